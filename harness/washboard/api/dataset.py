@@ -1,0 +1,54 @@
+"""Datasets: where samples come from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import Field, PositiveInt
+
+from washboard.api.images import Image
+from washboard.api.plugin import Plugin
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One image and its label. Keep it light: a dataset's samples are all in memory at once."""
+
+    id: str
+    """Unique, and free of the folder's own path: it seeds the noise and pairs runs."""
+    image: Path | Image | Callable[[], Image]
+    """A callable should be a dataclass, so that a run can fingerprint it by its fields."""
+    label: Any = None
+    """As the format gives it; the task's `parse` and `label` make sense of it."""
+    group: str | None = None
+    """Samples of one group, such as one drive, are resampled together."""
+    place: str = ""
+    """Where it was declared, for messages: `labels.csv, row 7`."""
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a dataset holds."""
+
+    samples: Sequence[Sample]
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Values for the task's dataset keys, such as `unit` or `classes`. The suite's own win."""
+    sequence: bool = False
+    """Whether the samples are consecutive frames."""
+
+
+class Dataset(Plugin):
+    """A format for images and labels."""
+
+    kind = "dataset"
+    tasks: ClassVar[tuple[str, ...]] = ()
+    """The tasks that it serves; empty for any."""
+
+    every: PositiveInt = Field(1, description="Keep every n-th sample.")
+    resize: PositiveInt | None = Field(None, description="The shorter side, before perturbing.")
+    crop: PositiveInt | None = Field(None, description="A centred square, after that resize.")
+
+    def read(self) -> Data:
+        """List every sample, without decoding images. `every`, `resize` and `crop` come later."""
+        raise NotImplementedError(f"{type(self).__name__} must define read()")

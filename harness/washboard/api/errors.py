@@ -1,0 +1,73 @@
+"""The errors that Washboard explains to its user, each with its exit code."""
+
+import difflib
+import importlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+
+
+class WashboardError(Exception):
+    exit_code: int
+
+
+class InputError(WashboardError):
+    """The set-up is wrong. The message names the file, the place, the cause and the fix."""
+
+    exit_code = 2
+
+
+class PluginError(WashboardError):
+    """The user's model or plugin failed."""
+
+    exit_code = 3
+
+
+class Undefined(Exception):
+    """A score has no value here. The message is the reason shown in its place."""
+
+
+@contextmanager
+def blame(culprit: str) -> Iterator[None]:
+    """Report whatever the user's code raises as a failure of `culprit`."""
+    try:
+        yield
+    except WashboardError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise PluginError(f"{culprit}: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` in front of an input error's message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(word, names, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {abridge(names, 40)}."
+
+
+def abridge(items: Iterable[object], most: int = 8) -> str:
+    """The first few items, and how many are left."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def require(module: str) -> ModuleType:
+    """Import an optional dependency, or give the command that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        package = module.partition(".")[0]
+        if error.name != package:
+            raise
+        raise InputError(f"This needs {package}. Install it: pip install {package}") from error

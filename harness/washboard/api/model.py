@@ -1,0 +1,62 @@
+"""Model loaders, and the networks that they load."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from washboard.api.code import Code
+from washboard.api.images import Array
+from washboard.api.plugin import Plugin
+from washboard.api.preprocess import Preprocessing
+
+
+@dataclass(eq=False)
+class Network:
+    """A loaded model: `function` takes a batch as a NumPy array."""
+
+    function: Callable[[Any], Any]
+    preprocessing: dict[str, Any] = field(default_factory=dict)
+    """Preprocessing keys that the model knows for itself. The suite's own win."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Values for the task's model keys, such as `classes`. The suite's own win."""
+    identity: Any = None
+    """What to fingerprint beyond the loader's options, such as downloaded weights."""
+    fixed_batch: int | None = None
+    """The only batch size that it takes. Shorter batches are padded."""
+    thread_safe: bool = False
+    device: str = "cpu"
+
+    differentiable: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        self._lock = nullcontext() if self.thread_safe else threading.RLock()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Wraps a whole run. Whatever it changes in the user's model, it puts back."""
+        yield
+
+    @contextmanager
+    def borrow(self) -> Iterator[Callable[[Array], Any]]:
+        """The function, for this thread to call. Its output is valid until the block ends."""
+        with self._lock:
+            yield self.function
+
+
+class Model(Plugin, Preprocessing):
+    """A way to load a model. Import heavy libraries inside `load`, so that listing stays quick."""
+
+    kind = "model"
+    tasks: ClassVar[tuple[str, ...]] = ()
+    """The tasks that it serves; empty for any."""
+
+    output: int | str | None = Field(None, description="The key or index of the output to use.")
+    postprocess: Code | None = Field(None, description="A function applied to that output.")
+
+    def load(self, task: str, device: str) -> Network:
+        """Load the model for the task of that name. `device` is `auto`, `cpu`, `cuda:0`..."""
+        raise NotImplementedError(f"{type(self).__name__} must define load()")

@@ -1,0 +1,76 @@
+"""Validated options, and the kinds of value that a suite can give them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from washboard.api.errors import InputError
+
+
+class Options(BaseModel):
+    """A frozen group of suite keys. An unknown key is an error."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),
+        defer_build=True,  # keeps start-up quick however many plugins are installed
+    )
+
+
+class Located(str):
+    """Text from a suite file, which remembers where it stood."""
+
+    file: Path
+    line: int
+
+
+def locate(value: object) -> Path:
+    """The absolute form of a path, which is relative to the file that declared it."""
+    base = value.file.parent if isinstance(value, Located) else Path()
+    path = Path(value.replace("\\", "/") if isinstance(value, str) else str(value))
+    return (base / path.expanduser()).resolve()
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, with or without a byte-order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+
+
+def _existing(value: object) -> Path:
+    if not (path := locate(value)).exists():
+        raise ValueError(f"{path} does not exist. A path is relative to the file that declares it")
+    return path
+
+
+def _names(value: object) -> object:
+    if isinstance(value, str | Path):
+        return [line.strip() for line in read_text(_existing(value)).splitlines() if line.strip()]
+    return value
+
+
+def plain(value: Any) -> Any:
+    """Suite data as ordinary dicts, lists and strings."""
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return str(value) if isinstance(value, Located) else value
+
+
+ExistingPath = Annotated[Path, BeforeValidator(_existing)]
+"""A file or folder, relative to the suite that names it. A run's fingerprint covers its content."""
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+"""A list of names, or the path of a file with one on each line."""
+
+Arguments = Annotated[dict[str, Any], BeforeValidator(plain)]
+"""Keyword arguments for the user's own code."""

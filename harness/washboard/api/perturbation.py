@@ -1,0 +1,106 @@
+"""Perturbations, and named bundles of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, ClassVar
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
+
+from washboard.api.images import Image, Rng, Size, size_of
+from washboard.api.plugin import Plugin
+from washboard.api.scene import Scene
+from washboard.api.subject import Subject
+from washboard.api.warp import Warp
+
+
+class Perturbation(Plugin):
+    """A change to what the camera saw, with one strength.
+
+    Most define `apply` alone. One that moves pixels adds `warp`; one whose levels share work
+    defines `apply_many`; one that needs the sample's id, its label or the model defines `perturb`.
+    """
+
+    kind = "perturbation"
+    levels: ClassVar[tuple[float, ...]]
+    """The standard strengths, weakest first."""
+    strength_range: ClassVar[tuple[float, float] | None] = None
+    """By default, from 0 to the last level."""
+    logarithmic: ClassVar[bool] = False
+    levels_only: ClassVar[bool] = False
+    unit: ClassVar[str] = "strength"
+    factor: ClassVar[str | None] = None
+    """The factor that this shares with others, as `red_darker` does with `red_lighter`."""
+    factor_per_level: ClassVar[bool] = False
+
+    def standard_levels(self) -> tuple[float, ...]:
+        """Override this where the options decide the levels."""
+        return self.levels
+
+    def limits(self) -> tuple[float, float]:
+        return self.strength_range or (0, max(self.standard_levels()))
+
+    def default_name(self) -> str:
+        """The name in a condition's id, unless the suite gives another with `as`."""
+        return self.name
+
+    def check(self, subject: Subject, samples: Sequence[str]) -> None:
+        """Raise `InputError`, before the run starts, if this cannot serve that model or ids."""
+
+    def apply(self, image: Image, strength: float, rng: Rng) -> Image:
+        """Return a new image of the same size. `image` is read-only."""
+        raise NotImplementedError(f"{type(self).__name__} must define apply()")
+
+    def warp(self, size: Size, strength: float, rng: Rng) -> Warp | None:
+        """How `apply` moves the pixels. `rng` starts in the same state as it does there."""
+        return None
+
+    def apply_many(
+        self, image: Image, strengths: Sequence[float], new_rng: Callable[[], Rng]
+    ) -> Iterator[Image]:
+        """The very images that `apply` gives for these strengths, in order."""
+        return (self.apply(image, strength, new_rng()) for strength in strengths)
+
+    def perturb(
+        self, scenes: Sequence[Scene], strengths: Sequence[float], subject: Subject
+    ) -> Iterator[Scene]:
+        """The first scene at each strength, then the second, and so on."""
+        for scene in scenes:
+            new_rng = partial(scene.rng, self.name)
+            images = self.apply_many(scene.pixels(), strengths, new_rng)
+            for strength, image in zip(strengths, images, strict=True):
+                yield scene.showing(image, self.warp(size_of(scene.image), strength, new_rng()))
+
+
+class Bundle(Plugin):
+    """One name for several perturbations."""
+
+    kind = "bundle"
+    members: ClassVar[tuple[Any, ...]]
+    """Entries as a suite's scenario would list them."""
+
+
+@dataclass(frozen=True)
+class PerturbationAt:
+    """A perturbation at one strength."""
+
+    perturbation: Perturbation
+    strength: float
+
+
+def _step(value: Any, info: ValidationInfo) -> PerturbationAt:
+    return value if isinstance(value, PerturbationAt) else (info.context or {})["step"](value)
+
+
+def _step_as_written(step: PerturbationAt) -> dict[str, Any]:
+    options = step.perturbation.model_dump(mode="json")
+    return {"type": step.perturbation.name, "strengths": [step.strength], **options}
+
+
+Step = Annotated[
+    PerturbationAt,
+    PlainValidator(_step),
+    PlainSerializer(_step_as_written),
+    WithJsonSchema({"type": ["string", "object"]}),
+]
+"""An option that names another condition: `fog/3`, `fgsm@2`, or a mapping with one level."""

@@ -1,0 +1,143 @@
+"""From camera pixels to a model's input: one definition for the 8-bit and the float path."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from washboard.api.errors import InputError
+from washboard.api.images import Array, Image, Size
+from washboard.api.options import Options
+from washboard.api.view import Interpolation, View, centred, shorter_side_to
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+_COLOURS = {  # OpenCV's conversion, and its linear part
+    "rgb": (None, np.eye(3)),
+    "bgr": (cv2.COLOR_RGB2BGR, np.eye(3)[::-1]),
+    "yuv": (
+        cv2.COLOR_RGB2YUV,
+        np.stack([_LUMA, 0.492 * ([0, 0, 1] - _LUMA), 0.877 * ([1, 0, 0] - _LUMA)]),
+    ),
+}
+
+
+def _multiplier(value: Any) -> float:
+    scale = float(Fraction(str(value)))
+    if not 0 < scale <= 1:
+        raise ValueError(
+            "it multiplies values of 0 to 255: write 1/255 for 0 to 1, or 1 for 0 to 255"
+        )
+    return scale
+
+
+class Margins(Options):
+    top: NonNegativeInt = 0
+    bottom: NonNegativeInt = 0
+    left: NonNegativeInt = 0
+    right: NonNegativeInt = 0
+
+
+class Preprocessing(Options):
+    """The keys that every model shares, in the order in which they act."""
+
+    crop: Margins = Field(Margins(), description="Pixels off top, bottom, left and right.")
+    shorter_side: PositiveInt | None = Field(
+        None, description="Resize to this, then take height and width from the centre."
+    )
+    longer_side: PositiveInt | None = Field(None, description="A cap on that resize.")
+    height: PositiveInt | None = None
+    width: PositiveInt | None = None
+    interpolation: Interpolation = "linear"
+    letterbox: int | None = Field(
+        None, ge=0, le=255, strict=True, description="Keep the aspect; pad with this grey."
+    )
+    color: Literal["rgb", "bgr", "yuv"] = "rgb"
+    scale: Annotated[float, BeforeValidator(_multiplier)] = Field(
+        1 / 255, description="Multiplies the values, which are 0 to 255."
+    )
+    mean: float | tuple[float, float, float] = 0
+    std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] = 1
+    layout: Literal["nchw", "nhwc"] = "nchw"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case(cls, keys: Any) -> Any:
+        words = {"color", "layout", "interpolation"}
+        return {key: str(value).lower() if key in words else value for key, value in keys.items()}
+
+    @model_validator(mode="after")
+    def _both_sides(self) -> Self:
+        if (self.height is None) != (self.width is None):
+            raise ValueError("give both height and width, or neither")
+        return self
+
+    def view(self, frame: Size) -> View:
+        """What the model sees of a frame of this size."""
+        return _view(self, frame)
+
+    def batch(self, images: Sequence[Image]) -> Array:
+        """Float32 NCHW input from pictures that their views have already resized."""
+        conversion = _COLOURS[self.color][0]
+        gain, bias = self._normalisation
+        batch = np.empty((len(images), 3, *images[0].shape[:2]), np.float32)
+        for planes, image in zip(batch, images, strict=True):
+            converted = image if conversion is None else cv2.cvtColor(image, conversion)
+            for plane, channel, a, b in zip(planes, cv2.split(converted), gain, bias, strict=True):
+                np.multiply(channel, a, out=plane)
+                if b:
+                    plane += b
+        return batch
+
+    def linear_part(self, view: View) -> tuple[Array, Array, Array]:
+        """The row, column and colour matrices that `change` takes."""
+        colour = 255 * self._normalisation[0][:, None] * _COLOURS[self.color][1]
+        return *view.matrices, colour.astype(np.float32)
+
+    @staticmethod
+    def change(delta: Any, rows: Any, columns: Any, colour: Any) -> Any:
+        """What an HxWx3 change in the frame adds to the CHW input. For NumPy and torch alike."""
+        height, width, _ = delta.shape
+        shrunk = (rows @ delta.reshape(height, width * 3)).reshape(-1, 3)
+        mixed = (colour @ shrunk.T).reshape(-1, width)
+        return (mixed @ columns.T).reshape(3, len(rows), len(columns))
+
+    @cached_property
+    def _normalisation(self) -> tuple[Array, Array]:
+        mean, std = np.broadcast_to(self.mean, 3), np.broadcast_to(self.std, 3)
+        return (self.scale / std).astype(np.float32), (-mean / std).astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def _view(keys: Preprocessing, frame: Size) -> View:
+    crop = keys.crop
+    window = (frame[0] - crop.top - crop.bottom, frame[1] - crop.left - crop.right)
+    if min(window) < 1:
+        raise InputError(f"the model's crop leaves nothing of a {frame[1]}x{frame[0]} image.")
+    size = (keys.height, keys.width) if keys.height and keys.width else None
+    resized = size or window
+    # An image that the dataset has already brought to size is not resized twice.
+    if keys.shorter_side and window != size:
+        resized = shorter_side_to(window, keys.shorter_side)
+        if keys.longer_side and max(resized) > keys.longer_side:
+            resized = _fitted(window, (keys.longer_side, keys.longer_side))
+    elif keys.letterbox is not None and size:
+        resized = _fitted(window, size)
+    size = size or resized
+    corner = (crop.top, crop.left)
+    return View(frame, corner, window, resized, centred(resized, size), size, keys.interpolation)
+
+
+def _fitted(size: Size, room: Size) -> Size:
+    ratio = min(room[0] / size[0], room[1] / size[1])
+    return max(1, round(size[0] * ratio)), max(1, round(size[1] * ratio))

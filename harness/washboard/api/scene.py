@@ -1,0 +1,49 @@
+"""One sample on its way from the camera to the model."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from washboard.api.images import Array, Image, Rng
+from washboard.api.warp import Warp
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A sample's pixels, and what has been done to them."""
+
+    id: str
+    image: Image
+    seed: int = 0
+    label: Any = None
+    """In the clean frame; `Task.follow` moves it by `warps`. Without labels, the clean answer."""
+    warps: tuple[Warp, ...] = ()
+    delta: Array | None = None
+    """An unrounded change on top of `image`: HxWx3 float32, where 1 is the full range."""
+    measures: Mapping[str, float] = field(default_factory=dict)
+    """Figures to record for this sample, such as the effective epsilon."""
+
+    def __post_init__(self) -> None:
+        # One decoded image serves every condition, so nobody may write to it.
+        view = self.image.view()
+        view.flags.writeable = False
+        object.__setattr__(self, "image", view)
+
+    def rng(self, name: str) -> Rng:
+        """A fresh generator that depends on the seed, the sample's id and `name` alone."""
+        key = hashlib.sha256(repr((self.seed, str(self.id), name)).encode()).digest()
+        return np.random.Generator(np.random.SFC64(int.from_bytes(key)))
+
+    def pixels(self) -> Image:
+        """The picture in 8 bits, as a saved file would hold it."""
+        if self.delta is None:
+            return self.image
+        return np.rint(self.image + self.delta * 255).clip(0, 255).astype(np.uint8)
+
+    def showing(self, image: Image, warp: Warp | None = None) -> Self:
+        """This scene with new pixels, which `warp` may have moved."""
+        warps = self.warps if warp is None else (*self.warps, warp)
+        return replace(self, image=image, delta=None, warps=warps)

@@ -1,0 +1,183 @@
+"""The model under test, with its preprocessing and its task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+
+from washboard.api.errors import InputError, abridge
+from washboard.api.images import Array, Image, size_of
+from washboard.api.model import Model, Network
+from washboard.api.options import Options
+from washboard.api.preprocess import Preprocessing
+from washboard.api.scene import Scene
+from washboard.api.task import Task
+from washboard.api.view import View
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Keys = TypeVar("Keys", bound=Options)
+
+
+def completed(keys: Keys, facts: Mapping[str, Any]) -> Keys:
+    """`keys`, with `facts` filling in those that the user left out."""
+    known = {name: value for name, value in facts.items() if name in type(keys).model_fields}
+    return type(keys)(**known | {name: getattr(keys, name) for name in keys.model_fields_set})
+
+
+def replaced(options: Keys, **changes: Any) -> Keys:
+    """A changed copy. Unlike `model_copy`, it is validated and drops cached properties."""
+    return type(options)(**{n: getattr(options, n) for n in options.model_fields_set} | changes)
+
+
+def map_arrays(convert: Callable[[Any], Any], output: Any) -> Any:
+    """Apply `convert` to each array or tensor in a model's output."""
+    if isinstance(output, Mapping):
+        return {key: map_arrays(convert, value) for key, value in output.items()}
+    if isinstance(output, list | tuple):
+        return [map_arrays(convert, value) for value in output]
+    return convert(output) if hasattr(output, "__array__") else output
+
+
+def _to_numpy(value: Any) -> Array:
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = (value.float() if value.is_floating_point() else value).numpy()
+    return np.asarray(value)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A scene resized for the model: far smaller to queue than the frame."""
+
+    view: View
+    image: Image
+    change: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Everything between a scene and its prediction. Safe to call from several threads."""
+
+    model: Model
+    network: Network
+    task: Task
+
+    @classmethod
+    def load(cls, model: Model, task: Task, device: str = "auto") -> Self:
+        network = model.load(task.name, device)
+        return cls(model, network, replaced(task, model=completed(task.model, network.facts)))
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        given = self.model.model_fields_set & set(Preprocessing.model_fields)
+        keys = Preprocessing(**{name: getattr(self.model, name) for name in given})
+        return completed(keys, self.network.preprocessing)
+
+    def prepare(self, scene: Scene) -> Input:
+        keys = self.preprocessing
+        view = keys.view(size_of(scene.image))
+        change = None if scene.delta is None else keys.change(scene.delta, *keys.linear_part(view))
+        return Input(view, view.image(scene.image, keys.letterbox or 0), change)
+
+    def predict(self, inputs: Sequence[Input]) -> list[Any]:
+        """One prediction per input. Inputs of one size go through the model together."""
+        predictions: list[Any] = []
+        for group in self._batches(inputs):
+            padded = self._padded(group)
+            with self.network.borrow() as forward:
+                output = map_arrays(_to_numpy, self._select(forward(self._array(padded))))
+                if not self.network.thread_safe and not self.network.differentiable:
+                    output = map_arrays(np.copy, output)  # it may reuse its buffer
+            predictions += self.task.decode(output, [one.view for one in padded])[: len(group)]
+        return predictions
+
+    def loss(
+        self,
+        inputs: Sequence[Input],
+        deltas: Sequence["Tensor"],
+        labels: Sequence[Any],
+        loss: Callable[[Any, Sequence[Any], Sequence[View]], "Tensor"] | None = None,
+    ) -> "Tensor":
+        """Each input's loss with a change added in the camera's frame, in `Scene.delta`'s form.
+
+        It is differentiable in `deltas` if the network is. `loss` replaces the task's own.
+        """
+        import torch
+
+        losses, start = [], 0
+        for group in self._batches(inputs):
+            members = self._padded(range(start, start := start + len(group)))
+            views = [inputs[i].view for i in members]
+            changes = [self._change(deltas[i], inputs[i].view) for i in members]
+            base = torch.from_numpy(self._planes([inputs[i] for i in members]))
+            batch = base.to(changes[0].device) + torch.stack(changes)
+            values = (loss or self.task.loss)(
+                self._forward(batch), [labels[i] for i in members], views
+            )
+            losses.append(values[: len(group)])
+        return torch.cat(losses)
+
+    def _change(self, delta: "Tensor", view: View) -> "Tensor":
+        import torch
+
+        keys = self.preprocessing
+        if view.frame == view.window == view.resized == view.size:
+            colour = torch.from_numpy(keys.linear_part(view)[2]).to(delta.device)
+            return (colour @ delta.reshape(-1, 3).T).reshape(3, *view.size)
+        matrices = (torch.from_numpy(matrix).to(delta.device) for matrix in keys.linear_part(view))
+        return keys.change(delta, *matrices)
+
+    def _forward(self, batch: "Tensor") -> Any:
+        import torch
+
+        if self.preprocessing.layout == "nhwc":
+            batch = batch.permute(0, 2, 3, 1).contiguous()
+        if module := getattr(self.network, "module", None):
+            with module() as forward:
+                return self._select(forward(batch))
+        with self.network.borrow() as forward:
+            output = self._select(forward(batch.detach().numpy()))
+            return map_arrays(lambda array: torch.tensor(_to_numpy(array)), output)
+
+    def _batches(self, inputs: Sequence[Input]) -> list[list[Input]]:
+        runs = [list(run) for _, run in groupby(inputs, lambda one: one.view.size)]
+        most = self.network.fixed_batch or len(inputs)
+        return [run[start : start + most] for run in runs for start in range(0, len(run), most)]
+
+    def _padded(self, items: Sequence[Any]) -> list[Any]:
+        return [*items, *[items[-1]] * ((self.network.fixed_batch or 0) - len(items))]
+
+    def _planes(self, inputs: Sequence[Input]) -> Array:
+        batch = self.preprocessing.batch([one.image for one in inputs])
+        for planes, one in zip(batch, inputs, strict=True):
+            if one.change is not None:
+                planes += one.change
+        return batch
+
+    def _array(self, inputs: Sequence[Input]) -> Array:
+        batch = self._planes(inputs)
+        return batch if self.preprocessing.layout == "nchw" else batch.transpose(0, 2, 3, 1).copy()
+
+    def _select(self, output: Any) -> Any:
+        if (key := self.model.output) is not None:
+            if isinstance(output, Mapping):
+                choices = dict(enumerate(output.values())) | dict(output)
+            elif isinstance(output, list | tuple):
+                names = zip(getattr(output, "_fields", ()), output, strict=False)
+                choices = dict(enumerate(output, -len(output))) | dict(enumerate(output))
+                choices |= dict(names)
+            else:
+                raise InputError("the model has a single output. Remove `output` from the suite.")
+            if key not in choices:
+                raise InputError(f"the model has no output {key!r}. It has: {abridge(choices)}.")
+            output = choices[key]
+        return self._postprocess(output)
+
+    @cached_property
+    def _postprocess(self) -> Callable[[Any], Any]:
+        return self.model.postprocess.load() if self.model.postprocess else lambda output: output

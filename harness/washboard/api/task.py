@@ -1,0 +1,96 @@
+"""Tasks: what labels and predictions mean."""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from washboard.api.images import Image, Size
+from washboard.api.metric import Metric
+from washboard.api.options import Options
+from washboard.api.plugin import Plugin
+from washboard.api.records import Record, Records
+from washboard.api.view import View
+from washboard.api.warp import Warp
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Task(Plugin):
+    """Turns a model's output and a label into a record. The core never looks inside either.
+
+    `dataset` and `model` hold the keys that this task adds to those sections of a suite; narrow
+    their types to declare some, each with a default. Datasets and networks fill in those that the
+    suite leaves out. A run stores the completed task, and metrics find it in `records.task`.
+    """
+
+    kind = "task"
+    default_metrics: ClassVar[tuple[type[Metric], ...]]
+    """The first is the headline."""
+
+    dataset: Options = Options()
+    model: Options = Options()
+
+    def check(self, *, labelled: bool) -> None:
+        """Raise `InputError` if the keys do not fit together.
+
+        Called once the dataset is read, and again once the model has added its facts.
+        """
+
+    def parse(self, raw: Any) -> Any:
+        """Check and convert a sample's label, for every sample before the run. Keep it cheap."""
+        return raw
+
+    def label(self, parsed: Any, size: Size) -> Any:
+        """The label for a decoded image of this size. Load and check anything heavy here."""
+        return parsed
+
+    def move(self, label: Any, warp: Warp) -> Any:
+        """The label after the pixels have moved."""
+        return label
+
+    def follow(self, label: Any, warps: Iterable[Warp]) -> Any:
+        return reduce(self.move, warps, label)
+
+    def decode(self, output: Any, views: Sequence[View]) -> Sequence[Any]:
+        """One prediction per image, in the camera's frame. Tensors arrive as NumPy arrays.
+
+        Raise `InputError` for an output of the wrong shape.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define decode()")
+
+    def record(self, prediction: Any, label: Any) -> Record:
+        """What the metrics need. A true `invalid` field marks a prediction that is not finite."""
+        raise NotImplementedError(f"{type(self).__name__} must define record()")
+
+    def as_label(self, prediction: Any) -> Any:
+        """A clean prediction as the truth, for data without labels."""
+        return prediction
+
+    def loss(self, output: Any, labels: Sequence[Any], views: Sequence[View]) -> "Tensor":
+        """Each image's loss, (N,), from the output as tensors. Attacks and training use it."""
+        raise NotImplementedError(f"{type(self).__name__} must define loss()")
+
+    def draw(self, picture: Image, scale: float, label: Any, prediction: Any) -> Image:
+        """Draw on a copy of the frame that is `scale` times its size. Either may be None."""
+        return picture
+
+    def caption(self, label: Any, prediction: Any) -> str:
+        """A few words to put under that picture. Either may be None."""
+        return ""
+
+    def floor(self, clean: Records) -> tuple[str, Records] | None:
+        """The name and records of a model that does not look, to draw under the scores."""
+        return None
+
+    def findings(self, clean: Records) -> list[str]:
+        """Warnings about a set-up that looks wrong, from the clean, labelled records."""
+        return []
+
+    def export(self, folder: Path, labels: Iterable[tuple[str, Size, Any]]) -> dict[str, Any]:
+        """Write the label of each (file name, size, label) in `folder/images`.
+
+        Return the suite's `dataset` section that reads them back, with paths relative to `folder`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define export()")

@@ -1,0 +1,101 @@
+"""A torch module as a network. This module imports torch, so `washboard` loads it on demand."""
+
+import copy
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import torch
+
+from washboard.api.errors import InputError
+from washboard.api.images import Array
+from washboard.api.model import Network
+
+
+def torch_device(name: str) -> str:
+    """The device of that name, where `auto` is the best one present."""
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.empty(1, device=name)
+    except (RuntimeError, AssertionError, NotImplementedError) as error:
+        raise InputError(f"Device '{name}' cannot be used ({error}). Try --device cpu.") from error
+    return name
+
+
+@dataclass(eq=False)
+class TorchNetwork(Network):
+    """Runs a module in eval mode and leaves it as it was.
+
+    On a CPU each worker has one core and its own copy of the module, which shares the weights.
+    That is faster than splitting each batch, and safe for modules that keep state while they run.
+    """
+
+    function: torch.nn.Module
+    differentiable = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.device = torch_device(self.device)
+        self._local = threading.local()
+        self._copyable = self.device == "cpu" and _can_copy(self.function)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        module, threads = self.function, torch.get_num_threads()
+        modes = [(part, part.training) for part in module.modules() if hasattr(part, "training")]
+        home = next(chain(module.parameters(), module.buffers()), torch.empty(0)).device
+        # TF32 would make a GPU's scores differ from the CPU's.
+        tf32, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+        try:
+            with suppress(NotImplementedError):  # an exported program's mode is fixed
+                module.eval()
+            module.to(self.device)
+            if self._copyable:
+                torch.set_num_threads(1)
+            yield
+        finally:
+            self._local = threading.local()
+            torch.set_num_threads(threads)
+            torch.backends.cudnn.allow_tf32 = tf32
+            module.to(home)
+            for part, training in modes:
+                part.training = training
+
+    @contextmanager
+    def module(self) -> Iterator[torch.nn.Module]:
+        """The module, for this thread to call."""
+        if not self._copyable:
+            with self._lock:
+                yield self.function
+            return
+        if not hasattr(self._local, "module"):
+            self._local.module = _replica(self.function)
+        yield self._local.module
+
+    @contextmanager
+    def borrow(self) -> Iterator[Callable[[Array], Any]]:
+        with self.module() as module, torch.no_grad():
+            yield lambda batch: module(torch.from_numpy(batch).to(self.device))
+
+
+def _replica(module: torch.nn.Module) -> torch.nn.Module:
+    shared = {id(p): torch.nn.Parameter(p.detach(), False) for p in module.parameters()}
+    return copy.deepcopy(module, shared)
+
+
+def _can_copy(module: torch.nn.Module) -> bool:
+    for part in module.modules():
+        # A copy's closures would still point at the original.
+        callables = (*part._forward_hooks.values(), *part._forward_pre_hooks.values())
+        if any(inspect.isfunction(f) and f.__closure__ for f in (*callables, *vars(part).values())):
+            return False
+    try:
+        _replica(module)
+    except Exception:
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Washboard's built-in plugins. They use the public API and nothing else."""
