@@ -1,0 +1,155 @@
+"""Matching a model's classes to a dataset's, by name or by an explicit map."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+import washboard as wb
+
+ClassMap = Annotated[
+    dict[str, str | None],
+    Field(description="From a model class (name or index) to a dataset class, or null for none."),
+]
+
+_SPELLINGS = {  # Pascal VOC's and Darknet's words, and COCO's
+    "aeroplane": "airplane",
+    "motorbike": "motorcycle",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+    "hairdryer": "hairdrier",
+    "doughnut": "donut",
+}
+_PLACEHOLDER = re.compile(r"|n/a|label_\d+", re.IGNORECASE)
+_WNID = re.compile(r"n\d{8}(?!\d)")
+
+
+def key(name: str) -> str:
+    """A name without its case, separators and dialect."""
+    if wnid := _WNID.match(name):
+        return wnid[0]
+    bare = re.sub(r"[\s_\-/,]+", "", name.casefold())
+    return _SPELLINGS.get(bare, bare)
+
+
+def is_placeholder(name: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(name.strip()))
+
+
+@cache
+def imagenet() -> dict[str, str]:
+    """ImageNet-1k's WordNet ids in the order of its models' outputs, and the words for each."""
+    text = files(__package__).joinpath("imagenet_classes.txt").read_text(encoding="utf-8")
+    return {line[:9]: line[10:] for line in text.splitlines()}
+
+
+def is_imagenet(names: Sequence[str]) -> bool:
+    """Whether these are ImageNet-1k's classes in order. Libraries reword a few of them."""
+    if len(names) != 1000:
+        return False
+    own = [{wnid, key(words), *map(key, words.split(","))} for wnid, words in imagenet().items()]
+    known = set().union(*own)
+    agree = [key(name) in keys for name, keys in zip(names, own, strict=True) if key(name) in known]
+    return len(agree) > 900 and all(agree)
+
+
+def titles(names: Sequence[str]) -> list[str]:
+    """Short names to print, no two alike."""
+    short = [imagenet().get(name, name).partition(",")[0] for name in names]
+    counts = Counter(short)
+    return [name if counts[name] == 1 else f"{name} ({i})" for i, name in enumerate(short)]
+
+
+class ModelClasses:
+    """Finds the outputs of a model that stand for a dataset's class."""
+
+    def __init__(self, names: Sequence[str], class_map: Mapping[str, str | None] | None = None):
+        self.names = names
+        self._by_name: dict[str, set[int]] = defaultdict(set)
+        self._by_synonym: dict[str, set[int]] = defaultdict(set)
+        entries = list(imagenet().items()) if is_imagenet(names) else None
+        for index, name in enumerate(names):
+            if not is_placeholder(name):
+                wnid, words = entries[index] if entries else (name, name)
+                first, *others = words.split(",")
+                for word in (name, wnid, words, first):
+                    self._by_name[key(word)].add(index)
+                for word in others:
+                    self._by_synonym[key(word)].add(index)
+        self.mapped = {self._source(name): target for name, target in (class_map or {}).items()}
+
+    def outputs(self, name: str) -> list[int]:
+        """The outputs that the map sends to `name`, and the one that bears that name."""
+        sent = [i for i, target in self.mapped.items() if target and key(target) == key(name)]
+        bearers = self._bearers(name)
+        if len(bearers) > 1 and sent:
+            return sorted(sent)
+        return sorted(sent + self._only(name, bearers - self.mapped.keys()))
+
+    def _bearers(self, name: str) -> set[int]:
+        return self._by_name.get(key(name)) or self._by_synonym.get(key(name), set())
+
+    def _only(self, name: str, bearers: set[int]) -> list[int]:
+        if len(bearers) > 1:
+            choices = " or ".join(f"{i} ({self.names[i]})" for i in sorted(bearers))
+            raise wb.InputError(
+                f"'{name}' could be the model's class {choices}. "
+                f"Say which on the model, as in `class_map: {{{min(bearers)}: {name}}}`."
+            )
+        return list(bearers)
+
+    def _source(self, name: str) -> int:
+        if found := self._only(name, self._bearers(name)):
+            return found[0]
+        if name.isdecimal() and int(name) < len(self.names):
+            return int(name)
+        hint = wb.suggest(name, self.names)
+        raise wb.InputError(f"class_map: the model has no class '{name}'. {hint}")
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMatch:
+    to_dataset: wb.Array
+    """For each of the model's classes, its index among the dataset's, or -1."""
+    unmatched_model: tuple[str, ...]
+    unmatched_dataset: tuple[str, ...]
+
+
+def match_classes(
+    model: Sequence[str], dataset: Sequence[str], class_map: Mapping[str, str | None] | None = None
+) -> ClassMatch:
+    """Match by `class_map` where it speaks, else by name. An ambiguous name is an input error."""
+    finder = ModelClasses(model, class_map)
+    names = list(imagenet()) if is_imagenet(dataset) and is_imagenet(model) else dataset
+    for target in finder.mapped.values():
+        if target and key(target) not in map(key, dataset):
+            hint = wb.suggest(target, dataset)
+            raise wb.InputError(f"class_map: the dataset has no class '{target}'. {hint}")
+    to_dataset = np.full(len(model), -1)
+    if not class_map and list(map(key, model)) == list(map(key, dataset)):
+        to_dataset = np.arange(len(model))
+    else:
+        for index, name in enumerate(names):
+            outputs = finder.outputs(name)
+            if (rival := to_dataset[outputs].max(initial=-1)) >= 0:
+                raise wb.InputError(
+                    f"the dataset's classes {rival} ({dataset[rival]}) and {index} "
+                    f"({dataset[index]}) both match one class of the model. Rename one of them."
+                )
+            to_dataset[outputs] = index
+    return ClassMatch(
+        to_dataset,
+        _left_over(model, to_dataset >= 0),
+        _left_over(dataset, np.isin(np.arange(len(dataset)), to_dataset)),
+    )
+
+
+def _left_over(names: Sequence[str], matched: wb.Array) -> tuple[str, ...]:
+    pairs = zip(names, matched, strict=True)
+    return tuple(name for name, found in pairs if not found and not is_placeholder(name))
