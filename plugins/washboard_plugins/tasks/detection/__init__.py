@@ -1,0 +1,1 @@
+"""Object detection: boxes, how they are matched, and what a detector must return."""
