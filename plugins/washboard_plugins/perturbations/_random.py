@@ -1,0 +1,37 @@
+"""Random fields from a generator's raw bits, several times faster than its own samplers."""
+
+from functools import cache
+from math import prod
+from statistics import NormalDist
+
+import cv2
+import numpy as np
+
+import washboard as wb
+
+WORDS = 1 << 16
+SIGMA = 7500
+"""The standard deviation of `normal`, whose furthest value, 4.3 sigma, then just fits 16 bits."""
+
+
+def words(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
+    """Independent, uniform uint16 values."""
+    count = prod(shape)
+    raw = rng.integers(1 << 64, size=-(-count // 4), dtype=np.uint64)
+    return raw.view(np.uint16)[:count].reshape(shape)
+
+
+def normal(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
+    """Independent, normal int16 values, with standard deviation `SIGMA`."""
+    return _normal_quantiles().take(words(shape, rng), mode="wrap")
+
+
+def add_noise(image: wb.Image, field: wb.Array, sigma: float) -> wb.Image:
+    """Add a field from `normal`, scaled to `sigma` grey levels; round and clip."""
+    return cv2.addWeighted(image, 1, field, sigma / SIGMA, 0, dtype=cv2.CV_8U)
+
+
+@cache
+def _normal_quantiles() -> wb.Array:
+    middles = (np.arange(WORDS) + 0.5) / WORDS
+    return np.rint(list(map(NormalDist(0, SIGMA).inv_cdf, middles.tolist()))).astype(np.int16)

@@ -1,0 +1,38 @@
+"""The published sets of perturbations."""
+
+import washboard as wb
+from washboard_plugins.perturbations.channels import HSV, RGB
+from washboard_plugins.perturbations.imagenet_c import COMMON, VALIDATION
+
+
+class Basic(wb.Bundle):
+    """Blur, noise, distortion and the 12 channel shifts of Shen et al."""
+
+    name = "basic"
+    members = (
+        "blur",
+        "noise",
+        "distortion",
+        *(f"{channel}_{way}" for channel in RGB + HSV for way in ("darker", "lighter")),
+    )
+
+
+class Unseen(wb.Bundle):
+    """The 7 ImageNet-C corruptions that Shen et al. keep out of training."""
+
+    name = "unseen"
+    members = ("motion_blur", "zoom_blur", "pixelate", "jpeg_compression", "snow", "frost", "fog")
+
+
+class ImageNetC(wb.Bundle):
+    """The 15 corruptions of the ImageNet-C benchmark."""
+
+    name = "imagenet_c"
+    members = COMMON
+
+
+class ImageNetCAll(wb.Bundle):
+    """All 19 ImageNet-C corruptions: the benchmark's 15 and the 4 meant for validation."""
+
+    name = "imagenet_c_all"
+    members = COMMON + VALIDATION
