@@ -6,6 +6,7 @@ This module is the whole public API: what plugins are written against, and the c
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from washboard.api.audit import CLEAN, Audit, ConditionInfo, Evidence
 from washboard.api.code import Code
 from washboard.api.dataset import Data, Dataset, Sample
 from washboard.api.errors import (
@@ -33,11 +34,12 @@ from washboard.api.images import (
 from washboard.api.metric import Metric, PublishedBaseline, Scores, Summary
 from washboard.api.model import Model, Network
 from washboard.api.options import Arguments, ExistingPath, Names, Options, read_text
-from washboard.api.perturbation import Bundle, Perturbation, PerturbationAt, Step
+from washboard.api.perturbation import Bundle, Perturbation, PerturbationAt, Samples, Step
 from washboard.api.plugin import Plugin, hookimpl, plugins_in
+from washboard.api.preprocess import Preprocessing
 from washboard.api.records import Ragged, Record, Records
 from washboard.api.scene import Scene
-from washboard.api.subject import Input, Subject
+from washboard.api.subject import Input, ModelSpec, Subject
 from washboard.api.task import Task
 from washboard.api.view import View
 from washboard.api.warp import Warp

@@ -48,6 +48,16 @@ def read_image(path: Path) -> Image:
         return _as_rgb(picture)
 
 
+def check_image(path: Path) -> None:
+    """Refuse a damaged file, at a fraction of the cost of reading it."""
+    with open_image(path) as picture:
+        if picture.format == "PNG":
+            picture.verify()
+        else:
+            picture.draft("L", (1, 1))
+            picture.load()
+
+
 def to_image(source: Any) -> Image:
     """An in-memory picture, from Pillow or as a uint8 array, as an `Image`."""
     if isinstance(source, PIL.Image.Image):

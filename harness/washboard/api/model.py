@@ -53,6 +53,8 @@ class Model(Plugin, Preprocessing):
     kind = "model"
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that it serves; empty for any."""
+    describes_itself: ClassVar[bool] = True
+    """Whether `load` may give preprocessing or facts, which a model object then inherits."""
 
     output: int | str | None = Field(None, description="The key or index of the output to use.")
     postprocess: Code | None = Field(None, description="A function applied to that output.")

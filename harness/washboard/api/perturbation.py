@@ -1,9 +1,10 @@
 """Perturbations, and named bundles of them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Protocol
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
@@ -12,6 +13,19 @@ from washboard.api.plugin import Plugin
 from washboard.api.scene import Scene
 from washboard.api.subject import Subject
 from washboard.api.warp import Warp
+
+
+class Samples(Protocol):
+    """The samples of a run."""
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+
+    def scene(self, position: int) -> Scene:
+        """Decode one."""
+
+    def whole(self) -> "Samples":
+        """The whole dataset, whatever `--limit` says, so that pixels need not depend on it."""
 
 
 class Perturbation(Plugin):
@@ -46,6 +60,11 @@ class Perturbation(Plugin):
 
     def check(self, subject: Subject, samples: Sequence[str]) -> None:
         """Raise `InputError`, before the run starts, if this cannot serve that model or ids."""
+
+    @contextmanager
+    def running(self, subject: Subject, samples: Samples) -> Iterator[None]:
+        """Wraps a whole run: the place to load a second model or to measure the data."""
+        yield
 
     def apply(self, image: Image, strength: float, rng: Rng) -> Image:
         """Return a new image of the same size. `image` is read-only."""
@@ -93,8 +112,7 @@ def _step(value: Any, info: ValidationInfo) -> PerturbationAt:
 
 
 def _step_as_written(step: PerturbationAt) -> dict[str, Any]:
-    options = step.perturbation.model_dump(mode="json")
-    return {"type": step.perturbation.name, "strengths": [step.strength], **options}
+    return {**step.perturbation.as_written(), "strengths": [step.strength]}
 
 
 Step = Annotated[

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import pkgutil
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pluggy
 
@@ -18,6 +18,10 @@ class Plugin(Options):
 
     kind: ClassVar[str]
     name: ClassVar[str]
+
+    def as_written(self) -> dict[str, Any]:
+        """The suite section that gives this plugin, with absolute paths."""
+        return {"type": self.name, **self.model_dump(mode="json", exclude_unset=True)}
 
 
 @hookspec

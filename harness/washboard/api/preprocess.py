@@ -56,6 +56,9 @@ class Preprocessing(Options):
         None, description="Resize to this, then take height and width from the centre."
     )
     longer_side: PositiveInt | None = Field(None, description="A cap on that resize.")
+    stretch: tuple[PositiveInt, PositiveInt] | None = Field(
+        None, description="Or resize to this height and width, before taking the centre."
+    )
     height: PositiveInt | None = None
     width: PositiveInt | None = None
     interpolation: Interpolation = "linear"
@@ -131,6 +134,8 @@ def _view(keys: Preprocessing, frame: Size) -> View:
         resized = shorter_side_to(window, keys.shorter_side)
         if keys.longer_side and max(resized) > keys.longer_side:
             resized = _fitted(window, (keys.longer_side, keys.longer_side))
+    elif keys.stretch and window != size:
+        resized = keys.stretch
     elif keys.letterbox is not None and size:
         resized = _fitted(window, size)
     size = size or resized

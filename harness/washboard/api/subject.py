@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import numpy as np
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
 from washboard.api.errors import InputError, abridge
 from washboard.api.images import Array, Image, size_of
@@ -181,3 +183,30 @@ class Subject:
     @cached_property
     def _postprocess(self) -> Callable[[Any], Any]:
         return self.model.postprocess.load() if self.model.postprocess else lambda output: output
+
+
+@dataclass(frozen=True)
+class ModelSection:
+    """A suite's description of a model: the loader, and the keys that the task adds."""
+
+    model: Model
+    keys: Options
+
+    def load(self, task: Task, device: str = "auto") -> Subject:
+        return Subject.load(self.model, replaced(task, model=self.keys), device)
+
+    def as_written(self) -> dict[str, Any]:
+        return self.model.as_written() | self.keys.model_dump(mode="json", exclude_unset=True)
+
+
+def _section(value: Any, info: ValidationInfo) -> ModelSection:
+    return value if isinstance(value, ModelSection) else (info.context or {})["model"](value)
+
+
+ModelSpec = Annotated[
+    ModelSection,
+    PlainValidator(_section),
+    PlainSerializer(ModelSection.as_written),
+    WithJsonSchema({"type": "object"}),
+]
+"""An option that describes a second model, as a suite's `model` does."""

@@ -1,0 +1,54 @@
+"""Audits read a finished run and warn about scores that should not be trusted."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+from washboard.api.metric import Metric
+from washboard.api.options import Options
+from washboard.api.plugin import Plugin
+
+CLEAN = "clean"
+
+
+class ConditionInfo(Options):
+    """A condition as a run stores it."""
+
+    id: str
+    name: str
+    """The id without its level or strength."""
+    perturbation: str | None = None
+    """The plugin's name; None for `clean`."""
+    options: dict[str, Any] = {}
+    strength: float = 0
+    unit: str = ""
+    level: int | None = None
+    factor: str = CLEAN
+
+
+class Evidence(Protocol):
+    """A run's headline scores, and paired tests between its conditions."""
+
+    @property
+    def conditions(self) -> Sequence[ConditionInfo]: ...
+
+    @property
+    def headline(self) -> Metric: ...
+
+    def score(self, condition: str) -> float:
+        """NaN where there is none."""
+
+    def measures(self, condition: str) -> dict[str, float]:
+        """The mean of each of `Scene.measures`."""
+
+    def p_worse(self, condition: str, than: str) -> float:
+        """The one-sided p-value, uncorrected, for the model doing worse under `condition`."""
+
+
+class Audit(Plugin):
+    """A check on every finished run."""
+
+    kind = "audit"
+
+    def findings(self, evidence: Evidence) -> Iterable[str]:
+        """A sentence or two for each thing that looks wrong."""
+        raise NotImplementedError(f"{type(self).__name__} must define findings()")

@@ -1,0 +1,121 @@
+"""Content hashes, so that changed weights, images, labels, options or code never match."""
+
+import dataclasses
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from washboard.api.code import CodeReference, source_files
+from washboard.api.errors import InputError
+
+
+class Opaque(Exception):
+    """Something whose content cannot be read, such as a closure."""
+
+
+def digest(*values: Any) -> str:
+    """A hash of plain data, arrays, options and files. Files count by content, never by place."""
+    state = hashlib.sha256()
+    for piece in _pieces(values):
+        state.update(len(piece).to_bytes(8))
+        state.update(piece)
+    return state.hexdigest()
+
+
+def code_digest(*values: Any) -> str:
+    """A hash of the code behind plugins, and behind any plugins among their options."""
+    classes = {base for cls in _classes(values) for base in cls.__mro__}
+    return digest(sorted({_class_digest(cls) for cls in classes if issubclass(cls, BaseModel)}))
+
+
+def _classes(value: Any) -> Iterator[type]:
+    if isinstance(value, BaseModel):
+        yield type(value)
+    if not isinstance(value, type):
+        for member in value if isinstance(value, list | tuple) else _fields(value).values():
+            yield from _classes(member)
+
+
+def _class_digest(cls: type) -> str:
+    top = cls.__module__.partition(".")[0]
+    if top in sys.stdlib_module_names or top in {"pydantic", "torch"}:
+        return ""
+    if top not in sys.modules or not (files := _module_digest(top)):
+        raise Opaque(cls)
+    return files
+
+
+@lru_cache(maxsize=256)
+def _module_digest(module: str) -> str:
+    """Cached, because it stands for the code that this process has loaded."""
+    return digest(files) if (files := source_files(module)) else ""
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if isinstance(value, BaseModel):
+        return {name: getattr(value, name) for name in type(value).model_fields}
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {}
+
+
+def _pieces(value: Any) -> Iterator[bytes | memoryview]:
+    torch = sys.modules.get("torch")
+    if value is None or isinstance(value, bool | int | float | bytes | Enum | range | slice):
+        yield repr(value).encode()
+    elif isinstance(value, str):
+        yield b"'" + value.encode(errors="backslashreplace")
+    elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+        yield f"{value.dtype}{value.shape}".encode()
+        yield value.tobytes()
+    elif isinstance(value, Path):
+        yield _path_digest(value).encode()
+    elif isinstance(value, PurePath):
+        yield value.as_posix().encode()
+    elif hasattr(value, "__fingerprint__"):
+        yield from _pieces(value.__fingerprint__())
+    elif isinstance(value, CodeReference):
+        yield from _pieces((value.attribute, source_files(value.module)))
+    elif isinstance(value, Mapping):
+        yield from _pieces(sorted(value.items(), key=lambda item: repr(item[0])))
+    elif isinstance(value, set | frozenset):
+        yield from _pieces(sorted(value, key=repr))
+    elif isinstance(value, list | tuple):
+        yield f"[{len(value)}".encode()
+        for member in value:
+            yield from _pieces(member)
+    elif torch and isinstance(value, torch.Tensor):
+        raw = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy()
+        yield from _pieces((str(value.dtype), tuple(value.shape), raw))
+    elif torch and isinstance(value, torch.nn.Module):
+        state = {name: item for name, item in vars(value).items() if name != "training"}
+        yield from _pieces((type(value).__name__, _class_digest(type(value)), state))
+    elif not inspect.isclass(value) and (fields := _fields(value) or isinstance(value, BaseModel)):
+        yield from _pieces((getattr(type(value), "name", None), fields))
+    else:
+        raise Opaque(value)
+
+
+def _path_digest(path: Path) -> str:
+    try:
+        if path.is_dir():
+            files = (file for file in path.glob("**/*") if file.is_file())
+            return digest({file.relative_to(path).as_posix(): file for file in files})
+        status = path.stat()
+        return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+
+
+@lru_cache(maxsize=64)
+def _file_digest(path: Path, *_version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,95 @@
+"""Finds plugins: those of installed packages, and those in the user's files."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+import pluggy
+
+from washboard.api import plugin as hooks
+from washboard.api.code import import_file
+from washboard.api.errors import InputError, PluginError, blame, suggest
+from washboard.api.perturbation import Bundle, Perturbation
+from washboard.api.plugin import Plugin
+
+Kind = TypeVar("Kind", bound=Plugin)
+
+
+class PluginWarning(UserWarning):
+    """An installed plugin could not be loaded."""
+
+
+class Registry:
+    """The plugin classes that one suite can name."""
+
+    def __init__(self, files: Iterable[Path] = ()) -> None:
+        self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
+        self.broken: list[str] = []
+        self._classes: dict[tuple[str, str], type[Plugin]] = {}
+        for entry in entry_points(group="washboard"):
+            try:
+                with blame(f"The plugin '{entry.name}' ({entry.value}) failed to load"):
+                    offered = _offered(entry.load(), entry.value)
+            except (InputError, PluginError) as error:
+                self.broken.append(str(error))
+                warnings.warn(str(error), PluginWarning, stacklevel=2)
+            else:
+                self._add(offered)
+        for file in self.files:
+            with blame(f"The plugin file {file} failed to load"):
+                self._add(_offered(import_file(file), file))
+
+    def all(self, kind: type[Kind]) -> list[type[Kind]]:
+        classes = (cls for _, cls in sorted(self._classes.items()))
+        return [cls for cls in classes if issubclass(cls, kind)]
+
+    def find(self, kind: type[Kind], name: object) -> type[Kind] | None:
+        return next((cls for cls in self.all(kind) if cls.name == name), None)
+
+    def get(self, kind: type[Kind], name: object) -> type[Kind]:
+        if found := self.find(kind, name):
+            return found
+        known = [key for space, key in self._classes if space == _namespace(kind)]
+        message = f"there is no {kind.kind} '{name}'. {suggest(str(name), known)}"
+        raise InputError(" ".join([message, *self.broken]))
+
+    def _add(self, classes: Iterable[type[Plugin]]) -> None:
+        for cls in classes:
+            first = self._classes.setdefault((_namespace(cls), cls.name), cls)
+            if first is not cls:
+                raise InputError(
+                    f"Two plugins have the {cls.kind} name '{cls.name}': {_origin(first)} and "
+                    f"{_origin(cls)}. Rename one, or stop loading it."
+                )
+
+
+def _offered(module: ModuleType, origin: object) -> list[type[Plugin]]:
+    manager = pluggy.PluginManager("washboard")
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    if not (answers := manager.hook.washboard_plugins()):
+        raise InputError(
+            f"{origin} offers no plugins. Give it a function washboard_plugins(), marked "
+            "@wb.hookimpl, that returns a list of its classes."
+        )
+    classes = [cls for answer in answers for cls in answer]
+    for cls in classes:
+        if not (inspect.isclass(cls) and issubclass(cls, Plugin) and hasattr(cls, "name")):
+            raise InputError(
+                f"{origin}: {cls!r} is not a plugin class with a `name`. Subclass "
+                "wb.Perturbation or another kind, and return the class itself."
+            )
+    return classes
+
+
+def _namespace(cls: type[Plugin]) -> str:
+    """A scenario names bundles and perturbations alike, so they share their names."""
+    return Perturbation.kind if issubclass(cls, Bundle) else cls.kind
+
+
+def _origin(cls: type) -> str:
+    return f"{cls.__name__} in {getattr(inspect.getmodule(cls), '__file__', cls.__module__)}"

@@ -1,0 +1,1 @@
+"""The sample pictures that a run keeps for its report."""

@@ -1,0 +1,231 @@
+"""Runs on disk: a folder of Parquet parts with a manifest, or one baseline file."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from washboard.api.audit import ConditionInfo
+from washboard.api.errors import InputError
+from washboard.api.images import Array
+from washboard.api.records import Ragged
+from washboard.suite.gates import Gate
+
+FORMAT = 1
+MANIFEST = "run.json"
+RECORDS = "records"
+BASELINE = "baseline.parquet"
+MEASURE = "measure."
+"""The prefix of the columns that hold `Scene.measures`."""
+AGAINST_CLEAN = "against_clean."
+"""The prefix of the columns that compare a prediction with the one on the clean image."""
+_KEYS = ("sample", "position", "condition")
+
+
+class Fingerprints(BaseModel):
+    """Content hashes; None for what could not be hashed."""
+
+    model: str | None
+    data: str | None
+    conditions: str | None
+    plugins: str | None
+
+
+class Manifest(BaseModel):
+    """All that scoring needs besides the records."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    format: int = FORMAT
+    name: str
+    description: str = ""
+    suite: dict[str, Any]
+    task: dict[str, Any]
+    metrics: list[dict[str, Any]]
+    conditions: list[ConditionInfo]
+    scenarios: dict[str, list[str]]
+    gates: list[Gate]
+    published_baseline: str | None = None
+    seed: int
+    samples: list[str]
+    groups: list[str | None] | None
+    sequence: bool
+    fingerprints: Fingerprints
+    versions: dict[str, str]
+    device: str
+    findings: list[str] = []
+    replay: list[float] = []
+    """The model's answers on a few clean samples, which a resumed run must give again."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary file that takes the place of `path` once it is whole."""
+    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    cause = os.strerror(error.errno) if error.errno else error
+    return InputError(
+        f"Cannot write {path}: {cause}. Make room or choose another place, then run this "
+        "again; finished work is kept."
+    )
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system lifts the lock if this process dies."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise InputError(f"Another run is writing to {folder}. Wait, or use another --out.") from error
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_file(folder / MANIFEST, manifest.model_dump_json())
+
+
+def write_part(folder: Path, rows: Sequence[Mapping[str, Any]] | pa.Table) -> None:
+    if not isinstance(rows, pa.Table):
+        names = dict.fromkeys(name for row in rows for name in row)
+        rows = pa.table({name: [row.get(name) for row in rows] for name in names})
+    with replacing(folder / RECORDS / f"{uuid.uuid4().hex}.parquet") as temporary:
+        pq.write_table(rows, temporary, compression="zstd")
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    """A run's folder or a baseline file, opened for reading."""
+
+    path: Path
+    manifest: Manifest
+    parts: Sequence[Path]
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if path.is_file() and path.suffix in {".json", ".html"}:
+            path = path.parent
+        if not path.is_file() and not (path / MANIFEST).is_file():
+            raise InputError(f"{path} is not a run's folder or a baseline file. Check the path.")
+        with _readable(path):
+            if path.is_file():
+                text, parts = (pq.read_schema(path).metadata or {})[b"washboard"], [path]
+            else:
+                text, parts = (path / MANIFEST).read_bytes(), sorted(path.glob(f"{RECORDS}/*.parquet"))
+            if (version := (keys := json.loads(text))["format"]) != FORMAT:
+                raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade Washboard.")
+            return cls(path, Manifest.model_validate(keys), parts)
+
+    @cached_property
+    def table(self) -> pa.Table:
+        tables = []
+        for part in self.parts:
+            with _readable(part):
+                tables.append(pq.ParquetFile(part, read_dictionary=["sample", "condition"]).read())
+        return pa.concat_tables(tables, promote_options="permissive").unify_dictionaries()
+
+    @cached_property
+    def rows(self) -> Array:
+        """(conditions, samples): each record's row in `table`, or -1 if it is not there yet."""
+        ids = pa.array([condition.id for condition in self.manifest.conditions])
+        rows = np.full((len(ids), len(self.manifest.samples)), -1, np.int32)
+        if self.parts:
+            conditions = pc.index_in(self.table["condition"], ids).to_numpy()
+            rows[conditions, self.table["position"].to_numpy()] = np.arange(len(self.table))
+        return rows
+
+    @property
+    def complete(self) -> bool:
+        return bool((self.rows >= 0).all())
+
+    @cached_property
+    def finished(self) -> Array:
+        """The positions of the samples that have a record under every condition."""
+        return np.flatnonzero((self.rows >= 0).all(axis=0))
+
+    def columns(self, condition: int) -> dict[str, Array | Ragged]:
+        """One condition's records for the finished samples."""
+        columns: dict[str, Array | Ragged] = {}
+        for name, whole in self._fields.items():
+            column = whole.take(self.rows[condition, self.finished])
+            if column.null_count == len(column):
+                continue
+            if pa.types.is_large_list(column.type):
+                values = column.flatten().to_numpy(zero_copy_only=False)
+                columns[name] = Ragged(values, np.diff(column.offsets.to_numpy()))
+            else:
+                columns[name] = column.to_numpy(zero_copy_only=False)
+        return columns
+
+    @cached_property
+    def _fields(self) -> dict[str, pa.Array]:
+        fields = {}
+        for name in self.table.column_names:
+            if name not in _KEYS:
+                column = self.table[name]
+                if pa.types.is_list(column.type):
+                    column = column.cast(pa.large_list(column.type.value_type))
+                fields[name] = column.combine_chunks()
+        return fields
+
+    def save_as_baseline(self, file: Path) -> None:
+        """One file with the records and no local path. The same run gives the same bytes."""
+        conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
+        portable = {"suite": {}, "conditions": conditions, "replay": [], "findings": []}
+        manifest = self.manifest.model_copy(update=portable)
+        ids = pa.array([condition.id for condition in conditions])
+        order, count = self.rows.ravel(), len(manifest.samples)
+        columns = {
+            "position": np.tile(np.arange(count), len(ids)),
+            "condition": ids.take(np.repeat(np.arange(len(ids)), count)),
+        } | {name: column.take(order) for name, column in sorted(self._fields.items())}
+        table = pa.table(columns, metadata={"washboard": manifest.model_dump_json()})
+        with replacing(file) as temporary:
+            pq.write_table(table, temporary, compression="zstd", use_dictionary=["condition"])
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, TypeError, ValueError, ValidationError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not from Washboard ({type(error).__name__}). Restore it; "
+            "if it is kept in Git LFS, run `git lfs pull`."
+        ) from error

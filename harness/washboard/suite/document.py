@@ -1,0 +1,172 @@
+"""Reads YAML so that every string knows its file and line; follows `extends` and `--set`."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from washboard.api.errors import InputError, suggest
+from washboard.api.options import Located, locate, read_text
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+_COMMAND_LINE = "--set"
+_TAG = "tag:yaml.org,2002:"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the bundled suites inside the package; a checkout, at its top.
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1] / "suites"
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML 1.2's scalars, in which `no` and `007` are text and `1e-3` is a number."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+    def __init__(self, text: str, file: Path) -> None:
+        super().__init__(text)
+        self.file = file
+        self._depth = self._values = 0
+        self._sizes: dict[int, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark, alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
+        before = self._values
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise yaml.MarkedYAMLError(None, None, f"nested more than {MAX_DEPTH} deep", mark)
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        # An alias counts as all that it stands for; one inside its own anchor never ends.
+        self._values += self._sizes.get(id(node), MAX_VALUES) if alias else 1
+        if self._values > MAX_VALUES:
+            raise yaml.MarkedYAMLError(None, None, f"more than {MAX_VALUES:,} values", mark)
+        self._sizes.setdefault(id(node), self._values - before)
+        return node
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if (text := str(key.value)) in seen:
+                problem = f"the key '{text}' is repeated; keep one"
+                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+            seen.add(text)
+        return node
+
+    def located(self, node: yaml.ScalarNode) -> Located:
+        return _located(node.value, self.file, node.start_mark.line + 1)
+
+
+_Loader.add_constructor(f"{_TAG}str", _Loader.located)
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9]\d{0,17})",
+    "float": r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(_TAG + _tag, re.compile(f"({_pattern})$"), None)
+
+
+def _located(text: str, file: Path, line: int) -> Located:
+    located = Located(text)
+    located.file, located.line = file, line
+    return located
+
+
+def where(*values: Any) -> str:
+    """The file and line of the first of `values` that came from a file."""
+    for value in values:
+        if isinstance(value, Located):
+            from_file = value.file.name != _COMMAND_LINE
+            return f"{value.file}, line {value.line}" if from_file else _COMMAND_LINE
+        if isinstance(value, dict | list) and (inner := where(*value)) != "suite":
+            return inner
+    return "suite"
+
+
+def key_of(mapping: Mapping[Any, Any], name: object) -> Any:
+    """The mapping's own copy of a key, which knows its line."""
+    return next((key for key in mapping if key == name), None)
+
+
+def parse(text: str, file: Path) -> Any:
+    try:
+        return _Loader(text, file).get_single_data()
+    except yaml.MarkedYAMLError as error:
+        place = where(_located("", file, error.problem_mark.line + 1 if error.problem_mark else 1))
+        if "'\\t'" in str(error.problem):
+            raise InputError(f"{place}: YAML does not allow this tab. Use spaces.") from error
+        raise InputError(f"{place}: {error.problem}. Correct the YAML.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{file}: this is not YAML ({error}). Check the path.") from error
+
+
+def read_yaml(file: Path) -> Any:
+    if file.is_file() and file.stat().st_size > MAX_BYTES:
+        raise InputError(f"{file}: the limit is {MAX_BYTES:,} bytes. Is this the right file?")
+    return parse(read_text(file), file)
+
+
+def bundled_names() -> list[str]:
+    return sorted(file.stem for file in BUNDLED.glob("*.yaml"))
+
+
+def find_suite(name: str | Path) -> Path:
+    """A path or, without an extension, a bundled suite's name."""
+    if isinstance(name, Path) or Path(name).suffix or len(Path(name).parts) > 1:
+        if not (file := locate(name)).exists():
+            raise InputError(f"{_at(name)}{file} does not exist. Check the path.")
+        return file
+    if name not in bundled_names():
+        hint = suggest(name, bundled_names())
+        raise InputError(f"{_at(name)}there is no bundled suite '{name}'. {hint}")
+    return BUNDLED / f"{name}.yaml"
+
+
+def _at(value: object) -> str:
+    return f"{where(value)}: " if isinstance(value, Located) else ""
+
+
+def inherit(document: Any, chain: tuple[Path, ...] = ()) -> dict[Any, Any]:
+    """The document with the top-level keys of the suites that it extends."""
+    if not isinstance(document, Mapping):
+        origin = chain[-1] if chain else "suite"
+        raise InputError(f"{origin}: a suite is a mapping of keys such as task, dataset and model.")
+    own = dict(document)
+    if (parent := own.pop("extends", None)) is None:
+        return own
+    if not isinstance(parent, str | Path):
+        raise InputError(f"{where(key_of(document, 'extends'))}: `extends` takes one name or path.")
+    if (file := find_suite(parent)) in chain or len(chain) > MAX_DEPTH:
+        loop = " -> ".join(path.name for path in (*chain, file))
+        raise InputError(f"{where(parent)}: `extends` goes in a loop ({loop}). Remove one.")
+    inherited = inherit(read_yaml(file), (*chain, file))
+    return {key: value for key, value in inherited.items() if key not in own} | own
+
+
+def assign(document: dict[Any, Any], assignment: str) -> dict[Any, Any]:
+    """A copy with `KEY.PATH=VALUE` applied. A path in the value is relative to the current folder."""
+    path, equals, text = assignment.partition("=")
+    if not equals or not path:
+        raise InputError(f"--set {assignment}: write it as KEY.PATH=VALUE, such as model.width=200.")
+    origin = Path.cwd() / _COMMAND_LINE
+    keys = [_located(key.strip(), origin, 1) for key in path.split(".")]
+    return _assigned(document, keys, parse(text, origin))
+
+
+def _assigned(node: Any, keys: list[Located], value: Any) -> Any:
+    if not keys:
+        return value
+    key, *rest = keys
+    if isinstance(node, list):
+        if not key.isdecimal() or int(key) >= len(node):
+            raise InputError(f"--set: '{key}' is not an index from 0 to {len(node) - 1}.")
+        return [_assigned(old, rest, value) if i == int(key) else old for i, old in enumerate(node)]
+    mapping = dict(node) if isinstance(node, Mapping) else {} if node is None else {"type": node}
+    new = _assigned(mapping.get(key), rest, value)
+    if not rest and key_of(mapping, key) is not None and not isinstance(new, dict | list):
+        del mapping[key]  # so that an error points here, not at the file
+    return mapping | {key: new}

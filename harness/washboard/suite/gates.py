@@ -1,0 +1,62 @@
+"""Gates as a suite declares them, and what each one applies to."""
+
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from washboard.api.errors import InputError, suggest
+from washboard.api.options import Options
+from washboard.suite.document import where
+from washboard.suite.validation import build
+
+
+class Gate(Options):
+    """A requirement on a run. With neither `scenario` nor `condition`, it is on every condition."""
+
+    metric: str | None = Field(None, description="A metric or summary. By default, the headline.")
+    scenario: str | None = Field(None, description="Gate this scenario's mean. `*` matches any.")
+    condition: str | None = Field(None, description="Gate each matching condition: `fog/*`.")
+    min: float | None = Field(None, description="The lowest score that passes.")
+    max: float | None = Field(None, description="The highest score that passes.")
+    max_drop: NonNegativeFloat | None = Field(
+        None, description="How much worse than the baseline the score may be."
+    )
+
+    @model_validator(mode="after")
+    def _one_target_and_a_limit(self) -> Self:
+        if self.min is None and self.max is None and self.max_drop is None:
+            raise ValueError("give it `min`, `max` or `max_drop`")
+        if self.scenario and self.condition:
+            raise ValueError("give `scenario` or `condition`, not both")
+        return self
+
+    def __str__(self) -> str:
+        keys = self.model_dump(exclude_none=True)
+        words = (f"{k}: {v:g}" if isinstance(v, float) else f"{k}: {v}" for k, v in keys.items())
+        return f"{{{', '.join(words)}}}"
+
+    def targets(self, conditions: Collection[str], scenarios: Collection[str]) -> list[str]:
+        """The scenarios, or else the conditions, that it applies to."""
+        known, pattern = (scenarios, self.scenario) if self.scenario else (conditions, self.condition)
+        if pattern in known:
+            return [str(pattern)]
+        if matches := [name for name in known if fnmatchcase(name, pattern or "*")]:
+            return matches
+        raise InputError(f"the gate {self} matches nothing. {suggest(str(pattern), known)}")
+
+    def check_metric(self, metrics: Collection[str], summaries: Collection[str]) -> None:
+        if self.metric is None or self.metric in metrics:
+            return
+        if self.metric not in summaries:
+            hint = suggest(self.metric, [*metrics, *summaries])
+            raise InputError(f"the gate {self} is on a metric that this run does not have. {hint}")
+        if not self.scenario or self.max_drop is not None:
+            raise InputError(f"the gate {self} is on a summary: give it `scenario`, and `min` or `max`.")
+
+
+def read_gates(entries: Any) -> tuple[Gate, ...]:
+    if not isinstance(entries, Sequence) or isinstance(entries, str):
+        raise InputError(f"{where(entries)}: `gates` is a list, such as [{{max_drop: 1}}].")
+    return tuple(build(Gate, entry, "a gate") for entry in entries)

@@ -1,0 +1,85 @@
+"""Turns a suite's sections into plugins."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from washboard.api.dataset import Dataset
+from washboard.api.errors import InputError, abridge, located
+from washboard.api.metric import Metric
+from washboard.api.model import Model
+from washboard.api.options import Options
+from washboard.api.plugin import Plugin
+from washboard.api.subject import ModelSection
+from washboard.api.task import Task
+from washboard.registry import Registry
+from washboard.suite.document import where
+from washboard.suite.validation import build, refuse_unknown, typed
+
+Kind = TypeVar("Kind", bound=Plugin)
+
+
+@dataclass(frozen=True)
+class DatasetSection:
+    """A suite's description of a dataset: the format, and the keys that the task adds."""
+
+    dataset: Dataset
+    keys: Options
+    place: str = "suite"
+
+    def as_written(self) -> dict[str, Any]:
+        return self.dataset.as_written() | self.keys.model_dump(mode="json", exclude_unset=True)
+
+
+def look_up(registry: Registry, kind: type[Kind], section: Any) -> tuple[type[Kind], Any]:
+    """The class that a section names, and its other keys."""
+    name, keys = typed(section, f"the {kind.kind}")
+    with located(where(name)):
+        return registry.get(kind, name), keys
+
+
+def plugin_from(registry: Registry, kind: type[Kind], section: Any) -> Kind:
+    if isinstance(section, kind):
+        return section
+    cls, keys = look_up(registry, kind, section)
+    return build(cls, keys, f"the {cls.name} {kind.kind}", near=section)
+
+
+@dataclass(frozen=True)
+class Sections:
+    """Builds the sections whose meaning depends on the task."""
+
+    registry: Registry
+    task: Task
+
+    def model(self, section: Any) -> ModelSection:
+        return ModelSection(*self._split(Model, section, type(self.task.model)))
+
+    def dataset(self, section: Any) -> DatasetSection:
+        return DatasetSection(*self._split(Dataset, section, type(self.task.dataset)), where(section))
+
+    def metric(self, section: Any) -> Metric:
+        metric = plugin_from(self.registry, Metric, section)
+        self._fits(type(metric), section)
+        return metric
+
+    def _split(self, kind: type[Kind], section: Any, added: type[Options]) -> tuple[Kind, Options]:
+        cls, keys = look_up(self.registry, kind, section)
+        self._fits(cls, section)
+        title = f"the {cls.name} {kind.kind}"
+        refuse_unknown(keys, [*cls.model_fields, *added.model_fields], title)
+        return (
+            build(cls, keys_for(cls, keys), title, near=section),
+            build(added, keys_for(added, keys), title, near=section),
+        )
+
+    def _fits(self, cls: type[Plugin], section: Any) -> None:
+        if (tasks := getattr(cls, "tasks", ())) and self.task.name not in tasks:
+            raise InputError(
+                f"{where(section)}: the {cls.name} {cls.kind} is for {abridge(tasks)}, not "
+                f"{self.task.name}. Choose another, or change the task."
+            )
+
+
+def keys_for(cls: type[Options], keys: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {key: value for key, value in keys.items() if key in cls.model_fields}

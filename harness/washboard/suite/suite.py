@@ -1,0 +1,171 @@
+"""A whole suite."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import Field
+
+from washboard.api.errors import InputError, located
+from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.api.options import ExistingPath, Options, locate
+from washboard.api.subject import ModelSection
+from washboard.api.task import Task
+from washboard.registry import Registry
+from washboard.suite.conditions import Condition, expand_scenarios
+from washboard.suite.document import assign, find_suite, inherit, key_of, read_yaml, where
+from washboard.suite.gates import Gate, read_gates
+from washboard.suite.objects import dataset_object, model_object
+from washboard.suite.sections import DatasetSection, Sections, plugin_from
+from washboard.suite.validation import build
+
+SuiteSource: TypeAlias = str | Path | Mapping[str, Any]
+"""A path, a bundled name, or the keys themselves."""
+
+
+class TrainKeys(Options):
+    """What `train` and `monitor` learn from."""
+
+    dataset: Any = Field(description="The training data, as `dataset` gives the test data.")
+    validation: Any = Field(None, description="Data for choosing; by default held out by block.")
+    basis: str = Field("single", description="The scenario whose perturbations training uses.")
+
+
+class SuiteKeys(Options):
+    """A suite's top-level keys."""
+
+    extends: str | None = Field(None, description="A path or a bundled name to take keys from.")
+    description: str = Field("", description="A sentence for the top of the report.")
+    plugins: tuple[ExistingPath, ...] = Field((), description="Python files that offer plugins.")
+    task: Any = Field(None, description="A task's name, or a mapping with `type` and options.")
+    dataset: Any = Field(None, description="The samples: a mapping with `type` and options.")
+    model: Any = Field(None, description="The model: a mapping with `type` and options.")
+    scenarios: Any = Field({}, description="Named lists of perturbations. `clean` always runs.")
+    metrics: list[Any] = Field([], description="The first is the headline. By default the task's.")
+    seed: int = Field(0, ge=0, description="Seeds the perturbations and the intervals.")
+    baseline: Any = Field(None, description="A run, a baseline file, or a published baseline.")
+    gates: Any = Field([], description="Requirements that decide the exit code.")
+    train: TrainKeys | None = Field(None, description="Read by `train` and `monitor` only.")
+
+
+@dataclass(frozen=True)
+class Training:
+    dataset: DatasetSection
+    validation: DatasetSection | None
+    basis: str
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    name: str
+    file: Path | None
+    description: str
+    registry: Registry
+    task: Task
+    dataset: DatasetSection
+    model: ModelSection | None
+    scenarios: Mapping[str, tuple[Condition, ...]]
+    metrics: tuple[Metric, ...]
+    """Empty if the suite leaves them to the task."""
+    seed: int
+    baseline: str | Path | None
+    gates: tuple[Gate, ...]
+    train: Training | None
+
+    @cached_property
+    def conditions(self) -> tuple[Condition, ...]:
+        """Each condition once, `clean` first."""
+        members = {one.id: one for scenario in self.scenarios.values() for one in scenario}
+        return Condition(), *members.values()
+
+    def check_gates(self, metrics: Sequence[Metric], gates: Iterable[Gate]) -> None:
+        for gate in gates:
+            gate.targets([condition.id for condition in self.conditions], self.scenarios)
+            summaries = [summary.name for summary in self.registry.all(Summary)]
+            gate.check_metric([metric.name for metric in metrics], summaries)
+
+    def as_written(self) -> dict[str, Any]:
+        """One document, with absolute paths and no `extends`, that gives this suite."""
+        document = {
+            "description": self.description,
+            "plugins": [str(file) for file in self.registry.files],
+            "task": self.task.as_written(),
+            "dataset": self.dataset.as_written(),
+            "model": self.model and self.model.as_written(),
+            "scenarios": {
+                name: [condition.as_written() for condition in conditions]
+                for name, conditions in self.scenarios.items()
+            },
+            "metrics": [metric.as_written() for metric in self.metrics],
+            "seed": self.seed,
+            "gates": [gate.model_dump(exclude_none=True) for gate in self.gates],
+        }
+        return {key: value for key, value in document.items() if value or key == "seed"}
+
+
+def load_suite(
+    source: SuiteSource,
+    *,
+    overrides: Iterable[str] = (),
+    plugins: Iterable[Path] = (),
+    model: Any = None,
+    dataset: Any = None,
+) -> Suite:
+    """Read and validate a suite. `model` and `dataset` are sections or objects that replace its own."""
+    file = None if isinstance(source, Mapping) else find_suite(source)
+    document = inherit(read_yaml(file), (file,)) if file else inherit(source)
+    for name, given in (("model", model), ("dataset", dataset)):
+        if isinstance(given, Mapping):
+            document[name] = given
+    for assignment in overrides:
+        document = assign(document, assignment)
+    keys = build(SuiteKeys, document, "a suite")
+    for name, missing in (("task", True), ("dataset", dataset is None)):
+        if missing and document.get(name) is None:
+            raise InputError(
+                f"{file or 'suite'} has no `{name}`. Add one, or write a suite that extends this "
+                "one: `washboard init` does that."
+            )
+    registry = Registry([*keys.plugins, *plugins])
+    sections = Sections(registry, plugin_from(registry, Task, keys.task))
+    suite = Suite(
+        name=file.stem if file else "suite",
+        file=file,
+        description=keys.description,
+        registry=registry,
+        task=sections.task,
+        dataset=(
+            sections.dataset(keys.dataset)
+            if dataset is None or isinstance(dataset, Mapping)
+            else dataset_object(sections, dataset, keys.dataset or {})
+        ),
+        model=(
+            (sections.model(keys.model) if keys.model else None)
+            if model is None or isinstance(model, Mapping)
+            else model_object(sections, model, keys.model or {})
+        ),
+        scenarios=expand_scenarios(sections, keys.scenarios or {}),
+        metrics=tuple(sections.metric(entry) for entry in keys.metrics),
+        seed=keys.seed,
+        baseline=keys.baseline and baseline_source(registry, keys.baseline),
+        gates=read_gates(keys.gates or []),
+        train=keys.train and _training(sections, keys.train),
+    )
+    if len({metric.name for metric in suite.metrics}) < len(suite.metrics):
+        raise InputError(f"{where(key_of(document, 'metrics'))}: a metric is repeated. Keep one.")
+    for gate, entry in zip(suite.gates, keys.gates or [], strict=True):
+        with located(where(entry)):
+            gate.targets([condition.id for condition in suite.conditions], suite.scenarios)
+    return suite
+
+
+def baseline_source(registry: Registry, value: str | Path) -> str | Path:
+    """A published baseline's name, or else a path."""
+    return str(value) if registry.find(PublishedBaseline, value) else locate(value)
+
+
+def _training(sections: Sections, keys: TrainKeys) -> Training:
+    validation = sections.dataset(keys.validation) if keys.validation else None
+    return Training(sections.dataset(keys.dataset), validation, keys.basis)
