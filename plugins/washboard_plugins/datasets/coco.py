@@ -1,0 +1,120 @@
+"""COCO JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets._boxes import (
+    Orientation,
+    box_label,
+    declared_size,
+    numbers,
+    upright,
+)
+
+
+class Coco(wb.Dataset):
+    """Boxes in a COCO JSON file. Crowds are ignore regions."""
+
+    name = "coco"
+    tasks = ("detection",)
+
+    path: wb.ExistingPath = Field(description="The JSON file.")
+    images: wb.ExistingPath | None = Field(
+        None, description="The folder of images; by default the JSON file's own."
+    )
+    orientation: Orientation = "auto"
+
+    def read(self) -> wb.Data:
+        document = self._document()
+        names = {}
+        for key, category in self._by_id(document, "categories").items():
+            with self._entry(f"category {key}"):
+                names[key] = str(category["name"])
+        images = self._by_id(document, "images")
+        rows: dict[str, list[Any]] = {key: [] for key in images}
+        # A name may be listed twice, as in Roboflow's exports, so long as only one has boxes.
+        in_use: dict[str, str] = {}
+        for number, annotation in enumerate(document["annotations"], 1):
+            with self._entry(f"annotation number {number}"):
+                image = _known(annotation["image_id"], images, "images")
+                category = _known(annotation["category_id"], names, "categories")
+                if in_use.setdefault(name := names[category], category) != category:
+                    raise wb.InputError(f"two categories are named '{name}'. Rename one.")
+                x, y, width, height = numbers(annotation["bbox"])
+                crowd = any(numbers([annotation.get("iscrowd") or 0]))
+                rows[image].append((name, (x, y, x + width, y + height), crowd))
+        samples = [self._sample(key, images[key], rows[key]) for key in images]
+        return wb.Data(samples, {"classes": tuple(dict.fromkeys(names.values()))})
+
+    def _document(self) -> dict[str, list[Any]]:
+        try:
+            document = json.loads(wb.read_text(self.path))
+        except json.JSONDecodeError as error:
+            raise wb.InputError(
+                f"{self.path}, line {error.lineno}: this is not JSON ({error.msg}). "
+                "Check that the file is whole."
+            ) from error
+        for key in ("images", "annotations", "categories"):
+            if not isinstance(document, dict) or not isinstance(document.get(key), list):
+                raise wb.InputError(
+                    f"{self.path} has no list of `{key}`. Give a COCO file of labels, such as "
+                    "instances_val2017.json."
+                )
+        return document
+
+    def _by_id(self, document: dict[str, list[Any]], key: str) -> dict[str, Any]:
+        """In the order of their ids, in which pycocotools breaks ties between scores."""
+        with self._entry(f"`{key}`"):
+            ids = [_id(entry["id"]) for entry in document[key]]
+        if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+            raise wb.InputError(f"{self.path}: two `{key}` have the id {repeated[0]}. Change one.")
+        pairs = zip(ids, document[key], strict=True)
+        return dict(sorted(pairs, key=lambda pair: (pair[0].isdecimal() * len(pair[0]), pair[0])))
+
+    def _sample(self, key: str, entry: dict[str, Any], rows: list[Any]) -> wb.Sample:
+        folder = self.images or self.path.parent
+        with self._entry(f"image {key}"):
+            name = _relative(entry["file_name"], folder)
+            size = declared_size(entry.get("height"), entry.get("width"))
+            label = upright(box_label(rows, size=size), folder / name, self.orientation)
+        return wb.Sample(name, folder / name, label, place=f"{self.path}, image {key}")
+
+    @contextmanager
+    def _entry(self, entry: str) -> Iterator[None]:
+        with wb.located(f"{self.path}, {entry}"):
+            try:
+                yield
+            except KeyError as error:
+                raise wb.InputError(f"an entry lacks {error}. Add it.") from error
+            except (TypeError, ValueError, AttributeError) as error:
+                raise wb.InputError(
+                    f"this is not in COCO's form, where a `bbox` is [x, y, width, height] ({error})."
+                ) from error
+
+
+def _id(value: Any) -> str:
+    """An id as text, so that 7, 7.0 and "7" are one."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _known(value: Any, entries: dict[str, Any], kind: str) -> str:
+    if (key := _id(value)) not in entries:
+        raise wb.InputError(f"none of the `{kind}` has the id {key}. Add it, or drop this entry.")
+    return key
+
+
+def _relative(written: str, folder: Path) -> str:
+    """The longest tail of a path, which may be from another machine, that is in the folder."""
+    path = PureWindowsPath(written)  # it splits at either kind of slash
+    parts = path.parts[bool(path.anchor) :]
+    for start in range(len(parts)):
+        if (folder / (tail := PurePosixPath(*parts[start:]))).is_file():
+            return str(tail)
+    raise wb.InputError(f"{folder} has no image '{written}'. Set `images` to its folder.")

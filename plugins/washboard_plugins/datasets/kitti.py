@@ -1,0 +1,61 @@
+"""KITTI's object labels."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets._boxes import (
+    ImageFolder,
+    box_label,
+    chosen,
+    label_files,
+    numbers,
+    rows_of,
+)
+
+_CLASSES = ("Car", "Van", "Truck", "Pedestrian", "Person_sitting", "Cyclist", "Tram", "Misc")
+
+
+class Kitti(wb.Dataset):
+    """2-D boxes as KITTI text. `DontCare` is an ignore region for every class."""
+
+    name = "kitti"
+    tasks = ("detection",)
+
+    path: wb.ExistingPath = Field(
+        description="The folder that holds label_2 and image_2, its parent, or the .txt files."
+    )
+    images: wb.ExistingPath | None = Field(None, description="The images, if they are elsewhere.")
+    split: wb.ExistingPath | None = Field(None, description="A file that lists the frames to use.")
+
+    def read(self) -> wb.Data:
+        places = (self.path / name for name in ("label_2", "training/label_2", "labels"))
+        labels = next((place for place in places if place.is_dir()), self.path)
+        beside = labels.with_name("images" if labels.name == "labels" else "image_2")
+        images = ImageFolder(self.images or (beside if beside.is_dir() else labels))
+        if not (files := chosen(label_files(labels, ".txt"), self.split)):
+            raise wb.InputError(f"{labels} holds no .txt files. Check the path.")
+        samples = []
+        for stem, file in files.items():
+            with wb.located(file):
+                image = images.find(stem)
+            samples.append(images.sample(image, _label(file), file))
+        names = {name for sample in samples for name in sample.label["labels"] if name}
+        classes = _CLASSES if names <= set(_CLASSES) else sorted(names)
+        return wb.Data(samples, {"classes": classes})
+
+
+def _label(file: Path) -> dict[str, Any]:
+    rows = []
+    for place, words in rows_of(file):
+        with wb.located(place):
+            if len(words) not in {8, 15, 16}:  # some tools leave out the 3-D box, or add a score
+                raise wb.InputError(
+                    f"there are {len(words)} fields. A KITTI row has 15, of which the first is "
+                    "the class, with no space in it, and the fifth to eighth are the box."
+                )
+            region = words[0].lower() == "dontcare"
+            rows.append((None if region else words[0], numbers(words[1:8])[3:], region))
+    return box_label(rows)

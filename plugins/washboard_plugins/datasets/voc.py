@@ -1,0 +1,90 @@
+"""Pascal VOC XML."""
+
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets._boxes import (
+    ImageFolder,
+    Orientation,
+    box_label,
+    chosen,
+    declared_size,
+    label_files,
+    numbers,
+    upright,
+)
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+
+
+class Voc(wb.Dataset):
+    """Boxes as Pascal VOC XML. Objects marked `difficult` are ignore regions."""
+
+    name = "voc"
+    tasks = ("detection",)
+
+    path: wb.ExistingPath = Field(
+        description="The folder that holds Annotations and JPEGImages, or the XML files."
+    )
+    images: wb.ExistingPath | None = Field(None, description="The images, if they are elsewhere.")
+    split: str | None = Field(None, description="A list in ImageSets/Main, such as `val`.")
+    origin: int = Field(
+        1, ge=0, le=1, description="The first pixel's number: 1 in VOC, 0 in some tools' exports."
+    )
+    orientation: Orientation = "auto"
+
+    def read(self) -> wb.Data:
+        annotations = _first_folder(self.path / "Annotations", self.path / "annotations", self.path)
+        beside = (annotations.parent / name for name in ("JPEGImages", "images"))
+        images = ImageFolder(self.images or annotations)
+        if not (self.images or images.by_stem):
+            images = ImageFolder(_first_folder(*beside, annotations))
+        split = annotations.parent / f"ImageSets/Main/{self.split}.txt" if self.split else None
+        if not (files := chosen(label_files(annotations, ".xml"), split)):
+            raise wb.InputError(f"{annotations} holds no XML files. Check the path.")
+        samples = []
+        for stem, file in files.items():
+            with wb.located(file):
+                samples.append(self._sample(stem, file, images))
+        names = sorted({name for sample in samples for name in sample.label["labels"]})
+        return wb.Data(samples, {"classes": names})
+
+    def _sample(self, stem: str, file: Path, images: ImageFolder) -> wb.Sample:
+        try:
+            root = ElementTree.fromstring(file.read_bytes().lstrip())
+        except (ElementTree.ParseError, ValueError, LookupError) as error:
+            raise wb.InputError(f"cannot read this XML ({error}). Save it as UTF-8.") from error
+        if root.tag != "annotation":
+            raise wb.InputError(f"a VOC file starts with <annotation>, not <{root.tag}>.")
+        rows = []
+        for number, element in enumerate(root.findall("object"), 1):  # not their <part>s
+            with wb.located(f"object {number}"):
+                rows.append(self._row(element))
+        size = declared_size(_text(root, "size/height"), _text(root, "size/width"))
+        image = images.find(stem, _text(root, "filename"))
+        label = upright(box_label(rows, size=size), image, self.orientation)
+        return images.sample(image, label, file)
+
+    def _row(self, element: ElementTree.Element) -> tuple[str, Any, bool]:
+        tags = ["name", *(f"bndbox/{corner}" for corner in _CORNERS)]
+        name, *corners = texts = [_text(element, tag) for tag in tags]
+        if "" in texts:
+            raise wb.InputError(f"it has no <{tags[texts.index('')]}>. Add it.")
+        if (difficult := _FLAGS.get(_text(element, "difficult").lower())) is None:
+            raise wb.InputError("<difficult> must be 0 or 1.")
+        x1, y1, x2, y2 = numbers(corners)
+        # Both corners name pixels inside the box: 1 to 1 is the first pixel, which spans 0 to 1.
+        return name, (x1 - self.origin, y1 - self.origin, x2, y2), difficult
+
+
+def _text(element: ElementTree.Element, tag: str) -> str:
+    return element.findtext(tag, "").strip()
+
+
+def _first_folder(*paths: Path) -> Path:
+    return next((path for path in paths if path.is_dir()), paths[-1])

@@ -1,0 +1,180 @@
+"""YOLO text labels, as Darknet and Ultralytics lay them out."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets._boxes import box_label, label_files, numbers, rows_of
+
+_LARGEST_FRACTION = 1.5  # beyond this a value is surely in pixels; the task checks the rest
+
+
+class Yolo(wb.Dataset):
+    """Boxes as YOLO text, from a dataset YAML or a folder of images."""
+
+    name = "yolo"
+    tasks = ("detection",)
+
+    path: wb.ExistingPath = Field(description="The dataset's YAML, or a folder of images.")
+    split: str | None = Field(
+        None, description="The YAML's key to read; by default `val`, or else the only one there is."
+    )
+    labels: wb.ExistingPath | None = Field(
+        None,
+        description="The folder of .txt files; by default the images' path with `labels` for "
+        "`images`, or else their own folder.",
+    )
+
+    def read(self) -> wb.Data:
+        if self.path.is_dir():
+            sources, names = [self.path], self._listed_names()
+        else:
+            settings = self._settings()
+            sources, names = self._sources(settings), self._names(settings)
+        images = list(dict.fromkeys(image for source in sources for image in _images(source)))
+        if not images:
+            raise wb.InputError(f"{wb.abridge(sources)} holds no images. Check the path.")
+        folders = [source for source in sources if source.is_dir()]
+        root = Path(os.path.commonpath([*folders, *(image.parent for image in images)]))
+        files = self._label_files(images, root)
+        if not any(files):
+            raise wb.InputError(
+                f"no image in {root} has a .txt file, in a `labels` folder or beside it. "
+                "Set `labels` to their folder."
+            )
+        samples = [
+            wb.Sample(
+                image.relative_to(root).as_posix(), image, _label(file), place=str(file or image)
+            )
+            for image, file in zip(images, files, strict=True)
+        ]
+        return wb.Data(samples, {"classes": names} if names else {})
+
+    def _settings(self) -> dict[str, Any]:
+        try:  # every value stays text, so that a class may be called `no` or `007`
+            settings = yaml.load(wb.read_text(self.path), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise wb.InputError(f"{self.path} is not valid YAML. {error}") from error
+        if not isinstance(settings, dict):
+            raise wb.InputError(f"{self.path} is not a dataset YAML, with `val` and `names`.")
+        return settings
+
+    def _names(self, settings: dict[str, Any]) -> tuple[str, ...]:
+        names = settings.get("names", [])
+        if isinstance(names, dict):
+            names = [names.get(str(index)) for index in range(len(names))]
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise wb.InputError(
+                f"{self.path}: `names` must be a list, or be numbered from 0 without gaps."
+            )
+        if names and settings.get("nc", str(len(names))) != str(len(names)):
+            raise wb.InputError(
+                f"{self.path}: `nc` is {settings['nc']}, but there are {len(names)} `names`. "
+                "Correct one of them."
+            )
+        return tuple(names)
+
+    def _listed_names(self) -> tuple[str, ...]:
+        """From the classes.txt that labelling tools leave among the labels."""
+        for folder in (self.labels or _twin(self.path), self.path):
+            if (file := folder / "classes.txt").is_file():
+                return tuple(" ".join(words) for _, words in rows_of(file))
+        return ()
+
+    def _sources(self, settings: dict[str, Any]) -> list[Path]:
+        """The split's folders and lists of images."""
+        splits = {
+            key: [self._find(entry, settings) for entry in _entries(settings.get(key))]
+            for key in ([self.split] if self.split else ["val", "test", "train"])
+        }
+        whole = [key for key, found in splits.items() if found and all(found)]
+        if len(whole) > 1 and "val" not in whole:
+            raise wb.InputError(f"{self.path} has no `val` images. Set `split` to test or train.")
+        if not whole:
+            key = self.split or "val"
+            raise wb.InputError(
+                f"{self.path}: `{key}` ({settings.get(key) or 'not given'}) does not lead to "
+                "images. Correct it or `path` in that file, or choose another `split`."
+            )
+        return [source for source in splits[whole[0]] if source]
+
+    def _find(self, entry: str, settings: dict[str, Any]) -> Path | None:
+        # `path` is often another machine's, and Roboflow writes ../valid for ./valid.
+        home = self.path.parent
+        root = home / _path(str(settings.get("path", "")))
+        places = (root / _path(entry), home / _path(entry), home / _path(entry.removeprefix("../")))
+        return next((Path(os.path.normpath(place)) for place in places if place.exists()), None)
+
+    def _label_files(self, images: list[Path], root: Path) -> list[Path | None]:
+        folders = {image.parent for image in images}
+        homes = {
+            folder: [self.labels / folder.relative_to(root)]
+            if self.labels
+            else [_twin(folder), folder]
+            for folder in folders
+        }
+        listed = {
+            folder: next(filter(None, (label_files(home, ".txt") for home in homes[folder])), {})
+            for folder in folders
+        }
+        return [listed[image.parent].get(image.stem) for image in images]
+
+
+def _entries(value: Any) -> list[str]:
+    entries = value if isinstance(value, list) else [value]
+    return [entry for entry in entries if isinstance(entry, str) and entry]
+
+
+def _path(written: str) -> Path:
+    return Path(written.replace("\\", "/")).expanduser()
+
+
+def _twin(folder: Path) -> Path:
+    """The same path with `labels` for its last `images`."""
+    before, found, after = f"{folder.as_posix()}/".rpartition("/images/")
+    return Path(f"{before}/labels/{after}") if found else folder
+
+
+def _images(source: Path) -> list[Path]:
+    if source.is_dir():
+        return wb.list_images(source)
+    images = []
+    for number, line in enumerate(wb.read_text(source).split("\n"), 1):
+        if line.strip():
+            images.append(Path(os.path.normpath(source.parent / _path(line.strip()))))
+            if not images[-1].is_file():
+                raise wb.InputError(
+                    f"{source}, line {number}: {images[-1]} does not exist. "
+                    "Write the path relative to this list."
+                )
+    return images
+
+
+def _label(file: Path | None) -> dict[str, Any]:
+    """An image without a file has no objects."""
+    rows = []
+    for place, words in rows_of(file) if file else ():
+        with wb.located(place):
+            index, *values = numbers(words)
+            if index % 1:
+                raise wb.InputError(f"the class is {words[0]}. Start the row with a whole number.")
+            rows.append((int(index), _corners(values), False))
+    return box_label(rows, relative=True)
+
+
+def _corners(values: list[float]) -> tuple[float, ...]:
+    if len(values) < 4 or len(values) % 2:
+        raise wb.InputError(
+            f"there are {len(values)} numbers after the class. Give the centre's x and y, the "
+            "width and the height, or a polygon's x y pairs, with no score or keypoints."
+        )
+    if max(values) > _LARGEST_FRACTION:
+        raise wb.InputError("the values must be fractions of the image's size, from 0 to 1.")
+    if len(values) > 4:
+        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+    x, y, width, height = values
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2

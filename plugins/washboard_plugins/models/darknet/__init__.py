@@ -1,0 +1,1 @@
+"""Darknet's YOLO networks in torch."""

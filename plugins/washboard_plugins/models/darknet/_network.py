@@ -1,0 +1,149 @@
+"""A Darknet cfg as a torch module."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from washboard_plugins.models._suppression import Suppression
+from washboard_plugins.models.darknet import _sections as sections
+from washboard_plugins.models.darknet._cfg import Cfg, Layer
+from washboard_plugins.models.darknet._output import Head, Output
+
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "linear": nn.Identity,
+    "leaky": partial(nn.LeakyReLU, 0.1, inplace=True),
+    "relu": partial(nn.ReLU, inplace=True),
+    "mish": partial(nn.Mish, inplace=True),
+    "swish": partial(nn.SiLU, inplace=True),
+    "logistic": nn.Sigmoid,
+}
+_OBJECT_PRIOR = 0.01
+
+
+class DarknetModule(nn.Module):
+    """Takes RGB in [0, 1]. Its weights are unset until they are loaded or initialised."""
+
+    def __init__(self, cfg: Cfg, suppression: Suppression):
+        super().__init__()
+        self.layers = nn.ModuleList(map(_module, cfg.layers))
+        self.sources = [layer.sources for layer in cfg.layers]
+        self.last_reader = {s: index for index, read in enumerate(self.sources) for s in read}
+        self.heads = {
+            index: layer.section
+            for index, layer in enumerate(cfg.layers)
+            if isinstance(layer.section, sections.Yolo)
+        }
+        self.suppression = Suppression(
+            **suppression.model_dump(include=set(Suppression.model_fields))
+        )
+
+    def forward(self, images: Tensor) -> Output:
+        size = (images.shape[2], images.shape[3])
+        kept = {-1: images.contiguous(memory_format=torch.channels_last)}
+        for index, (layer, sources) in enumerate(zip(self.layers, self.sources, strict=True)):
+            kept[index] = layer(*(kept[source] for source in sources))
+            for source in sources:
+                if self.last_reader[source] == index:
+                    kept.pop(source, None)
+        heads = [Head.of(kept[index], section, size) for index, section in self.heads.items()]
+        return Output(heads, self.suppression)
+
+    @torch.no_grad()
+    def initialise(self, seed: int = 0) -> None:
+        """Random weights to train from, with heads that start out seeing few objects."""
+        generator = torch.Generator().manual_seed(seed)
+        for index, layer in enumerate(self.layers):
+            if isinstance(layer, Convolution):
+                nn.init.kaiming_uniform_(layer.conv.weight, math.sqrt(5), generator=generator)
+                if layer.conv.bias is not None:
+                    layer.conv.bias.zero_()
+                    if head := self.heads.get(index + 1):
+                        layer.conv.bias.view(-1, 5 + head.classes)[:, 4:] = math.log(_OBJECT_PRIOR)
+
+
+class Convolution(nn.Module):
+    def __init__(self, section: sections.Convolutional, channels: int):
+        super().__init__()
+        self.conv = nn.utils.skip_init(
+            nn.Conv2d,
+            channels,
+            section.filters,
+            section.size,
+            section.stride,
+            section.margin,
+            groups=section.groups,
+            bias=not section.batch_normalize,
+        )
+        self.norm = (
+            nn.BatchNorm2d(section.filters, momentum=0.01) if section.batch_normalize else None
+        )
+        self.activation = _ACTIVATIONS[section.activation]()
+
+    def forward(self, features: Tensor) -> Tensor:
+        conv, norm = self.conv, self.norm
+        if norm is None:
+            return self.activation(conv(features))
+        if norm.training or type(conv) is not nn.Conv2d:
+            return self.activation(norm(conv(features)))
+        # Folded anew on each call: that is cheap, and can never lag behind training.
+        assert norm.running_mean is not None and norm.running_var is not None
+        gain = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+        weight = conv.weight * gain[:, None, None, None]
+        bias = torch.addcmul(norm.bias, norm.running_mean, gain, value=-1)
+        return self.activation(
+            functional.conv2d(features, weight, bias, conv.stride, conv.padding, 1, conv.groups)
+        )
+
+
+class _Maxpool(nn.Module):
+    def __init__(self, section: sections.Maxpool):
+        super().__init__()
+        self.window, self.stride = section.window, section.stride
+        self.margins = (section.margins // 2, section.margins - section.margins // 2)
+
+    def forward(self, features: Tensor) -> Tensor:
+        padded = functional.pad(features, self.margins * 2, value=-math.inf)
+        # Rows, then columns: far quicker for the wide windows of spatial pyramids.
+        across = functional.max_pool2d(padded, (1, self.window), (1, self.stride))
+        return functional.max_pool2d(across, (self.window, 1), (self.stride, 1))
+
+
+class _Route(nn.Module):
+    def __init__(self, section: sections.Route):
+        super().__init__()
+        self.groups, self.group = section.groups, section.group_id
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        if len(inputs) == self.groups == 1:
+            return inputs[0]
+        return torch.cat([part.chunk(self.groups, 1)[self.group] for part in inputs], 1)
+
+
+class _Shortcut(nn.Module):
+    def __init__(self, section: sections.Shortcut):
+        super().__init__()
+        self.activation = _ACTIVATIONS[section.activation]()
+
+    def forward(self, first: Tensor, *others: Tensor) -> Tensor:
+        return self.activation(sum(others, first))
+
+
+def _module(layer: Layer) -> nn.Module:
+    match section := layer.section:
+        case sections.Convolutional():
+            return Convolution(section, layer.channels_in)
+        case sections.Maxpool():
+            return _Maxpool(section)
+        case sections.Route():
+            return _Route(section)
+        case sections.Shortcut():
+            return _Shortcut(section)
+        case sections.Upsample():
+            return nn.Upsample(scale_factor=section.stride)
+        case sections.Dropout():
+            return nn.Dropout(section.probability)
+    return nn.Identity()  # a [yolo] layer's input is decoded later, if at all

@@ -1,0 +1,72 @@
+"""Loading a Darknet network's weights."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+import washboard as wb
+from washboard_plugins.models.darknet._network import Convolution, DarknetModule
+
+_VERSION = struct.Struct("<3i")
+
+
+def load_weights(module: DarknetModule, path: Path) -> None:
+    """From Darknet's own format, or from a state dict in safetensors."""
+    if not path.is_file():
+        raise wb.InputError(f"{path} is a folder. Name the weights file.")
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        raise wb.InputError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull`.")
+    if path.suffix.lower() == ".safetensors":
+        _load_state(module, path)
+    else:
+        _load_floats(module, path, _header_length(start, path))
+
+
+def stored_tensors(module: DarknetModule) -> list[Tensor]:
+    """The tensors that a .weights file holds, in its order."""
+    tensors = []
+    for layer in module.layers:
+        if isinstance(layer, Convolution):
+            norm = layer.norm
+            first = [norm.bias, norm.weight, norm.running_mean, norm.running_var] if norm else []
+            tensors += [*first, layer.conv.bias, layer.conv.weight]
+    return [tensor for tensor in tensors if tensor is not None]
+
+
+def _header_length(start: bytes, path: Path) -> int:
+    major, minor, _ = _VERSION.unpack_from(start.ljust(_VERSION.size, b"\xff"))
+    if not (0 <= major <= 1000 and 0 <= minor <= 1000):
+        raise wb.InputError(f"{path} has no Darknet header. Give a .weights or .safetensors file.")
+    return _VERSION.size + (8 if major * 10 + minor >= 2 else 4)  # the count of images seen
+
+
+@torch.no_grad()
+def _load_floats(module: DarknetModule, path: Path, header: int) -> None:
+    tensors = stored_tensors(module)
+    needed, size = header + 4 * sum(map(torch.numel, tensors)), path.stat().st_size
+    if size != needed:
+        raise wb.InputError(
+            f"{path} has {size:,} bytes, but the cfg needs {needed:,}. Check that the two belong "
+            "together, and that the file is whole."
+        )
+    with path.open("rb") as file:
+        file.seek(header)
+        for tensor in tensors:
+            tensor.copy_(torch.from_numpy(np.fromfile(file, "<f4", tensor.numel())).view_as(tensor))
+
+
+def _load_state(module: DarknetModule, path: Path) -> None:
+    try:
+        module.load_state_dict(load_file(path))
+    except (SafetensorError, RuntimeError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise wb.InputError(
+            f"{path} does not fit the cfg ({reason}). Give the cfg that it was trained with."
+        ) from error

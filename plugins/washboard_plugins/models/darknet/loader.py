@@ -1,0 +1,42 @@
+"""The `darknet` model loader."""
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.models._suppression import Suppression
+
+
+class Darknet(wb.Model, Suppression):
+    """A YOLOv3, YOLOv4 or Yolo-Fastest network from its .cfg and .weights, run in torch."""
+
+    name = "darknet"
+    tasks = ("detection",)
+
+    cfg: wb.ExistingPath
+    weights: wb.ExistingPath | None = Field(
+        description="A .weights or .safetensors file, or null to train from scratch."
+    )
+    names: wb.Names = Field((), description="The .names file, or a list of the classes.")
+
+    def load(self, task: str, device: str) -> wb.Network:
+        from washboard_plugins.models.darknet._cfg import read_cfg
+        from washboard_plugins.models.darknet._network import DarknetModule
+        from washboard_plugins.models.darknet._weights import load_weights
+
+        size = (self.height, self.width) if self.height and self.width else None
+        cfg = read_cfg(self.cfg, size)
+        if self.names and len(self.names) != cfg.classes:
+            raise wb.InputError(
+                f"{self.cfg} has {cfg.classes} classes, but `names` lists {len(self.names)}. "
+                "Give the .names file that the network was trained with."
+            )
+        module = DarknetModule(cfg, self)
+        if self.weights:
+            load_weights(module, self.weights)
+        else:
+            module.initialise()
+        preprocessing = {"height": cfg.size[0], "width": cfg.size[1]}
+        if cfg.letterbox:
+            preprocessing["letterbox"] = 128
+        facts = {"classes": self.names, "clip_boxes": True}
+        return wb.TorchNetwork(module, preprocessing, facts, device=device)
