@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -28,6 +28,38 @@ _SPELLINGS = {  # Pascal VOC's and Darknet's words, and COCO's
 }
 _PLACEHOLDER = re.compile(r"|n/a|label_\d+", re.IGNORECASE)
 _WNID = re.compile(r"n\d{8}(?!\d)")
+
+
+class NamedOutputs(wb.Options):
+    """The model keys of a task whose model gives a score for each class."""
+
+    classes: wb.Names = Field((), description="The model's classes, in the order of its outputs.")
+    class_map: ClassMap = Field({})
+
+    def check_count(self, outputs: int, fitting: Sequence[int]) -> None:
+        """A model that names no classes has the dataset's, so needs a `fitting` number of them."""
+        if self.classes and outputs != len(self.classes):
+            raise wb.InputError(
+                f"the model scores {outputs} classes, but its `classes` names {len(self.classes)}. "
+                "Name each output, in order."
+            )
+        if not self.classes and self.class_map:
+            raise wb.InputError("`class_map` needs the model's `classes`. Name them, in order.")
+        if not self.classes and fitting and outputs not in fitting:
+            raise wb.InputError(
+                f"the model scores {outputs} classes, but the dataset has {fitting[0]}. Name the "
+                "model's `classes` in the order of its outputs, so that they match by name."
+            )
+
+
+def one_output(output: Any) -> Any:
+    """Refuse a dict or tuple where one array should be."""
+    if isinstance(output, Mapping | list | tuple):
+        choices = output if isinstance(output, Mapping) else range(len(output))
+        raise wb.InputError(
+            f"the model gives several outputs. Pick one with `output`: {wb.abridge(choices)}."
+        )
+    return output
 
 
 def key(name: str) -> str:

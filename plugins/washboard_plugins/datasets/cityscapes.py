@@ -1,0 +1,37 @@
+"""The Cityscapes layout (Cordts et al., CVPR 2016)."""
+
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets.masks import by_stem, paired
+
+_LABEL_IDS = {  # in the order of their train ids
+    7: "road", 8: "sidewalk", 11: "building", 12: "wall", 13: "fence", 17: "pole",
+    19: "traffic light", 20: "traffic sign", 21: "vegetation", 22: "terrain", 23: "sky",
+    24: "person", 25: "rider", 26: "car", 27: "truck", 28: "bus", 31: "train",
+    32: "motorcycle", 33: "bicycle",
+}  # fmt: skip
+
+
+class Cityscapes(wb.Dataset):
+    """Cityscapes as it is downloaded, scored on its 19 training classes."""
+
+    name = "cityscapes"
+    tasks = ("segmentation",)
+
+    path: wb.ExistingPath = Field(description="The folder that holds leftImg8bit and gtFine.")
+    split: str = "val"
+    annotations: Literal["gtFine", "gtCoarse"] = "gtFine"
+
+    def read(self) -> wb.Data:
+        images = by_stem(self.path / "leftImg8bit" / self.split, "_leftImg8bit")
+        masks = by_stem(self.path / self.annotations / self.split, f"_{self.annotations}_labelIds")
+        facts = {
+            "classes": tuple(_LABEL_IDS.values()),
+            "ids": _LABEL_IDS,
+            "ignore": [value for value in range(34) if value not in _LABEL_IDS],
+        }
+        return replace(paired(images, masks, "Unpack both archives in full."), facts=facts)

@@ -1,0 +1,26 @@
+"""A folder for each class."""
+
+import washboard as wb
+
+
+class Folders(wb.Dataset):
+    """A folder of images for each class, named by its name, its index or its WordNet id."""
+
+    name = "folders"
+    tasks = ("classification",)
+
+    path: wb.ExistingPath
+
+    def read(self) -> wb.Data:
+        files = [file.relative_to(self.path) for file in wb.list_images(self.path)]
+        if not files:
+            raise wb.InputError(f"{self.path} holds no images. Check the path.")
+        if loose := [file for file in files if len(file.parts) == 1]:
+            raise wb.InputError(
+                f"{self.path}: {wb.abridge(loose, 3)} must be in a class's folder. For images "
+                "that are not sorted so, use a `csv` dataset."
+            )
+        samples = [wb.Sample(file.as_posix(), self.path / file, file.parts[0]) for file in files]
+        # An empty folder is still a class, and holds its place in the order.
+        names = [p.name for p in self.path.iterdir() if p.is_dir() and not p.name.startswith(".")]
+        return wb.Data(samples, {"classes": tuple(sorted(names))})

@@ -1,0 +1,63 @@
+"""Images and their masks, in two folders."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+import washboard as wb
+
+
+def by_stem(folder: Path, suffix: str = "") -> dict[str, Path]:
+    """The images below a folder whose names end in `suffix`, by their path without it."""
+    found: dict[str, Path] = {}
+    for path in wb.list_images(folder):
+        if path.stem.endswith(suffix):
+            stem = path.relative_to(folder).with_suffix("").as_posix().removesuffix(suffix)
+            if found.setdefault(stem, path) != path:
+                raise wb.InputError(f"{found[stem]} and {path.name} share a name. Remove one.")
+    if not found:
+        raise wb.InputError(f"{folder} holds no images named *{suffix}.*. Check the path.")
+    return found
+
+
+def paired(images: dict[str, Path], masks: dict[str, Path], advice: str) -> wb.Data:
+    for these, those, lack in ((images, masks, "mask"), (masks, images, "image")):
+        if alone := [path for stem, path in these.items() if stem not in those]:
+            raise wb.InputError(
+                f"{alone[0].parent}: there is no {lack} for "
+                f"{wb.abridge((path.name for path in alone), 3)}. {advice}"
+            )
+    return wb.Data([wb.Sample(stem, path, masks[stem]) for stem, path in images.items()])
+
+
+class Masks(wb.Dataset):
+    """A folder of images, and one of index, palette or colour masks with the same names."""
+
+    name = "masks"
+    tasks = ("segmentation",)
+
+    images: wb.ExistingPath
+    masks: wb.ExistingPath
+    mask_suffix: str = Field("", description="What a mask's name adds to its image's, such as _L.")
+    split: wb.Names | None = Field(None, description="Only these images, as a list or a text file.")
+
+    def read(self) -> wb.Data:
+        images, masks = by_stem(self.images), by_stem(self.masks, self.mask_suffix)
+        if self.images == self.masks and not self.mask_suffix:
+            raise wb.InputError(f"{self.masks} is both `images` and `masks`. Give `mask_suffix`.")
+        if self.masks.is_relative_to(self.images):
+            taken = set(masks.values())
+            images = {stem: path for stem, path in images.items() if path not in taken}
+        if self.split is not None:
+            stems = {
+                name if name in images else name.rpartition(".")[0]: name for name in self.split
+            }
+            if absent := [name for stem, name in stems.items() if stem not in images]:
+                raise wb.InputError(
+                    f"{self.images} lacks {wb.abridge(absent, 3)}, which `split` lists. "
+                    "Give one name per line, relative to that folder."
+                )
+            images = {stem: images[stem] for stem in stems}
+            masks = {stem: masks[stem] for stem in stems if stem in masks}
+        advice = "Give `mask_suffix` if the names differ, or list the images to use in `split`."
+        return paired(images, masks, advice)

@@ -1,0 +1,66 @@
+"""Scores from a segmentation's confusion counts."""
+
+import numpy as np
+
+import washboard as wb
+
+
+def counts(records: wb.Records, name: str) -> wb.Array:
+    """(N, C): each image's pixels of each class that are `labelled`, `predicted` or `hits`."""
+    classes = records.ragged("classes")
+    table = np.zeros((len(records), classes.values.max(initial=0) + 1))
+    table[classes.owners, classes.values] = records.ragged(name).values
+    return table
+
+
+def _percent(part: wb.Array, whole: wb.Array) -> wb.Array:
+    return np.divide(100 * part, whole, out=np.full(whole.shape, np.nan), where=whole > 0)
+
+
+class _PixelShare(wb.Metric):
+    """Hits as a share of some pixels, which are summed over the images first."""
+
+    tasks = ("segmentation",)
+
+    def _whole(self, records: wb.Records) -> wb.Array:
+        raise NotImplementedError
+
+    def _over_classes(self, hits: wb.Array, whole: wb.Array) -> wb.Array:
+        raise NotImplementedError
+
+    def per_sample(self, records: wb.Records) -> wb.Array:
+        return self._over_classes(counts(records, "hits"), self._whole(records))
+
+    def score(self, records: wb.Records, weights: wb.Array) -> wb.Array:
+        if not (whole := self._whole(records)).any():
+            raise wb.Undefined("every pixel is ignored")
+        return self._over_classes(weights @ counts(records, "hits"), weights @ whole)
+
+    def per_class(self, records: wb.Records) -> dict[str, float]:
+        shares = _percent(counts(records, "hits").sum(0), self._whole(records).sum(0))
+        scored = np.flatnonzero(np.isfinite(shares))
+        return {records.task.title(index): float(shares[index]) for index in scored}
+
+
+class MeanIou(_PixelShare):
+    """Intersection over union, averaged over the classes that are labelled or predicted."""
+
+    name = "miou"
+
+    def _whole(self, records: wb.Records) -> wb.Array:
+        return counts(records, "labelled") + counts(records, "predicted") - counts(records, "hits")
+
+    def _over_classes(self, hits: wb.Array, whole: wb.Array) -> wb.Array:
+        return _percent((hits / np.where(whole > 0, whole, 1)).sum(1), (whole > 0).sum(1))
+
+
+class PixelAccuracy(_PixelShare):
+    """The share of labelled pixels that get their class."""
+
+    name = "pixel_accuracy"
+
+    def _whole(self, records: wb.Records) -> wb.Array:
+        return counts(records, "labelled")
+
+    def _over_classes(self, hits: wb.Array, whole: wb.Array) -> wb.Array:
+        return _percent(hits.sum(1), whole.sum(1))

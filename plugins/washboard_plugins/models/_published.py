@@ -1,0 +1,50 @@
+"""What the loaders of self-describing models share."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+
+import washboard as wb
+
+FILTERS = {"bilinear": "pillow_linear", "bicubic": "pillow_cubic"}
+_SIZES = {"shorter_side", "longer_side", "stretch", "height", "width"}
+
+
+@contextmanager
+def fetching(what: object) -> Iterator[None]:
+    """Report a model that a library cannot find, download or read as the user's to mend."""
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, TypeError, UnpicklingError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise wb.InputError(
+            f"cannot load the model '{what}': {cause}. Check its name and options; "
+            "without a connection, give its files."
+        ) from error
+
+
+def sized_by_user(model: wb.Model) -> bool:
+    return bool(model.model_fields_set & _SIZES)
+
+
+def described(
+    model: wb.Model,
+    module: torch.nn.Module,
+    device: str,
+    keys: dict[str, Any],
+    classes: Sequence[str],
+    config: object = None,
+) -> wb.Network:
+    """A network with its own preprocessing. A size in the suite replaces all of its own sizes."""
+    if sized_by_user(model):
+        keys = {name: value for name, value in keys.items() if name not in _SIZES}
+    digest = hashlib.sha256(repr((keys, classes, config)).encode())
+    for name, tensor in module.state_dict().items():
+        digest.update(name.encode())
+        digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    facts = {"classes": tuple(classes)}
+    return wb.TorchNetwork(module, keys, facts, identity=digest.hexdigest(), device=device)

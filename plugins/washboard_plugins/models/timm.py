@@ -1,0 +1,69 @@
+"""Classifiers from timm."""
+
+import math
+from typing import Any
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.tasks._classes import imagenet
+
+
+class Timm(wb.Model):
+    """A classifier from timm, with its own preprocessing and classes."""
+
+    name = "timm"
+    tasks = ("classification",)
+
+    id: str | None = Field(None, description="Such as resnet18.a1_in1k, or hf-hub:owner/name.")
+    path: wb.ExistingPath | None = Field(None, description="Or a folder with its config.json.")
+    weights: wb.ExistingPath | None = Field(None, description="Your own, instead of the published.")
+    args: wb.Arguments = Field({}, description="For timm.create_model, such as num_classes.")
+
+    def load(self, task: str, device: str) -> wb.Network:
+        from washboard_plugins.models._published import described, fetching
+        from washboard_plugins.models._weights import load_weights
+
+        timm = wb.require("timm")
+        if (self.id is None) == (self.path is None):
+            raise wb.InputError("a timm model needs either `id` or `path`. Give one of them.")
+        with fetching(self.id or self.path):
+            source = self.id or f"local-dir:{self.path}"
+            module = timm.create_model(source, pretrained=not self.weights, **self.args)
+        published = module.pretrained_cfg
+        same_head = module.num_classes == published["num_classes"]
+        if self.weights:
+            load_weights(module, self.weights)
+        elif not same_head:
+            raise wb.InputError("with another `num_classes` the head is untrained. Give `weights`.")
+        classes = published.get("label_names") if same_head else None
+        if not classes and module.num_classes == 1000:
+            classes = list(imagenet().values())
+        elif isinstance(classes, dict):
+            classes = [classes.get(str(i), classes.get(i, "")) for i in range(module.num_classes)]
+        keys = self._keys(timm.data.resolve_model_data_config(module))
+        return described(self, module, device, keys, classes or (), published["architecture"])
+
+    def _keys(self, config: dict[str, Any]) -> dict[str, Any]:
+        from washboard_plugins.models._published import FILTERS, sized_by_user
+
+        size = self.args.get("img_size", config["input_size"][1:])
+        height, width = (size, size) if isinstance(size, int) else size
+        keys = {"height": height, "width": width, "mean": config["mean"], "std": config["std"]}
+        keys["interpolation"] = FILTERS.get(config["interpolation"])
+        before = [math.floor(side / config["crop_pct"]) for side in (height, width)]
+        if config["crop_mode"] == "squash":
+            keys["stretch"] = before
+        else:
+            keys["shorter_side"] = before[0]
+        usual = config["crop_mode"] == "squash" or (config["crop_mode"], height) == (
+            "center",
+            width,
+        )
+        if not (usual and keys["interpolation"]) and not sized_by_user(self):
+            raise wb.InputError(
+                f"this model's resize ({config['crop_mode']}, {config['interpolation']}, to "
+                f"{width}x{height}) has no equivalent here. Give the nearest with `height`, "
+                "`width`, and `shorter_side` or `letterbox`."
+            )
+        return keys | {"interpolation": keys["interpolation"] or "pillow_cubic"}

@@ -1,0 +1,79 @@
+"""Classifiers, segmenters and detectors from torchvision."""
+
+from inspect import signature
+from typing import Any
+
+from pydantic import Field
+
+import washboard as wb
+
+_PACKAGES = {"classification": "", "segmentation": ".segmentation", "detection": ".detection"}
+
+
+class Torchvision(wb.Model):
+    """A model from torchvision, with its own preprocessing and classes."""
+
+    name = "torchvision"
+    tasks = tuple(_PACKAGES)
+
+    id: str = Field(description="Such as resnet50 or fasterrcnn_resnet50_fpn.")
+    version: str = Field("DEFAULT", description="Which published weights, such as IMAGENET1K_V1.")
+    weights: wb.ExistingPath | None = Field(None, description="Your own, instead of the published.")
+    args: wb.Arguments = Field({}, description="For the model's builder, such as num_classes.")
+
+    def load(self, task: str, device: str) -> wb.Network:
+        from torchvision import models
+
+        from washboard_plugins.models._published import FILTERS, described
+
+        known = models.list_models(wb.require(f"torchvision.models{_PACKAGES[task]}"))
+        if self.id.lower() not in known:
+            hint = wb.suggest(self.id, known)
+            raise wb.InputError(f"torchvision has no {task} model '{self.id}'. {hint}")
+        versions = models.get_model_weights(self.id).__members__
+        if self.version not in versions:
+            hint = wb.suggest(self.version, versions)
+            raise wb.InputError(f"{self.id} has no version '{self.version}'. {hint}")
+        published = versions[self.version]
+        module = self._build(models.get_model_builder(self.id), published)
+
+        keys: dict[str, Any] = {}
+        if task != "detection":  # a detector resizes and normalises for itself
+            preset = published.transforms()
+            keys = {"shorter_side": preset.resize_size[0], "mean": preset.mean, "std": preset.std}
+            keys["interpolation"] = FILTERS[preset.interpolation.value]
+        if task == "classification":
+            keys["height"] = keys["width"] = preset.crop_size[0]
+        if task == "segmentation" and self.output is None:
+            module.register_forward_hook(_main_head)
+        classes = published.meta["categories"]
+        same_head = self.args.get("num_classes", len(classes)) == len(classes)
+        return described(self, module, device, keys, classes if same_head else ())
+
+    def _build(self, builder: Any, published: Any) -> Any:
+        from washboard_plugins.models._published import fetching
+        from washboard_plugins.models._weights import load_weights
+
+        if not self.weights:
+            with fetching(self.id):
+                # The builder unpickles its download, so first see that it holds only tensors.
+                published.get_state_dict(check_hash=True, weights_only=True)
+                return builder(weights=published, **self.args)
+        if self.id.lower() in {"googlenet", "inception_v3"} and "transform_input" not in self.args:
+            raise wb.InputError(
+                f"the weights of {self.id} do not say how its input was scaled. Give "
+                "`args: {transform_input: true}` if they began as torchvision's, or else false."
+            )
+        bare = (
+            {"weights_backbone": None}
+            if "weights_backbone" in signature(builder).parameters
+            else {}
+        )
+        with fetching(self.id):
+            module = builder(weights=None, **bare | self.args)
+        load_weights(module, self.weights)
+        return module
+
+
+def _main_head(module: Any, inputs: Any, output: dict[str, Any]) -> Any:
+    return output["out"]

@@ -1,0 +1,143 @@
+"""Masks: reading them from files, counting their overlap, and painting them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.ImageOps
+
+import washboard as wb
+
+# A mask is HxW int16: class indices, or one of these.
+NOTHING = -1
+"""In a label, an ignored pixel. In a prediction, one that the model never saw."""
+FOREIGN = -2
+"""Predicted as a class that the dataset does not score."""
+INVALID = -3
+"""Predicted from scores that are not finite."""
+_UNKNOWN = -4
+
+Colour = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Legend:
+    """What each id or colour in a mask file means: a class index, or `NOTHING`."""
+
+    ids: Mapping[int, int]
+    colours: Mapping[Colour, int]
+
+    def read(self, source: Path | wb.Array) -> wb.Array:
+        stored = self._open(source) if isinstance(source, Path) else source
+        if stored.dtype.kind not in "biu" or stored.ndim < 2 or stored.shape[2:] not in {(), (3,)}:
+            raise wb.InputError(
+                f"the mask is {stored.dtype} with shape {stored.shape}. Give HxW integer ids."
+            )
+        return self._from_colours(stored) if stored.ndim == 3 else self._from_ids(stored)
+
+    def _open(self, path: Path) -> wb.Array:
+        with wb.open_image(path) as picture:
+            if picture.format == "JPEG":
+                raise wb.InputError("JPEG changes the ids in a mask. Export the masks as PNG.")
+            PIL.ImageOps.exif_transpose(picture, in_place=True)
+            if self.colours or picture.mode not in {"1", "L", "P", "F", "I", "I;16", "I;16B"}:
+                return np.asarray(picture.convert("RGB"))
+            stored = np.asarray(picture)
+            if picture.mode == "P":
+                # An optimiser stores a grey mask as a palette of its ids. Black and white is not.
+                shown = np.asarray(picture.convert("RGB"))
+                if _is_grey(shown):
+                    greys = set(np.unique(shown).tolist())
+                    if greys <= self.ids.keys() and not greys <= {0, 255}:
+                        return shown[..., 0]
+            return stored
+
+    def _from_ids(self, ids: wb.Array) -> wb.Array:
+        if ids.dtype == np.uint8:
+            mask = cv2.LUT(ids, self._bytes)
+        else:
+            values, places = np.unique(ids, return_inverse=True)
+            meanings = [self.ids.get(int(value), _UNKNOWN) for value in values]
+            mask = np.array(meanings, np.int16)[places]
+        if mask.min() == _UNKNOWN:
+            scored = sorted(value for value, index in self.ids.items() if index >= 0)
+            raise wb.InputError(
+                f"the mask holds the ids {wb.abridge(np.unique(ids[mask == _UNKNOWN]))}, but the "
+                f"dataset's {len(set(self.ids.values()) - {NOTHING})} classes have "
+                f"{wb.abridge(scored, 20)}. Add them to its `classes`, `ids` or `ignore`."
+            )
+        return mask
+
+    def _from_colours(self, rgb: wb.Array) -> wb.Array:
+        if not self.colours:
+            if _is_grey(rgb):
+                return self._from_ids(np.ascontiguousarray(rgb[..., 0]))
+            raise wb.InputError(
+                "the mask is in colour. Give each class's in the dataset's `colors`."
+            )
+        packed = cv2.cvtColor(rgb.astype(np.uint8), cv2.COLOR_RGB2RGBA).view(np.uint32).ravel()
+        starts, lengths = _runs(packed)
+        _, first, places = np.unique(packed[starts], return_index=True, return_inverse=True)
+        found = [tuple(colour) for colour in rgb.reshape(-1, 3)[starts[first]].tolist()]
+        if unknown := [list(colour) for colour in found if colour not in self.colours]:
+            raise wb.InputError(
+                f"the mask holds the colours {wb.abridge(unknown, 4)}, which no class has. Add "
+                "them to the dataset's `colors` or `ignore`. Export masks without smoothing."
+            )
+        meanings = np.array([self.colours[colour] for colour in found], np.int16)
+        return np.repeat(meanings[places], lengths).reshape(rgb.shape[:2])
+
+    @cached_property
+    def _bytes(self) -> wb.Array:
+        return np.array([self.ids.get(value, _UNKNOWN) for value in range(256)], np.int16)
+
+
+def _is_grey(rgb: wb.Array) -> bool:
+    return bool((rgb == rgb[..., :1]).all())
+
+
+def _runs(values: wb.Array) -> tuple[wb.Array, wb.Array]:
+    """Where each run of one value starts, and its length. A mask has few."""
+    starts = np.concatenate([[0], np.flatnonzero(values[1:] != values[:-1]) + 1])
+    return starts, np.diff(starts, append=len(values))
+
+
+def overlap(prediction: wb.Array, label: wb.Array) -> wb.Record:
+    """Counts of labelled pixels, for each class that is labelled or predicted."""
+    pairs = cv2.merge([label, prediction]).reshape(-1, 2)
+    starts, lengths = _runs(pairs.view(np.int32).ravel())
+    truth, guess = pairs[starts].T
+    size = max(truth.max(), guess.max(), 0) + 1
+    labelled, predicted, hits = (
+        np.bincount(ids[kept], lengths[kept], size).astype(np.int32)
+        for ids, kept in (
+            (truth, truth >= 0),
+            (guess, (truth >= 0) & (guess >= 0)),
+            (truth, (truth >= 0) & (guess == truth)),
+        )
+    )
+    present = np.flatnonzero(labelled + predicted)
+    return {
+        "classes": present.astype(np.int16),
+        "labelled": labelled[present],
+        "predicted": predicted[present],
+        "hits": hits[present],
+        "unseen": int(lengths[(truth >= 0) & (guess == NOTHING)].sum()),
+        "invalid": bool(guess.min() == INVALID),
+    }
+
+
+def palette(count: int) -> wb.Array:
+    """Colours that differ most between neighbouring classes."""
+    index = np.arange(count)
+    hsv = np.stack([index * 68.75 % 180, 255 - index % 2 * 70, 255 - index % 3 * 50], -1)
+    return cv2.cvtColor(hsv[None].astype(np.uint8), cv2.COLOR_HSV2RGB)[0]
+
+
+def painted(picture: wb.Image, mask: wb.Array, colours: wb.Array) -> wb.Image:
+    fitted = cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    blend = cv2.addWeighted(picture, 0.5, colours[fitted.clip(0)], 0.5, 0)
+    return np.where(fitted[..., None] >= 0, blend, picture)

@@ -1,0 +1,142 @@
+"""Classification: one class for each image."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.metrics.classification import Top1, Top5
+from washboard_plugins.tasks._class_labels import ClassLabels, Label, Output
+from washboard_plugins.tasks._classes import NamedOutputs, one_output
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_NEVER = np.iinfo(np.int32).max
+
+
+class ClassKeys(wb.Options):
+    classes: wb.Names = Field((), description="The classes that the labels name or number.")
+
+
+class Classification(wb.Task):
+    """One class for each image. The model gives (N, C) scores."""
+
+    name = "classification"
+    default_metrics = (Top1, Top5)
+
+    restrict: bool = Field(
+        False, description="Let only the dataset's classes compete, as ImageNet-A and -R do."
+    )
+    dataset: ClassKeys = ClassKeys()
+    model: NamedOutputs = NamedOutputs()
+
+    def check(self, *, labelled: bool) -> None:
+        if self.restrict and not self.dataset.classes:
+            raise wb.InputError("`restrict` needs the dataset's `classes`. Name them.")
+        if self.model.classes and self.dataset.classes:
+            self._labels.to_dataset(len(self.model.classes))
+
+    def parse(self, raw: Any) -> Label:
+        return self._labels.parse(raw)
+
+    def decode(self, output: Any, views: Sequence[wb.View]) -> list[wb.Array]:
+        scores = np.array(self._checked(output, len(views)), np.float32)
+        if self.restrict:
+            scores[:, self._labels.to_dataset(scores.shape[1]) < 0] = -np.inf
+        return list(scores)
+
+    def record(self, prediction: wb.Array, label: Label) -> wb.Record:
+        right = self._labels.outputs(label, len(prediction))
+        invalid = not np.isfinite(prediction.max())
+        best = right[prediction[right].argmax()]
+        # A tie goes to the lower index, as in argmax, so that equal scores are not all first.
+        score = prediction[best]
+        ahead = (prediction > score).sum() + (prediction[:best] == score).sum()
+        return {
+            "label": self._labels.class_of(right[0], len(prediction)),
+            "predicted": int(prediction.argmax()),
+            "outputs": len(prediction),
+            "rank": _NEVER if invalid else int(ahead) + 1,
+            "invalid": invalid,
+        }
+
+    def as_label(self, prediction: wb.Array) -> Output:
+        return Output(int(prediction.argmax()))
+
+    def loss(self, output: Any, labels: Sequence[Any], views: Sequence[wb.View]) -> "Tensor":
+        import torch
+        from torch.nn import functional
+
+        scores = self._checked(output, len(views)).float()
+        count = scores.shape[1]
+        right = np.zeros(scores.shape, bool)
+        for row, label in zip(right, labels, strict=True):
+            row[self._labels.outputs(label, count)] = True
+        wrong = ~right & (self._labels.to_dataset(count) >= 0 if self.restrict else True)
+        theirs, ours = (
+            scores.masked_fill(torch.from_numpy(~kept).to(scores.device), -torch.inf).logsumexp(1)
+            for kept in (wrong, right)
+        )
+        # Cross-entropy, in a form that keeps its gradient when the softmax rounds to 1.
+        return functional.softplus(theirs - ours)
+
+    def title(self, index: int) -> str:
+        return self._labels.title(index)
+
+    def caption(self, label: Any, prediction: Any) -> str:
+        truth = None if label is None else self._labels.label_title(label)
+        if prediction is None:
+            return truth or ""
+        guess = self._labels.output_title(int(prediction.argmax()), len(prediction))
+        if label is None or self.record(prediction, label)["rank"] == 1:
+            return truth or guess
+        return f"{guess}, not {truth}"
+
+    def findings(self, clean: wb.Records) -> list[str]:
+        found = []
+        if self.dataset.classes and not self.model.classes:
+            outputs = range(count := int(clean["outputs"][0]))
+            order = [
+                f"{i} is {self._labels.output_title(i, count)}"
+                for i in outputs
+                if self._labels.to_dataset(count)[i] >= 0
+            ]
+            found.append(
+                f"The model names no classes. Assumed: output {wb.abridge(order, 4)}. "
+                "Give the model's `classes` to be sure."
+            )
+        commonest = np.unique(clean["label"], return_counts=True)[1].max()
+        if commonest < len(clean) and (clean["rank"] == 1).sum() <= commonest:
+            found.append(
+                "On clean images the model is no better than always giving the commonest class. "
+                "Check the order of the classes, and the model's color, scale, mean and std."
+            )
+        return found
+
+    def export(self, folder: Path, labels: Iterable[tuple[str, wb.Size, Any]]) -> dict[str, Any]:
+        with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file)
+            table.writerow(["image", "label"])
+            table.writerows((name, self._labels.written(label)) for name, _, label in labels)
+        section = {"classes": list(self.dataset.classes)} if self.dataset.classes else {}
+        return {"type": "csv", "path": "labels.csv", "images": "images", **section}
+
+    def _checked(self, output: Any, images: int) -> Any:
+        shape = tuple(np.shape(one_output(output)))
+        if len(shape) < 2 or shape[0] != images or shape[1] < 2 or set(shape[2:]) - {1}:
+            raise wb.InputError(
+                f"the model's output for {images} images has shape {shape}. It must be (N, C), "
+                "with a score for each of at least two classes; `postprocess` can reshape it."
+            )
+        self.model.check_count(shape[1], ())
+        return output.reshape(shape[:2])
+
+    @cached_property
+    def _labels(self) -> ClassLabels:
+        return ClassLabels(self.dataset.classes, self.model)
