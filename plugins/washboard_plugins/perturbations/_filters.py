@@ -9,6 +9,13 @@ import numpy as np
 import washboard as wb
 
 _FAINTEST_TAP = 5e-4
+_BAND_VALUES = 1 << 18
+
+
+def bands(image: wb.Array) -> list[slice]:
+    """Runs of rows, few enough that many passes over one stay in the processor's cache."""
+    rows = max(_BAND_VALUES // image[0].size, 1)
+    return [slice(top, top + rows) for top in range(0, len(image), rows)]
 
 
 def gaussian_taps(sigma: float, reach: float = 4) -> wb.Array:
@@ -24,6 +31,8 @@ def smooth(
     halvings = int(math.log(max(min(variances) / 3.5, 1), 4))
     if not halvings:
         return cv2.sepFilter2D(image, -1, across, down, borderType=border)
+    if image.ndim == 3:  # OpenCV's pyramids are much faster on single planes
+        return cv2.merge([smooth(plane, across, down, border) for plane in cv2.split(image)])
     step = 2**halvings
     left, top = (step * (len(taps) // 2 // step + 1) for taps in (across, down))
     layer = cv2.copyMakeBorder(image, top, top, left, left, border)
@@ -77,12 +86,11 @@ def stretch(
     across: tuple[float, float],
     down: tuple[float, float],
     size: wb.Size,
-    border: int = cv2.BORDER_REPLICATE,
 ) -> wb.Array:
     """Sample bilinearly on a regular grid, given as (start, step) for each axis."""
     matrix = np.array([[across[1], 0, across[0]], [0, down[1], down[0]]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=border)
+    return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def zoom_grid(length: int, zoom: float) -> tuple[float, float]:

@@ -36,3 +36,10 @@ class ImageNetCAll(wb.Bundle):
 
     name = "imagenet_c_all"
     members = COMMON + VALIDATION
+
+
+class Driving(wb.Bundle):
+    """What a car's camera meets: rain, sun flare, shadow, dirt on the lens and low light."""
+
+    name = "driving"
+    members = ("rain", "sun_flare", "shadow", "lens_dirt", "low_light")

@@ -1,13 +1,5 @@
 """ImageNet-C (Hendrycks and Dietterich, 2019), in the any-size form of Michaelis et al. (2019)."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
-
-import numpy as np
-
-import washboard as wb
-from washboard_plugins.perturbations._series import Series
-
 GROUPS = {
     "noise": ("gaussian_noise", "shot_noise", "impulse_noise"),
     "blur": ("defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
@@ -16,33 +8,3 @@ GROUPS = {
 }
 COMMON = tuple(name for group in GROUPS.values() for name in group)
 VALIDATION = ("speckle_noise", "gaussian_blur", "spatter", "saturate")
-
-Settings = Sequence[Sequence[float]]
-"""A corruption's parameters, for each of the severities asked for."""
-
-
-class Parameters:
-    """Each parameter's value at severities 0 to 5, between which it is interpolated."""
-
-    def __init__(self, **columns: tuple[float, ...]) -> None:
-        self.columns = columns
-
-    def at(self, severities: Sequence[float]) -> Settings:
-        found = [np.interp(severities, range(6), values) for values in self.columns.values()]
-        return np.transpose(found).tolist()
-
-
-class Corruption(Series):
-    """A perturbation whose strength is a severity from 0 to 5."""
-
-    levels = (1, 2, 3, 4, 5)
-    unit = "severity"
-    parameters: ClassVar[Parameters]
-
-    def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        raise NotImplementedError
-
-    def render(
-        self, image: wb.Image, strengths: Sequence[float], rng: wb.Rng
-    ) -> Iterator[wb.Image]:
-        return self.corrupt(image, self.parameters.at(strengths), rng)

@@ -7,11 +7,19 @@ import cv2
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.perturbations._filters import gaussian, streaks, stretch, to_bytes, zoom_grid
-from washboard_plugins.perturbations._random import WORDS, words
-from washboard_plugins.perturbations.imagenet_c import Corruption, Parameters, Settings
+from washboard_plugins.perturbations._cache import keep
+from washboard_plugins.perturbations._filters import (
+    bands,
+    gaussian,
+    streaks,
+    stretch,
+    to_bytes,
+    zoom_grid,
+)
+from washboard_plugins.perturbations._random import words
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
-_BAND_PIXELS = 1 << 16
+_WIDEST_DISC = 10
 
 
 class GaussianBlur(Corruption):
@@ -31,17 +39,43 @@ class DefocusBlur(Corruption):
     parameters = Parameters(radius=(0, 3, 4, 6, 8, 10), softness=(0.1, 0.1, 0.5, 0.5, 0.5, 0.5))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        return (cv2.filter2D(image, -1, _disc(*setting)) for setting in settings)
+        height, width = wb.size_of(image)
+        rows, columns = (
+            cv2.getOptimalDFTSize(n // 2 + _WIDEST_DISC + 1) * 2 for n in (height, width)
+        )
+        margins = (
+            _WIDEST_DISC,
+            rows - height - _WIDEST_DISC,
+            _WIDEST_DISC,
+            columns - width - _WIDEST_DISC,
+        )
+        spectra = [
+            cv2.dft(cv2.copyMakeBorder(plane, *margins, cv2.BORDER_REFLECT_101).astype(np.float32))
+            for plane in cv2.split(image)
+        ]
+        frame = np.s_[
+            2 * _WIDEST_DISC : 2 * _WIDEST_DISC + height,
+            2 * _WIDEST_DISC : 2 * _WIDEST_DISC + width,
+        ]
+        for radius, softness in settings:
+            disc = _disc_spectrum(radius, softness, (rows, columns))
+            planes = (
+                cv2.idft(cv2.mulSpectrums(spectrum, disc, 0), flags=cv2.DFT_REAL_OUTPUT)
+                for spectrum in spectra
+            )
+            yield cv2.merge([to_bytes(plane[frame], 1 / (rows * columns)) for plane in planes])
 
 
-def _disc(radius: float, softness: float) -> wb.Array:
-    # From radius 8 the original's disc touches its canvas, whose reflection adds a little weight.
-    reach = math.ceil(radius) if radius > 7 else int(radius) + (softness > 0.1)
+@keep(megabytes=192)
+def _disc_spectrum(radius: float, softness: float, size: wb.Size) -> wb.Array:
+    # As in the original, a wide disc touches its canvas, whose reflection adds a little weight.
+    reach = max(math.ceil(radius), 8)
     y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
-    disc = np.pad((x * x + y * y <= radius**2).astype(np.float32), int(radius <= 7))
-    size = 5 if radius > 8 else 3
-    disc = cv2.GaussianBlur(disc / disc.sum(), (size, size), softness)
-    return disc if radius > 7 else disc[1:-1, 1:-1]
+    disc = (x * x + y * y <= radius**2).astype(np.float32)
+    disc = cv2.GaussianBlur(disc / disc.sum(), (5, 5) if radius > 8 else (3, 3), softness)
+    return cv2.dft(
+        np.pad(disc, [(_WIDEST_DISC - reach, n - _WIDEST_DISC - reach - 1) for n in size])
+    )
 
 
 class GlassBlur(Corruption):
@@ -56,7 +90,7 @@ class GlassBlur(Corruption):
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         most = max(round(passes) for *_, passes in settings)
-        draws = [words((2, *wb.size_of(image)), rng) for _ in range(most)]
+        draws = [words(wb.size_of(image), rng) for _ in range(most)]
         for sigma, reach, passes in settings:
             pixels = cv2.cvtColor(gaussian(image, sigma), cv2.COLOR_RGB2RGBA).view(np.uint32)
             for draw in draws[: round(passes)]:
@@ -67,21 +101,23 @@ class GlassBlur(Corruption):
 
 def _jumble(draws: wb.Array, reach: float) -> wb.Array:
     """Where each pixel comes from, after all have copied a random neighbour, last pixel first."""
-    _, height, width = draws.shape
+    height, width = draws.shape
     margin = math.ceil(reach)
     inner = np.s_[margin + 1 : height - margin + 1, margin + 1 : width - margin + 1]
-    scale, start = np.float32(2 * reach / WORDS), np.float32(0.5 - reach - min(reach, 1) / 2)
-    down, across = (np.floor(draw[inner] * scale + start) for draw in draws)
-    steps = np.zeros((height, width), np.intp)
-    steps[inner] = down * width + across
-    sources = steps.ravel() + np.arange(steps.size)
+    # One byte of a draw picks the row, and the other the column, from -reach to reach - 1.
+    moves = np.rint(np.arange(-255, 256, 2) / 256 * reach - min(reach, 1) / 2).astype(np.int32)
+    steps = np.zeros((height, width), np.int32)
+    steps[inner] = np.add.outer(moves * width, moves).take(draws[inner], mode="wrap")
+    sources = np.arange(steps.size)
+    sources += steps.ravel()
     # A later neighbour has had its turn, so what it holds is what it copied.
     waiting = steps.ravel() > 0
     chained = np.flatnonzero(waiting)
     while chained.size:
         neighbours = sources[chained]
-        sources[chained], waiting[chained] = sources[neighbours], waiting[neighbours]
-        chained = chained[waiting[chained]]
+        still = waiting[neighbours]
+        sources[chained], waiting[chained] = sources[neighbours], still
+        chained = chained.compress(still)
     return sources
 
 
@@ -113,19 +149,20 @@ class ZoomBlur(Corruption):
         ]
         source = image.astype(np.float32)
         outs = [np.empty(image.shape, np.uint8) for _ in stacks]
-        # Severities share many layers. Band by band, those stay in the processor's cache.
-        rows = max(_BAND_PIXELS // width, 1)
-        for top in range(0, height, rows):
-            band = source[top : top + rows]
-            made = {
-                (across, (start, step)): stretch(
-                    source, across, (start + top * step, step), wb.size_of(band)
+        # Severities share many layers, so each is made once and added wherever it belongs.
+        users = {
+            grids: [stack.count(grids) for stack in stacks]
+            for grids in sorted(set().union(*stacks))
+        }
+        for rows in bands(image):
+            totals = [source[rows] * 2 for _ in stacks]  # the image itself, and its zoom by 1
+            for (across, (start, step)), counts in users.items():
+                layer = stretch(
+                    source, across, (start + rows.start * step, step), wb.size_of(totals[0])
                 )
-                for across, (start, step) in set().union(*stacks)
-            }
-            for stack, out in zip(stacks, outs, strict=True):
-                total = band * 2  # the image itself, and its zoom by 1
-                for grids in stack:
-                    cv2.accumulate(made[grids], total)
-                out[top : top + rows] = to_bytes(total, 1 / (len(stack) + 2))
+                for total, count in zip(totals, counts, strict=True):
+                    for _ in range(count):
+                        cv2.accumulate(layer, total)
+            for out, total, stack in zip(outs, totals, stacks, strict=True):
+                out[rows] = to_bytes(total, 1 / (len(stack) + 2))
         return iter(outs)

@@ -8,7 +8,7 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.perturbations._filters import to_bytes
-from washboard_plugins.perturbations.imagenet_c import Corruption, Parameters, Settings
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 
 class Brightness(Corruption):

@@ -7,9 +7,9 @@ import numpy as np
 import PIL.Image
 
 import washboard as wb
+from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._filters import gaussian_taps, smooth
-from washboard_plugins.perturbations._random import WORDS, words
-from washboard_plugins.perturbations.imagenet_c import Corruption, Parameters, Settings
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 
 class ElasticTransform(Corruption):
@@ -21,12 +21,14 @@ class ElasticTransform(Corruption):
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         height, width = wb.size_of(image)
         taps = [gaussian_taps(0.01 * length, reach=3) for length in (width, height)]
-        draws = words((2, height, width), rng).view(np.int16) * np.float32(0.01 * height / WORDS)
+        draws = (rng.random((2, height, width), np.float32) - 0.5) * (0.01 * height)
         across, down = (smooth(draw, taps[0], taps[1], cv2.BORDER_REFLECT) for draw in draws)
         y, x = np.indices((height, width), np.float32, sparse=True)
+        wide = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)  # remaps in a third of the time
         for (gain,) in settings:
             maps = across * gain + x, down * gain + y
-            yield cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+            moved = cv2.remap(wide, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+            yield cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
 
 
 class Pixelate(Corruption):
@@ -36,11 +38,22 @@ class Pixelate(Corruption):
     parameters = Parameters(scale=(1, 0.6, 0.5, 0.4, 0.3, 0.25))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        picture = PIL.Image.fromarray(image)
+        height, width = wb.size_of(image)
+        # With four bytes a pixel, Pillow reads the array in place and NumPy moves whole pixels.
+        wide = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
+        picture = PIL.Image.frombuffer("RGBX", (width, height), wide, "raw", "RGBX", 0, 1)
         for (scale,) in settings:
-            width, height = (max(int(length * scale), 1) for length in picture.size)
-            small = picture.resize((width, height), PIL.Image.Resampling.BOX)
-            yield np.array(small.resize(picture.size, PIL.Image.Resampling.NEAREST))
+            rows, columns = (max(int(length * scale), 1) for length in (height, width))
+            small = np.asarray(picture.resize((columns, rows), PIL.Image.Resampling.BOX))
+            lines = cv2.cvtColor(small.take(_nearest(columns, width), 1), cv2.COLOR_RGBA2RGB)
+            yield lines.take(_nearest(rows, height), 0)
+
+
+@keep(megabytes=4)
+def _nearest(short: int, long: int) -> wb.Array:
+    """The pixels that Pillow repeats to enlarge a line. OpenCV breaks ties differently."""
+    line = PIL.Image.fromarray(np.arange(short, dtype=np.int32)[None])
+    return np.asarray(line.resize((long, 1), PIL.Image.Resampling.NEAREST))[0]
 
 
 class JpegCompression(Corruption):

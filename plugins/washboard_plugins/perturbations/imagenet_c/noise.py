@@ -8,7 +8,7 @@ import numpy as np
 import washboard as wb
 from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._random import WORDS, add_noise, normal, words
-from washboard_plugins.perturbations.imagenet_c import Corruption, Parameters, Settings
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 _QUANTILE_BITS = 12
 _LEAST_PHOTON = 1e-9

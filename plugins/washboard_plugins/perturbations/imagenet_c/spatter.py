@@ -8,7 +8,7 @@ import numpy as np
 import washboard as wb
 from washboard_plugins.perturbations._filters import gaussian, grey_to_rgb, to_bytes
 from washboard_plugins.perturbations._random import SIGMA, normal
-from washboard_plugins.perturbations.imagenet_c import Corruption, Parameters, Settings
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 _WATER = (175, 238, 238)
 _MUD = (63, 42, 20)

@@ -18,7 +18,7 @@ from washboard_plugins.perturbations._filters import (
     zoom_grid,
 )
 from washboard_plugins.perturbations._random import SIGMA, normal
-from washboard_plugins.perturbations.imagenet_c import Corruption, Parameters, Settings
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 _PHOTOGRAPHS = (1, 2, 2, 3, 4, 5)  # the original holds its second one twice
 _FINEST_PLASMA = 256  # further detail would be fainter than one grey level
@@ -100,7 +100,7 @@ class Fog(Corruption):
         for density, decay in settings:
             cloud = clouds[decays.index(decay)]
             cloud = cv2.normalize(cloud, cloud.copy(), 0, 255, cv2.NORM_MINMAX)
-            veil = grey_to_rgb(to_bytes(stretch(cloud, grid, grid, size, cv2.BORDER_WRAP)))
+            veil = grey_to_rgb(to_bytes(stretch(cloud, grid, grid, size)))
             kept = peak / (peak + density)
             yield cv2.addWeighted(image, kept, veil, kept * density, 0)
 

@@ -1,0 +1,147 @@
+"""Running an albumentations transform, and finding out where it put the pixels."""
+
+import inspect
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from pydantic import ValidationError
+
+import washboard as wb
+
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it calls home
+
+import albumentations as library
+from albumentations.augmentations.dropout.transforms import BaseDropout
+from albumentations.augmentations.geometric.distortion import BaseDistortion
+
+_KNOWN = {
+    name: item
+    for name, item in vars(library).items()
+    if inspect.isclass(item)
+    and issubclass(item, library.ImageOnlyTransform | library.DualTransform)
+    and name not in {"ImageOnlyTransform", "DualTransform"}
+}
+_REASONS = {
+    "needs the labels, or further images": "AtLeastOneBBoxRandomCrop BBoxSafeRandomCrop "
+    "ConstrainedCoarseDropout CropNonEmptyMaskIfExists FDA HistogramMatching MaskDropout Mosaic "
+    "OverlayElements PixelDistributionAdaptation RandomCropNearBBox RandomSizedBBoxSafeCrop "
+    "TextImage",
+    "tears the image into pieces that labels cannot follow": "GridElasticDeform RandomGridShuffle",
+    "belongs in the model's preprocessing": "FromFloat Normalize ToFloat",
+    "needs Python functions, which belong in a plugin": "Lambda",
+    "is for volumes": " ".join(name for name in _KNOWN if name.endswith("3D")) + " CubicSymmetry",
+}
+REFUSED = {name: reason for reason, names in _REASONS.items() for name in names.split()}
+USABLE = sorted(_KNOWN.keys() - REFUSED.keys())
+_IN_PLACE = (
+    library.ImageOnlyTransform,
+    BaseDropout,
+    library.PixelDropout,
+    library.Morphological,
+    library.NoOp,
+)
+_INSIDE = 0.5
+"""Marks the frame's own pixels in a probe. No whole-numbered fill value equals it."""
+_PROBES = 1000
+_WORST_FIT = 1.5
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A recipe. The library's objects hold their generator, so each use builds its own."""
+
+    name: str
+    args: dict[str, Any]
+    restore_size: bool
+
+    def build(self, seed: int = 0) -> Any:
+        """Raises `ValueError`, as a validator does, for what cannot be used."""
+        if self.name in REFUSED:
+            raise ValueError(f"{self.name} {REFUSED[self.name]}. Choose another transform")
+        if self.name not in _KNOWN:
+            hint = wb.suggest(self.name, USABLE)
+            raise ValueError(f"albumentations has no transform '{self.name}'. {hint}")
+        kind = _KNOWN[self.name]
+        accepted = inspect.signature(kind.__init__).parameters.keys() - {"self"}
+        for key in sorted(self.args.keys() - accepted):
+            raise ValueError(f"{self.name} has no argument '{key}'. {wb.suggest(key, accepted)}")
+        # Unless it is strict, the library answers some bad values by using all its defaults.
+        strict = {"strict": True} if kind.__init__.__name__ == "custom_init" else {}
+        try:
+            built = kind(**self.args, **strict)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{self.name}: {_explain(error)}") from None
+        if getattr(built, "border_mode", cv2.BORDER_CONSTANT) != cv2.BORDER_CONSTANT:
+            raise ValueError(
+                f"{self.name}: this `border_mode` fills the border with copies of the scene, "
+                "whose objects have no labels. Use 0, with `fill` for its colour"
+            )
+        built.set_random_seed(seed)
+        return built
+
+    def image(self, image: wb.Image, seed: int) -> wb.Image:
+        out = self._run(self.build(seed), image.copy())
+        if out.dtype != np.uint8 or out.shape != image.shape:
+            raise wb.InputError(
+                f"{self.name} gave {out.dtype} with shape {out.shape}. "
+                "Change its arguments so that it keeps 3 channels of 8 bits."
+            )
+        return out
+
+    def warp(self, size: wb.Size, seed: int) -> wb.Warp | None:
+        """Send each pixel's coordinates through the same draws, and see where they land."""
+        built = self.build(seed)
+        if isinstance(built, _IN_PLACE):
+            return None
+        y, x = np.indices(size, np.float32)
+        longest = max(size)  # the library keeps floats within 0 to 1
+        probe = self._run(built, cv2.merge([x / longest, y / longest, np.full_like(x, _INSIDE)]))
+        if not built.params:  # `p` left this sample alone
+            return None
+        if isinstance(built, BaseDistortion):
+            return wb.Warp(
+                np.dstack([built.params["map_x"], built.params["map_y"]]).astype(np.float32)
+            )
+        # A fitted mapping goes on beyond the frame, where box corners may land.
+        inside = np.flatnonzero(abs(probe[..., 2] - _INSIDE) < 1e-4)
+        if not inside.size:
+            return wb.Warp(cv2.merge([x + 2 * longest, y]))
+        picked = np.random.default_rng(0).choice(inside, _PROBES)
+        places = cv2.merge([x, y])
+        sources = probe.reshape(-1, 3)[picked, :2] * longest
+        matrix, _ = cv2.findHomography(places.reshape(-1, 2)[picked], sources)
+        if matrix is not None:
+            fitted = cv2.perspectiveTransform(places, matrix)
+            if abs(fitted.reshape(-1, 2)[picked] - sources).max() <= _WORST_FIT:
+                return wb.Warp(fitted)
+        raise wb.InputError(
+            f"{self.name} moves pixels in a way that labels cannot follow. "
+            "Use milder arguments, or another transform."
+        )
+
+    def _run(self, built: Any, pixels: wb.Array) -> wb.Array:
+        height, width = wb.size_of(pixels)
+        try:
+            out = built(image=pixels)["image"]
+        except Exception as error:
+            raise wb.InputError(
+                f"{self.name} failed on a {width}x{height} frame: {error}. Check its arguments."
+            ) from error
+        if wb.size_of(out) == (height, width):
+            return out
+        if not self.restore_size:
+            raise wb.InputError(
+                f"{self.name} turned a {width}x{height} frame into {out.shape[1]}x{len(out)}. "
+                "A perturbation keeps the size: add `restore_size: true` to stretch it back."
+            )
+        return cv2.resize(out, (width, height))
+
+
+def _explain(error: Exception) -> str:
+    if not isinstance(error.__cause__, ValidationError):
+        return str(error)
+    first = error.__cause__.errors()[0]
+    return ": ".join([*map(str, first["loc"][:1]), first["msg"]])

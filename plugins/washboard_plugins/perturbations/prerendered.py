@@ -1,0 +1,149 @@
+"""Conditions whose images the user already has."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from pydantic import Field, model_validator
+
+import washboard as wb
+
+
+def _stem(name: str) -> str:
+    """A relative path without its extension. Other dots, as in `beta_0.02`, stay."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    return str(path.with_suffix("") if path.suffix.lower() in wb.IMAGE_SUFFIXES else path)
+
+
+@dataclass(frozen=True)
+class _Level:
+    folder: Path
+    suffix: str
+
+    @cached_property
+    def files(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in wb.list_images(self.folder):
+            name = path.relative_to(self.folder).as_posix()
+            found[_stem(name)].append(name)
+        return dict(found)
+
+    def stem(self, sample: str) -> str:
+        return _stem(sample) + self.suffix
+
+    def file(self, sample: str) -> Path:
+        names = self.files.get(self.stem(sample))
+        if not names:
+            raise self.missing([sample])
+        same_kind = [name for name in names if Path(name).suffix == Path(sample).suffix]
+        if len(same_kind or names) > 1:
+            raise wb.InputError(
+                f"{self.folder}: sample '{sample}' could be any of {wb.abridge(names)}. Keep one."
+            )
+        return self.folder / (same_kind or names)[0]
+
+    def missing(self, samples: Sequence[str]) -> wb.InputError:
+        there = f"files such as '{next(iter(self.files.values()))[0]}'" if self.files else "none"
+        return wb.InputError(
+            f"{self.folder}: no image for {len(samples)} of the samples: {wb.abridge(samples, 3)}. "
+            f"Looked for '{self.stem(samples[0])}' with any image extension, and the folder has "
+            f"{there}. Add the images, or correct `path`, `subfolders` or `suffixes`."
+        )
+
+
+class Prerendered(wb.Perturbation):
+    """Images that you already have, such as the released ImageNet-C or a foggy copy of a dataset.
+
+    Each sample's image has the same relative path as its clean one, with any extension.
+    """
+
+    name = "prerendered"
+    levels = (1,)
+    levels_only = True
+    unit = "level"
+
+    path: wb.ExistingPath = Field(description="The folder. Its name names the conditions.")
+    subfolders: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="One for each level. By default 1, 2, 3... if `path` holds just those.",
+    )
+    suffixes: tuple[str, ...] = Field(
+        ("",),
+        min_length=1,
+        description="What follows a sample's name in a file's: one, or one for each level.",
+    )
+
+    @model_validator(mode="after")
+    def _folders_exist(self) -> Self:
+        if not self.path.is_dir():
+            raise ValueError(f"{self.path} is a file. Give the folder of images")
+        for level in self._levels:
+            if not level.folder.is_dir():
+                raise ValueError(f"{level.folder} is not a folder. Correct `subfolders`")
+        return self
+
+    @cached_property
+    def _levels(self) -> list[_Level]:
+        folders, suffixes = self.subfolders or self._numbered() or (".",), self.suffixes
+        count = max(len(folders), len(suffixes))
+        if {len(folders), len(suffixes)} - {1, count}:
+            raise ValueError(
+                f"there are {len(folders)} subfolders but {len(suffixes)} suffixes. "
+                "Give one suffix, or one for each"
+            )
+        return [
+            _Level(self.path / folders[i % len(folders)], suffixes[i % len(suffixes)])
+            for i in range(count)
+        ]
+
+    def _numbered(self) -> tuple[str, ...]:
+        names = {path.name for path in self.path.glob("[!.]*/") if path.is_dir()}
+        numbers = tuple(str(i + 1) for i in range(len(names)))
+        return numbers if names == set(numbers) else ()
+
+    def standard_levels(self) -> tuple[float, ...]:
+        return tuple(range(1, len(self._levels) + 1))
+
+    def default_name(self) -> str:
+        return self.path.name
+
+    def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
+        for level in self._levels:
+            if absent := [sample for sample in samples if level.stem(sample) not in level.files]:
+                raise level.missing(absent)
+            owners: dict[Path, str] = {}
+            for sample in samples:
+                file = level.file(sample)
+                if owners.setdefault(file, sample) != sample:
+                    raise wb.InputError(
+                        f"{file} would stand for both '{owners[file]}' and '{sample}'. "
+                        "Give each its own file, with the sample's extension."
+                    )
+
+    def perturb(
+        self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject
+    ) -> Iterator[wb.Scene]:
+        for scene in scenes:
+            if scene.warps or scene.delta is not None:
+                raise wb.InputError(
+                    f"{self.path}: these images would undo the steps before them. "
+                    "Put them first in the chain."
+                )
+            for level in strengths:
+                yield scene.showing(self._read(scene, int(level))) if level else scene
+
+    def _read(self, scene: wb.Scene, level: int) -> wb.Image:
+        file = self._levels[level - 1].file(scene.id)
+        image = wb.read_image(file)
+        if image.shape != scene.image.shape:
+            found, clean = ("{1}x{0}".format(*each.shape) for each in (image, scene.image))
+            raise wb.InputError(
+                f"{file} is {found}, but the clean frame of '{scene.id}' is {clean}. These images "
+                "are used as they are: set the dataset's `resize` and `crop` to give their size "
+                "(256 and 224 for the released ImageNet-C), or save them at the frame's size."
+            )
+        return image
