@@ -95,7 +95,7 @@ class Coco(wb.Dataset):
                 raise wb.InputError(f"an entry lacks {error}. Add it.") from error
             except (TypeError, ValueError, AttributeError) as error:
                 raise wb.InputError(
-                    f"this is not in COCO's form, where a `bbox` is [x, y, width, height] ({error})."
+                    f"this is not COCO's form ({error}). A `bbox` is [x, y, width, height]."
                 ) from error
 
 

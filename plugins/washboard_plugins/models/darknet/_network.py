@@ -22,6 +22,7 @@ _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "logistic": nn.Sigmoid,
 }
 _OBJECT_PRIOR = 0.01
+_PIXELS_IN_CACHE = 420_000  # on a CPU, a larger batch takes longer per image
 
 
 class DarknetModule(nn.Module):
@@ -43,14 +44,21 @@ class DarknetModule(nn.Module):
 
     def forward(self, images: Tensor) -> Output:
         size = (images.shape[2], images.shape[3])
+        whole = self.training or not images.is_cpu
+        pieces = images.split(len(images) if whole else max(1, _PIXELS_IN_CACHE // math.prod(size)))
+        features = zip(*map(self._features, pieces), strict=True)
+        pairs = zip(features, self.heads.values(), strict=True)
+        heads = [Head.of(torch.cat(parts), section, size) for parts, section in pairs]
+        return Output(heads, self.suppression)
+
+    def _features(self, images: Tensor) -> list[Tensor]:
         kept = {-1: images.contiguous(memory_format=torch.channels_last)}
         for index, (layer, sources) in enumerate(zip(self.layers, self.sources, strict=True)):
             kept[index] = layer(*(kept[source] for source in sources))
             for source in sources:
                 if self.last_reader[source] == index:
                     kept.pop(source, None)
-        heads = [Head.of(kept[index], section, size) for index, section in self.heads.items()]
-        return Output(heads, self.suppression)
+        return [kept[index] for index in self.heads]
 
     @torch.no_grad()
     def initialise(self, seed: int = 0) -> None:

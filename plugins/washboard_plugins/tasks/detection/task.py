@@ -199,7 +199,7 @@ class Detection(wb.Task):
     def _model_classes(self, classes: wb.Array) -> wb.Array:
         """For each dataset class, the first of the model's that stands for it, or -1."""
         if self._to_dataset is None:
-            return classes
+            return np.where(classes < (len(self.model.classes) or np.inf), classes, -1)
         same = (classes[:, None] == self._to_dataset) & (self._to_dataset >= 0)
         return np.where(same.any(axis=1), same.argmax(axis=1), -1)
 
