@@ -1,0 +1,78 @@
+"""What a click on a condition shows: its scores, its classes and its pictures."""
+
+from washboard.api.audit import CLEAN
+from washboard.gallery import Gallery, Picture
+from washboard.reports import digest
+from washboard.reports.classes import classes_under
+from washboard.reports.page import Figure, Figures, Notice, Part, Section, Table, Text
+from washboard.reports.text import counted, in_words, number, with_unit
+from washboard.scoring.results import ConditionResult, Results
+
+
+def condition_panels(results: Results, gallery: Gallery) -> dict[str, Section]:
+    notices: dict[str, list[Notice]] = {name: [] for name in results.conditions}
+    for gate in digest.open_gates(results):
+        if not gate.is_scenario:
+            notices[gate.target].append(Notice(f"Gate {gate.status}. {gate.message}"))
+    return {
+        name: Section(
+            name,
+            [
+                *_setting(result),
+                *notices[name],
+                _scores(results, result),
+                *_pictures(results, gallery, name),
+                *classes_under(results, result),
+            ],
+        )
+        for name, result in results.conditions.items()
+    }
+
+
+def _setting(result: ConditionResult) -> list[Part]:
+    info = result.condition
+    words = [f"level {info.level}"] if info.level else []
+    if info.id != CLEAN and (info.strength != info.level or result.measures):
+        words.append(f"{'target ' * bool(result.measures)}{info.unit} {info.strength:g}")
+    words += [f"{in_words(name)} {number(size)}" for name, size in result.measures.items()]
+    parts: list[Part] = [Text(" · ".join(words))] if words else []
+    if result.invalid:
+        parts.append(Notice(f"Not finite: {counted(result.invalid, 'prediction')}."))
+    return parts
+
+
+def _scores(results: Results, result: ConditionResult) -> Table:
+    rows = [
+        [digest.heading(metric), *digest.score_cells(results, result, name)]
+        for name, metric in results.metrics.items()
+    ]
+    return Table(["Metric", *digest.score_columns(results, "Score")], rows)
+
+
+def _pictures(results: Results, gallery: Gallery, name: str) -> list[Part]:
+    if (kept := gallery.conditions.get(name)) is None:
+        return [Text("No pictures were kept for this condition.")]
+    titled = [("Example", kept.example)]
+    titled += [(f"Worst sample {rank}", picture) for rank, picture in enumerate(kept.worst, 1)]
+    return [
+        Figures(side_by_side(results, gallery, name, picture), f"{title}: {picture.sample}")
+        for title, picture in titled
+    ]
+
+
+def side_by_side(results: Results, gallery: Gallery, name: str, picture: Picture) -> list[Figure]:
+    """The clean sample, the same under the condition, and then any magnified change."""
+    metric = results.metrics[results.headline]
+
+    def figure(title: str, shown: Picture) -> Figure:
+        score = f"{metric.title} {with_unit(shown.score, metric.unit)}"
+        words = [title, shown.caption, "" if shown.score is None else score]
+        return Figure(shown.image, " · ".join(filter(None, words)))
+
+    figures = [figure(name, picture)]
+    if name != CLEAN and (clean := gallery.clean.get(picture.sample)):
+        figures.insert(0, figure(CLEAN, clean))
+    if picture.change:
+        times = f" {picture.magnification:.3g} times" if picture.magnification else ""
+        figures.append(Figure(picture.change, f"the change, magnified{times}"))
+    return figures

@@ -1,0 +1,102 @@
+"""A run's results on one screen."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from washboard.reports import digest
+from washboard.reports.page import Cell, Table, Tone
+from washboard.reports.text import MISSING, printable, prose
+from washboard.scoring.results import Results
+
+STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "unsure": "yellow"}
+MOST_GATES, MOST_CONDITIONS, MOST_SCENARIOS, MOST_FINDINGS = 3, 5, 6, 3
+
+
+def show_results(console: Console, results: Results) -> None:
+    console.print(Text.assemble(_text(results.name, "bold"), "  ", _text(digest.scope(results))))
+    if warning := digest.partial(results):
+        console.print(_text(warning, "bold yellow"))
+    if results.verdict:
+        style = f"bold reverse {STYLES[digest.TONES[results.verdict]]}"
+        verdict = _text(f" {results.verdict.upper()} ", style)
+        console.print(Text.assemble(verdict, f" Gates: {digest.tally(results)}"))
+        gates = [
+            (gate.message, STYLES[digest.TONES[gate.status]]) for gate in digest.open_gates(results)
+        ]
+        _show_list(console, "-", gates, MOST_GATES)
+    if weakest := digest.weakest(results)[:MOST_CONDITIONS]:
+        console.print()
+        show_table(console, digest.condition_table(results, "Weakest", weakest))
+    if results.scenarios:
+        console.print()
+        show_table(console, digest.scenario_table(results), MOST_SCENARIOS)
+    console.print()
+    _show_list(console, "!", [(finding, "yellow") for finding in results.findings], MOST_FINDINGS)
+    console.print(_text(f"{digest.clean_score(results)} {digest.floor(results)}".strip()))
+    if results.folder:
+        console.print(_text(f"Report: {results.folder / 'report.html'}"), soft_wrap=True)
+
+
+def show_table(console: Console, table: Table, most: int = 20) -> None:
+    """The first rows of a table. Where it is too wide, intervals give way, from the right."""
+    rows = [[_brief(cell) for cell in row] for row in table.cells()[:most]]
+    unbounded = console.options.update_width(10_000)
+    for noted in range(len(table.columns), -1, -1):
+        grid = _grid(table, rows, noted)
+        if console.measure(grid, options=unbounded).maximum <= console.width:
+            break
+    console.print(grid)
+    _show_rest(console, len(table.rows) - most)
+    if table.caption:
+        console.print(_text(table.caption, "dim"))
+
+
+def _brief(cell: Cell) -> Cell:
+    """The reason for a missing value is too long for a console's table."""
+    return replace(cell, note="") if cell.text == MISSING else cell
+
+
+def _grid(table: Table, rows: Sequence[Sequence[Cell]], noted: int) -> rich.table.Table:
+    """The table, with notes in its first `noted` columns."""
+    grid = rich.table.Table(box=None, pad_edge=False, header_style="bold")
+    notes = [
+        index < noted and any(row[index].note for row in rows)
+        for index in range(len(table.columns))
+    ]
+    for title, numeric, note in zip(table.columns, table.numeric(), notes, strict=True):
+        grid.add_column(_text(title), justify="right" if numeric else "left", overflow="fold")
+        if note:
+            grid.add_column(style="dim", overflow="fold")
+    for row in rows:
+        texts = []
+        for cell, note in zip(row, notes, strict=True):
+            texts.append(_text(cell.text, STYLES[cell.tone]))
+            if note:
+                texts.append(_text(cell.note and f"({cell.note})"))
+        grid.add_row(*texts)
+    return grid
+
+
+def _show_list(console: Console, mark: str, items: Sequence[tuple[str, str]], most: int) -> None:
+    grid = rich.table.Table.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for text, style in items[:most]:
+        grid.add_row(_text(mark, style), _text(prose(text), style))
+    if items:
+        console.print(grid)
+    _show_rest(console, len(items) - most)
+
+
+def _show_rest(console: Console, count: int) -> None:
+    if count > 0:
+        console.print(_text(f"  and {count:,} more in the report", "dim"))
+
+
+def _text(text: str, style: str = "") -> Text:
+    """Never read as markup."""
+    return Text(printable(text), style)

@@ -1,0 +1,178 @@
+"""What the console, the summary and the page all say about a run."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from washboard.api.audit import CLEAN
+from washboard.reports.page import Cell, Table, Tone, Value, cell
+from washboard.reports.text import counted, in_words, interval, number, with_unit
+from washboard.scoring.results import (
+    ConditionResult,
+    Estimate,
+    GateResult,
+    MetricInfo,
+    Results,
+    Scored,
+    Status,
+)
+
+TONES: dict[Status, Tone] = {"failed": "bad", "inconclusive": "unsure", "passed": "good"}
+NONE = Estimate()
+
+
+def scope(results: Results) -> str:
+    counts = counted(results.samples, "sample"), counted(len(results.conditions), "condition")
+    against = [f"against {results.baseline.name}"] if results.baseline else []
+    return ", ".join([results.task, *counts, *against])
+
+
+def partial(results: Results) -> str:
+    """A warning for a run that has not finished; otherwise nothing."""
+    if results.complete:
+        return ""
+    return (
+        f"Partial run: {results.samples:,} of {counted(results.planned_samples, 'sample')} are "
+        "scored, so these are not its final scores."
+    )
+
+
+def tally(results: Results) -> str:
+    """`2 failed, 1 inconclusive, 118 passed`"""
+    counts = Counter(gate.status for gate in results.gates)
+    return ", ".join(f"{counts[status]:,} {status}" for status in TONES if counts[status])
+
+
+def ordered_gates(results: Results) -> list[GateResult]:
+    """Failures, then inconclusive results, then passes; in each, the largest drop first."""
+
+    def order(gate: GateResult) -> tuple[int, float]:
+        return list(TONES).index(gate.status), -((gate.drop or NONE).value or 0)
+
+    return sorted(results.gates, key=order)
+
+
+def open_gates(results: Results) -> list[GateResult]:
+    return [gate for gate in ordered_gates(results) if gate.status != "passed"]
+
+
+def merit(value: float, metric: MetricInfo) -> float:
+    """A score or a change, turned so that more is better."""
+    return value if metric.higher_is_better else -value
+
+
+def heading(metric: MetricInfo) -> str:
+    return f"{metric.title} ({metric.unit})" if metric.unit else metric.title
+
+
+def weakest(results: Results) -> list[ConditionResult]:
+    """The perturbed conditions that have a headline score, worst first."""
+    metric = results.metrics[results.headline]
+    scored = [
+        (merit(value, metric), result)
+        for name, result in results.conditions.items()
+        if name != CLEAN and (value := results.score(name)) is not None
+    ]
+    return [result for _, result in sorted(scored, key=lambda pair: pair[0])]
+
+
+def changed(results: Results) -> list[ConditionResult]:
+    """The conditions whose headline score differs from the baseline's, worst change first."""
+    metric = results.metrics[results.headline]
+    moved = [
+        (merit(change, metric), result)
+        for result in results.conditions.values()
+        if (change := result.change.get(results.headline, NONE).value)
+    ]
+    return [result for _, result in sorted(moved, key=lambda pair: pair[0])]
+
+
+def change_tone(change: Estimate, metric: MetricInfo) -> Tone:
+    """Good or bad only where the interval leaves out zero."""
+    if change.low is None or change.high is None or change.low <= 0 <= change.high:
+        return ""
+    return "good" if merit(change.low, metric) > 0 else "bad"
+
+
+def score_cells(results: Results, scored: Scored, name: str) -> list[Cell]:
+    """A metric's score and, in a run with a baseline, the baseline's and the change."""
+    metric = results.metrics[name]
+    cells = [cell(scored.scores.get(name), metric.unit)]
+    if compared(results):
+        change = scored.change.get(name, NONE)
+        cells.append(cell(scored.baseline.get(name, NONE).value, metric.unit))
+        cells.append(cell(change, metric.unit, signed=True, tone=change_tone(change, metric)))
+    return cells
+
+
+def score_columns(results: Results, first: str) -> list[str]:
+    return [first, "Baseline", "Change"] if compared(results) else [first]
+
+
+def compared(results: Results) -> bool:
+    """Whether conditions have a baseline's scores; a published baseline gives none."""
+    return any(result.change for result in results.conditions.values())
+
+
+def link(condition: str) -> Cell:
+    return Cell(condition, opens=condition)
+
+
+def condition_table(results: Results, title: str, shown: Sequence[ConditionResult]) -> Table:
+    measures = list(dict.fromkeys(name for result in shown for name in result.measures))
+    scores = score_columns(results, heading(results.metrics[results.headline]))
+    rows: list[list[Value]] = [
+        [
+            link(result.condition.id),
+            *score_cells(results, result, results.headline),
+            *(result.measures.get(name, "") for name in measures),
+        ]
+        for result in shown
+    ]
+    return Table([title, *scores, *(in_words(name).capitalize() for name in measures)], rows)
+
+
+def scenario_table(results: Results) -> Table:
+    """Each scenario's mean headline score and its summaries."""
+    metric, scenarios = results.metrics[results.headline], results.scenarios
+    titles = {name: results.summaries[name] for name in summaries(results)}
+    # A summary that is the mean under another name stands in for it.
+    if not any(_same(results, name, results.headline) for name in titles):
+        titles = {results.headline: f"Mean {metric.title}"} | titles
+    rows: list[list[Value]] = [
+        [
+            name,
+            len(scenario.conditions),
+            *(cell(scenario.scores.get(key), metric.unit) for key in titles),
+        ]
+        for name, scenario in scenarios.items()
+    ]
+    return Table(["Scenario", "Conditions", *titles.values()], rows)
+
+
+def summaries(results: Results) -> list[str]:
+    held = {name for scenario in results.scenarios.values() for name in scenario.scores}
+    return [name for name in results.summaries if name in held]
+
+
+def _same(results: Results, first: str, second: str) -> bool:
+    return all(
+        number(one.scores.get(first, NONE).value) == number(one.scores.get(second, NONE).value)
+        for one in results.scenarios.values()
+    )
+
+
+def clean_score(results: Results) -> str:
+    metric = results.metrics[results.headline]
+    score = results.conditions[CLEAN].scores[results.headline]
+    note = interval(score, metric.unit) or score.reason
+    direction = "" if metric.higher_is_better else "; lower is better"
+    value = with_unit(score.value, metric.unit) + (f" ({note})" if note else "")
+    return f"Clean {metric.title} is {value}{direction}."
+
+
+def floor(results: Results) -> str:
+    """What a model that ignores the image scores; nothing where the task does not say."""
+    if not results.floor or (score := results.floor.scores.get(results.headline)) is None:
+        return ""
+    value = with_unit(score, results.metrics[results.headline].unit)
+    return f"Floor: {results.floor.name} scores {value}."

@@ -1,0 +1,105 @@
+"""The heat map: a row for each perturbation, and a column for each level."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from washboard.api.audit import CLEAN
+from washboard.reports import digest
+from washboard.reports.ladders import Ladder, ladders
+from washboard.reports.page import cell
+from washboard.reports.text import in_words, number
+from washboard.scoring.results import ConditionResult, Results
+
+SHADES = 5
+LEAST_SPAN = 10
+"""In points. Without it, a model that loses one point would be painted like one that loses all."""
+
+
+@dataclass(frozen=True)
+class Square:
+    condition: str
+    text: str
+    label: str
+    shade: int
+    """From -SHADES, the worst, to SHADES."""
+    gate: str
+    """The status of its worst gate that did not pass."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Perturbations of one scenario that share their columns."""
+
+    title: str
+    axis: str
+    columns: list[str]
+    rows: list[tuple[str, list[Square | None]]]
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    clean: Square
+    blocks: list[Block]
+    shades: list[int]
+    """Those of its legend."""
+    ends: tuple[str, str]
+    caption: str
+
+
+def heat_map(results: Results, name: str, *, change: bool = False) -> HeatMap:
+    """A metric's scores, coloured by their loss against clean; or else their changes."""
+    metric = results.metrics[name]
+    merits = {key: _merit(results, one, name, change) for key, one in results.conditions.items()}
+    span = max(LEAST_SPAN if metric.unit == "%" else 0, *map(abs, merits.values()))
+    gates = {
+        gate.target: gate.status
+        for gate in reversed(digest.open_gates(results))
+        if gate.metric == name and not gate.is_scenario
+    }
+
+    def square(result: ConditionResult) -> Square:
+        key = result.condition.id
+        estimate = (result.change if change else result.scores).get(name)
+        shown, status = cell(estimate, metric.unit, signed=change), gates.get(key, "")
+        words = [f"{key}: {shown.text}" + (f" ({shown.note})" if shown.note else "")]
+        words += [f"{in_words(what)} {number(size)}" for what, size in result.measures.items()]
+        words += [f"gate {status}"] if status else []
+        steps = SHADES * abs(merits[key]) / span if span else 0
+        shade = int(math.copysign(math.ceil(steps) if change else round(steps), merits[key]))
+        return Square(key, shown.text, ", ".join(words), shade, status)
+
+    groups: dict[tuple[str, str], list[Ladder]] = defaultdict(list)
+    for ladder in ladders(results):
+        groups[ladder.scenario, ladder.axis].append(ladder)
+    blocks = []
+    for (scenario, axis), members in groups.items():
+        steps = sorted({step for ladder in members for step in ladder.steps})
+        rows = [
+            (one.name, [square(one.steps[step]) if step in one.steps else None for step in steps])
+            for one in members
+        ]
+        blocks.append(Block(scenario, axis, [f"{step:g}" for step in steps], rows))
+
+    size = number(span, metric.unit)
+    gains = change or max(merits.values()) * SHADES > span / 2
+    return HeatMap(
+        square(results.conditions[CLEAN]),
+        blocks,
+        list(range(SHADES if gains else 0, -SHADES - 1, -1)),
+        (f"{size} better" if gains else "as clean", f"{size} worse"),
+        f"Change in {digest.heading(metric)} against the baseline, coloured where its own interval "
+        "leaves out zero. Only gates allow for the number of comparisons."
+        if change
+        else f"{digest.heading(metric)}, coloured by its distance from the clean score.",
+    )
+
+
+def _merit(results: Results, result: ConditionResult, name: str, change: bool) -> float:
+    """What colours a square: above zero is better."""
+    metric = results.metrics[name]
+    if change:
+        moved = result.change.get(name, digest.NONE)
+        return digest.merit(moved.value or 0, metric) if digest.change_tone(moved, metric) else 0
+    score, clean = result.scores[name].value, results.score(CLEAN, name)
+    return 0 if score is None or clean is None else digest.merit(score - clean, metric)

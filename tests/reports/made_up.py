@@ -1,0 +1,151 @@
+"""Results and pictures with known contents, for the reports to draw."""
+
+import base64
+import io
+
+import numpy as np
+import PIL.Image
+
+from washboard.api.audit import ConditionInfo
+from washboard.gallery import ConditionPictures, Gallery, Picture
+from washboard.scoring.results import (
+    BaselineInfo,
+    ConditionResult,
+    Estimate,
+    Floor,
+    GateResult,
+    MetricInfo,
+    Results,
+    ScenarioResult,
+)
+
+ACCURACY = MetricInfo(title="MA", unit="%", higher_is_better=True)
+ERROR = MetricInfo(title="MAE", unit="degrees", higher_is_better=False)
+NASTY = [
+    "<script>window.hacked=1</script>",
+    "</script><img src=x onerror='window.hacked=1'>",
+    '<a href="x">link</a><b>bold</b>&amp;%{x}',
+    "=1+1",
+    "[red]x[/blue] :smile:",
+    "a|b `c` *d* _e_ [f](g) \\",
+    "__proto__",
+    '"\x1b[31m\x00\x07\r\n\u202e',
+]
+
+
+def around(value, margin=2.0):
+    return Estimate(value=value, low=value - margin, high=value + margin)
+
+
+def condition(info, accuracy, change=None, classes=("car", "bus"), measures=None):
+    """The first class loses twice what the others do."""
+    loss = 95 - accuracy
+    result = ConditionResult(
+        condition=info,
+        scores={"ma": around(accuracy), "mae": around(3 + loss / 2, 0.5)},
+        per_class={"ma": {name: 90 - loss / (2 if i else 1) for i, name in enumerate(classes)}},
+        measures=measures or {},
+    )
+    if change is not None:
+        result.baseline = {
+            "ma": around(accuracy - change),
+            "mae": around(3 + loss / 2 + change / 2),
+        }
+        result.change = {"ma": around(change, 1), "mae": around(-change / 2, 0.5)}
+    return result
+
+
+def gate(target, status, drop=0.0):
+    return GateResult(
+        gate="{max_drop: 3}",
+        target=target,
+        is_scenario=False,
+        metric="ma",
+        status=status,
+        message=f"{target}: MA fell by {drop} points against the baseline.",
+        score=around(50),
+        drop=around(drop),
+    )
+
+
+def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=None, **changes):
+    """The last name at level 5 is weakest. Against the baseline, the first at level 3 fails.
+
+    With `text`, every name and sentence that a user or plugin controls is that text.
+    """
+    classes = (text, "bus") if text else ("car", "bus")
+    conditions = [
+        condition(ConditionInfo(id="clean", name="clean"), 95, 0.2 if baseline else None, classes)
+    ]
+    for row, name in enumerate(names, 1):
+        for level in range(1, 6):
+            info = ConditionInfo(
+                id=f"{name}/{level}", name=name, level=level, strength=level, unit=text or "sigma"
+            )
+            change = {(1, 3): -12.0, (1, 4): -3.5, (2, 5): 6.0}.get((row, level), 0.2)
+            accuracy = 95 - level * 12 * row / len(names)
+            conditions.append(condition(info, accuracy, change if baseline else None, classes))
+    for name in attacks:
+        for strength in (0.5, 2, 8):
+            info = ConditionInfo(id=f"{name}@{strength}", name=name, strength=strength, unit="eps")
+            measures = {text or "effective_epsilon": 0.8 * strength}
+            change = 0.2 if baseline else None
+            conditions.append(condition(info, 90 - 4 * strength, change, classes, measures))
+    ids = [result.condition.id for result in conditions]
+    scores = {"ma": around(70), "mae": around(9), "mpc": around(70), "rpc": around(73.7)}
+    if baseline:
+        scores |= {"amai": around(-1.5), "mce": Estimate(reason=text or "The baseline is perfect.")}
+    statuses = {f"{names[0]}/3": ("failed", 12.0), f"{names[0]}/4": ("inconclusive", 3.5)}
+    accuracy = MetricInfo(title=text, unit="%", higher_is_better=True) if text else ACCURACY
+    made = Results(
+        name=text or "roads",
+        description=text or "Made-up scores.",
+        task=text or "steering",
+        complete=True,
+        samples=200,
+        planned_samples=200,
+        metrics={"ma": accuracy, "mae": ERROR},
+        summaries={"mpc": "mPC", "rpc": text or "rPC", "amai": "AMAI", "mce": "mCE"},
+        conditions=dict(zip(ids, conditions, strict=True)),
+        scenarios={text or "single": ScenarioResult(scores=scores, conditions=ids[1:])},
+        floor=Floor(name=text or "always straight", scores={"ma": 72.0, "mae": 11.0}),
+        baseline=BaselineInfo(name=text or "before") if baseline else None,
+        verdict="failed" if baseline else None,
+        gates=[gate(id, *statuses.get(id, ("passed",))) for id in ids if baseline],
+        findings=[text or "The slope of prediction on label is 0.3."],
+        resampling=text or "Blocks of 5 frames were resampled.",
+        seed=0,
+        device=text or "cpu",
+        suite={"task": text or "steering"},
+        fingerprints={"model": "abc123", "data": None},
+        versions={text or "washboard": "0.1.0"},
+    )
+    return made.model_copy(update=changes)
+
+
+def jpeg(seed, side=32):
+    pixels = np.random.default_rng(seed).integers(0, 256, (side, 2 * side, 3), np.uint8)
+    file = io.BytesIO()
+    PIL.Image.fromarray(pixels).save(file, "JPEG")
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def gallery(results, samples=("first.jpg", "worst.jpg"), side=32):
+    """Every picture differs. Conditions with a measure have a magnified change."""
+    seeds = iter(range(10**6))
+
+    def picture(sample, changed=False):
+        change = {"change": jpeg(next(seeds), side), "magnification": 16} if changed else {}
+        image = jpeg(next(seeds), side)
+        return Picture(sample=sample, caption=f"of {sample}", score=50, image=image, **change)
+
+    return Gallery(
+        conditions={
+            name: ConditionPictures(
+                example=picture(samples[0], bool(result.measures)),
+                worst=[picture(sample) for sample in samples[1:]],
+            )
+            for name, result in results.conditions.items()
+        },
+        clean={sample: picture(sample) for sample in samples},
+    )
