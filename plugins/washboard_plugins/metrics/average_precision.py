@@ -121,7 +121,7 @@ class _Ranking:
         hits = self[is_hit]
         if not (count := len(hits.curve)):
             return
-        next_hit = np.cumsum(is_hit) - is_hit
+        next_hit: wb.Array = np.cumsum(is_hit) - is_hit
         counted = (self.excused & bit == 0) & (np.append(hits.curve, -1)[next_hit] == self.curve)
         leading_up = _members(next_hit[counted], self.sample[counted], count, weights.shape[1])
         starts = np.flatnonzero(_changes(hits.curve))

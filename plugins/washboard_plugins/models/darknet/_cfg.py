@@ -50,7 +50,7 @@ def read_cfg(path: Path, size: wb.Size | None = None) -> Cfg:
     net = _section(Net, blocks[0])
     size = size or (net.height, net.width)
     shapes = {-1: Shape(net.channels, *size)}
-    layers = []
+    layers: list[Layer] = []
     for index, block in enumerate(blocks[1:]):
         if block.name not in LAYERS:
             hint = wb.suggest(block.name, LAYERS)

@@ -101,6 +101,6 @@ def _index(label: Any, classes: Mapping[str, int], count: int) -> int:
     return int(label)
 
 
-def _named(boxes: wb.Array, faulty: wb.Array) -> str:
+def _named(boxes: wb.Array, faulty: Any) -> str:
     first = int(faulty.argmax())
     return f"box {first + 1} ({', '.join(f'{value:g}' for value in boxes[first])})"
