@@ -19,7 +19,7 @@ MOST_GATES, MOST_CONDITIONS, MOST_SCENARIOS, MOST_FINDINGS = 3, 5, 6, 3
 def show_results(console: Console, results: Results) -> None:
     console.print(Text.assemble(_text(results.name, "bold"), "  ", _text(digest.scope(results))))
     if warning := digest.partial(results):
-        console.print(_text(warning, "bold yellow"))
+        show_line(console, warning, "bold yellow")
     if results.verdict:
         style = f"bold reverse {STYLES[digest.TONES[results.verdict]]}"
         verdict = _text(f" {results.verdict.upper()} ", style)
@@ -36,9 +36,13 @@ def show_results(console: Console, results: Results) -> None:
         show_table(console, digest.scenario_table(results), MOST_SCENARIOS)
     console.print()
     _show_list(console, "!", [(finding, "yellow") for finding in results.findings], MOST_FINDINGS)
-    console.print(_text(f"{digest.clean_score(results)} {digest.floor(results)}".strip()))
+    show_line(console, f"{digest.clean_score(results)} {digest.floor(results)}".strip())
     if results.folder:
         console.print(_text(f"Report: {results.folder / 'report.html'}"), soft_wrap=True)
+
+
+def show_line(console: Console, text: str, style: str = "") -> None:
+    console.print(_text(text, style))
 
 
 def show_table(console: Console, table: Table, most: int = 20) -> None:
@@ -52,7 +56,7 @@ def show_table(console: Console, table: Table, most: int = 20) -> None:
     console.print(grid)
     _show_rest(console, len(table.rows) - most)
     if table.caption:
-        console.print(_text(table.caption, "dim"))
+        show_line(console, table.caption, "dim")
 
 
 def _brief(cell: Cell) -> Cell:
@@ -94,7 +98,7 @@ def _show_list(console: Console, mark: str, items: Sequence[tuple[str, str]], mo
 
 def _show_rest(console: Console, count: int) -> None:
     if count > 0:
-        console.print(_text(f"  and {count:,} more in the report", "dim"))
+        show_line(console, f"  and {count:,} more in the report", "dim")
 
 
 def _text(text: str, style: str = "") -> Text:

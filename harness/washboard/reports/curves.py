@@ -1,6 +1,6 @@
 """A run's charts: score against level, and against what was measured."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from washboard.api.audit import CLEAN
@@ -21,9 +21,24 @@ def curves(results: Results, name: str) -> list[Part]:
     rows = ladders(results)
     measures = dict.fromkeys(key for one in results.conditions.values() for key in one.measures)
     together = [_against_measure(results, name, rows, measure) for measure in measures]
-    y_range = _range(results, name)
+    y_range = _range([results], name)
     small = [replace(_against_level(results, name, row), y_range=y_range) for row in rows]
     return [*together, Charts(small)] if small else []
+
+
+def curves_of_runs(runs: Mapping[str, Results]) -> list[Part]:
+    """The headline score against level, with a line for each run."""
+    name = next(iter(runs.values())).headline
+    y_range = _range(runs.values(), name)
+    charts: dict[tuple[str, str], Chart] = {}
+    for title, results in runs.items():
+        for ladder in ladders(results):
+            chart = _against_level(results, name, ladder)
+            key, line = (chart.title, chart.x_title), replace(chart.series[0], name=title, opens=())
+            line = replace(line, labels=[f"{title}, {label}" for label in line.labels])
+            earlier = charts[key].series if key in charts else []
+            charts[key] = replace(chart, series=[*earlier, line], y_range=y_range)
+    return [Charts(list(charts.values()))] if charts else []
 
 
 def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
@@ -90,14 +105,13 @@ def _floor(results: Results, name: str) -> list[Rule]:
     return [Rule(f"floor: {floor.name}", floor.scores[name])]
 
 
-def _range(results: Results, name: str) -> tuple[float, float] | None:
-    values = [rule.y for rule in _floor(results, name)] + [
-        value
-        for result in results.conditions.values()
-        for estimate in (result.scores[name], result.baseline.get(name, digest.NONE))
-        for value in (estimate.low, estimate.value, estimate.high)
-        if value is not None
-    ]
+def _range(runs: Iterable[Results], name: str) -> tuple[float, float] | None:
+    values = []
+    for results in runs:
+        values += [rule.y for rule in _floor(results, name)]
+        for result in results.conditions.values():
+            for one in (result.scores[name], result.baseline.get(name, digest.NONE)):
+                values += [value for value in (one.low, one.value, one.high) if value is not None]
     if not values:
         return None
     margin = 0.05 * (max(values) - min(values)) or 1
