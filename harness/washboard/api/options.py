@@ -20,6 +20,11 @@ class Options(BaseModel):
         defer_build=True,  # keeps start-up quick however many plugins are installed
     )
 
+    def __eq__(self, other: object) -> bool:
+        # pydantic's own also compares cached properties, which fails on arrays.
+        names = type(self).model_fields
+        return type(other) is type(self) and all(vars(self)[n] == vars(other)[n] for n in names)
+
 
 class Located(str):
     """Text from a suite file, which remembers where it stood."""

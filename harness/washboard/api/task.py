@@ -72,6 +72,10 @@ class Task(Plugin):
         """Each image's loss, (N,), from the output as tensors. Attacks and training use it."""
         raise NotImplementedError(f"{type(self).__name__} must define loss()")
 
+    def at_stake(self, prediction: Any, label: Any) -> bool:
+        """Whether this sample has anything to lose. If not, a zero gradient is no fault."""
+        return True
+
     def draw(self, picture: Image, scale: float, label: Any, prediction: Any) -> Image:
         """Draw on a copy of the frame that is `scale` times its size. Either may be None."""
         return picture

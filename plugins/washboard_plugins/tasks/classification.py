@@ -78,13 +78,15 @@ class Classification(wb.Task):
         right = np.zeros(scores.shape, bool)
         for row, label in zip(right, labels, strict=True):
             row[self._labels.outputs(label, count)] = True
-        wrong = ~right & (self._labels.to_dataset(count) >= 0 if self.restrict else True)
-        theirs, ours = (
-            scores.masked_fill(torch.from_numpy(~kept).to(scores.device), -torch.inf).logsumexp(1)
-            for kept in (wrong, right)
-        )
-        # Cross-entropy, in a form that keeps its gradient when the softmax rounds to 1.
-        return functional.softplus(theirs - ours)
+        rivals = ~right & (self._labels.to_dataset(count) >= 0 if self.restrict else True)
+
+        def only(values: "Tensor", kept: wb.Array) -> "Tensor":
+            return values.masked_fill(torch.from_numpy(~kept).to(values.device), -torch.inf)
+
+        plain = -only(only(scores, right | rivals).log_softmax(1), right).logsumexp(1)
+        # The same cross-entropy, for where the softmax rounds to 1 and would lose its gradient.
+        margin = only(scores, rivals).logsumexp(1) - only(scores, right).logsumexp(1)
+        return torch.where(plain > 0, plain, functional.softplus(margin))
 
     def title(self, index: int) -> str:
         return self._labels.title(index)

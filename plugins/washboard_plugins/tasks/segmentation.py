@@ -77,12 +77,15 @@ class Segmentation(wb.Task):
         import torch
 
         pixels = self.pixel_losses(output, labels, views)
-        return torch.stack([losses.sum() / max(1, scored.sum()) for losses, scored, _ in pixels])
+        return torch.stack([each.sum() / (ids >= 0).sum().clamp(min=1) for each, ids, _ in pixels])
+
+    def at_stake(self, prediction: wb.Array, label: wb.Array) -> bool:
+        return bool(((label != NOTHING) & (prediction != NOTHING)).any())
 
     def pixel_losses(
         self, output: Any, labels: Sequence[wb.Array], views: Sequence[wb.View]
-    ) -> Iterable[tuple["Tensor", wb.Array, "Tensor"]]:
-        """For each image's seen part: the cross-entropy, where it is labelled, and the scores."""
+    ) -> Iterable[tuple["Tensor", "Tensor", "Tensor"]]:
+        """For each image's seen part: the cross-entropy, the label and the scores."""
         import torch
         from torch.nn import functional
 
@@ -100,7 +103,7 @@ class Segmentation(wb.Task):
             losses = functional.cross_entropy(
                 scores, target, ignore_index=NOTHING, reduction="none"
             )
-            yield losses[0], seen >= 0, scores[0]
+            yield losses[0], target[0], scores[0]
 
     def title(self, index: int) -> str:
         return self._titles[index] if self._titles else f"class {index}"

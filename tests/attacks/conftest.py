@@ -1,0 +1,63 @@
+from typing import Any
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import washboard as wb
+from washboard_plugins.tasks.classification import Classification
+
+
+class Held(wb.Model):
+    name = "held"
+    function: Any
+
+    def load(self, task, device):
+        kind = wb.TorchNetwork if isinstance(self.function, nn.Module) else wb.Network
+        return kind(self.function, device="cpu")
+
+
+@pytest.fixture
+def subject_of():
+    def load(function, task=None, **preprocessing):
+        return wb.Subject.load(Held(function=function, **preprocessing), task or Classification())
+
+    return load
+
+
+@pytest.fixture
+def classifier():
+    torch.manual_seed(0)
+    convolutions = (
+        nn.Conv2d(3, 8, 3, 2),
+        nn.BatchNorm2d(8),
+        nn.ReLU(),
+        nn.Conv2d(8, 8, 3),
+        nn.Tanh(),
+    )
+    return nn.Sequential(
+        *convolutions, nn.AdaptiveAvgPool2d(3), nn.Flatten(), nn.Linear(72, 5)
+    ).eval()
+
+
+@pytest.fixture
+def scenes():
+    """Smooth pictures that reach both black and white."""
+    rng = np.random.default_rng(0)
+    images = [cv2.resize(rng.normal(128, 110, (5, 6, 3)), (40, 32)) for _ in range(5)]
+    return [
+        wb.Scene(str(i), image.clip(0, 255).astype(np.uint8), label=i)
+        for i, image in enumerate(images)
+    ]
+
+
+@pytest.fixture
+def losses():
+    def of(subject, scenes):
+        inputs = list(map(subject.prepare, scenes))
+        nothing = [torch.zeros(scene.image.shape) for scene in scenes]
+        return subject.loss(inputs, nothing, [scene.label for scene in scenes]).detach()
+
+    return of
