@@ -43,7 +43,7 @@ def corrupt(
         raise AttributeError("The image must be a NumPy array of uint8.")
     if image.ndim < 2 or image.shape[2:] not in {(), (1,), (3,)} or not image.size:
         raise AttributeError(f"The image's shape is {image.shape}. Give HxW, HxWx1 or HxWx3.")
-    if isinstance(severity, str) or not 0 <= severity <= 5:
+    if not isinstance(severity, int | float | np.number) or not 0 <= severity <= 5:
         raise AttributeError(f"The severity is {severity!r}. Give a number from 0 to 5.")
     if corruption_name is None:
         if corruption_number == -1:

@@ -22,7 +22,7 @@ PAIRED = {
     "spatter": 4,
 }
 # These draw in a way of their own, so they are averaged over at least this many pixels.
-UNPAIRED = {"shot_noise": 1.5e6, "impulse_noise": 1.5e6, "glass_blur": 1.5e6, "snow": 1e6}
+UNPAIRED = {"shot_noise": 1.5e6, "impulse_noise": 1.5e6, "glass_blur": 1.5e6, "snow": 3e6}
 RANDOM = [*PAIRED, *UNPAIRED]
 DETERMINISTIC = [name for name in get_corruption_names("all") if name not in RANDOM]
 
@@ -46,7 +46,7 @@ def gaps(name, severity, image):
             return imagecorruptions.corrupt(image, severity, name, **options)
 
     if name in PAIRED:
-        seeds, octaves = range(PAIRED[name]), int(np.log2(max(image.shape)))
+        seeds, octaves = range(PAIRED[name]), int(np.log2(min(image.shape[:2])))
     else:  # the lowest octaves hold too few frequencies to settle alone, and so count as one
         seeds, octaves = range(int(np.ceil(UNPAIRED[name] / image[..., 0].size))), 5
     wanted = _statistics(image, map(theirs, seeds), octaves)

@@ -25,6 +25,15 @@ def test_random_corruptions_match_in_distribution(name, photo):
         assert max(octaves) <= 0.1, severity
 
 
+@pytest.mark.parametrize("name", parity.DETERMINISTIC)
+def test_the_rounding_of_sizes_is_the_packages(name):
+    rng = np.random.default_rng(0)
+    for severity, size in zip([*SEVERITIES] * 5, rng.integers(32, 130, (25, 2)), strict=True):
+        image = rng.integers(256, size=(*size, 3), dtype=np.uint8)
+        theirs = imagecorruptions.corrupt(image, severity, name)
+        assert parity.share_off(corrupt(image, severity, name), theirs) <= 0.001, (severity, size)
+
+
 @pytest.mark.parametrize("name", ["brightness", "saturate"])
 def test_black_and_grey_take_the_packages_hue(name):
     greys = np.dstack([np.arange(1024).reshape(32, 32) // 4] * 3).astype(np.uint8)
@@ -35,6 +44,7 @@ def test_black_and_grey_take_the_packages_hue(name):
 
 @pytest.mark.parametrize("name", get_corruption_names("all"))
 def test_a_fractional_severity_is_milder_than_the_next_whole_one(name, frame):
+    frame = cv2.blur(frame, (5, 5))
     faint, half, whole = (cv2.norm(corrupt(frame, s, name, seed=1), frame) for s in (0.01, 0.6, 1))
     assert faint < half < whole
 

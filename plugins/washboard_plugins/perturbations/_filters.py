@@ -9,13 +9,6 @@ import numpy as np
 import washboard as wb
 
 _FAINTEST_TAP = 5e-4
-_BAND_VALUES = 1 << 18
-
-
-def bands(image: wb.Array) -> list[slice]:
-    """Runs of rows, few enough that many passes over one stay in the processor's cache."""
-    rows = max(_BAND_VALUES // image[0].size, 1)
-    return [slice(top, top + rows) for top in range(0, len(image), rows)]
 
 
 def gaussian_taps(sigma: float, reach: float = 4) -> wb.Array:
@@ -91,12 +84,6 @@ def stretch(
     matrix = np.array([[across[1], 0, across[0]], [0, down[1], down[0]]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
-
-
-def zoom_grid(length: int, zoom: float) -> tuple[float, float]:
-    """The (start, step) of ImageNet-C's zoom: a centred crop, rounded up, with corners aligned."""
-    kept = math.ceil(length / zoom)
-    return (length - kept) // 2, (kept - 1) / max(round(kept * zoom) - 1, 1)
 
 
 def to_bytes(values: wb.Array, scale: float = 1) -> wb.Array:

@@ -3,11 +3,13 @@
 import inspect
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 from pydantic import ValidationError
+from scipy.spatial import KDTree
 
 import washboard as wb
 
@@ -47,6 +49,18 @@ _INSIDE = 0.5
 """Marks the frame's own pixels in a probe. No whole-numbered fill value equals it."""
 _PROBES = 1000
 _WORST_FIT = 1.5
+
+
+class _RoughWarp(wb.Warp):
+    """A mapping that may fold or jump, so that following its slope would lose a point."""
+
+    def points(self, points: wb.Array) -> wb.Array:
+        nearest = self._every_pixel.query(np.asarray(points) - 0.5)[1]
+        return np.column_stack(np.unravel_index(nearest, self.size)[::-1]) + 0.5
+
+    @cached_property
+    def _every_pixel(self) -> KDTree:
+        return KDTree(self.source.reshape(-1, 2), 64, balanced_tree=False, compact_nodes=False)
 
 
 @dataclass(frozen=True)
@@ -102,9 +116,8 @@ class Transform:
         if not built.params:  # `p` left this sample alone
             return None
         if isinstance(built, BaseDistortion):
-            return wb.Warp(
-                np.dstack([built.params["map_x"], built.params["map_y"]]).astype(np.float32)
-            )
+            maps = built.params["map_x"], built.params["map_y"]
+            return _RoughWarp(np.dstack(maps).astype(np.float32))
         # A fitted mapping goes on beyond the frame, where box corners may land.
         inside = np.flatnonzero(abs(probe[..., 2] - _INSIDE) < 1e-4)
         if not inside.size:

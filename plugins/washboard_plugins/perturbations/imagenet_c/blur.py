@@ -9,12 +9,9 @@ import numpy as np
 import washboard as wb
 from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._filters import (
-    bands,
     gaussian,
     streaks,
-    stretch,
     to_bytes,
-    zoom_grid,
 )
 from washboard_plugins.perturbations._random import words
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
@@ -129,40 +126,3 @@ class MotionBlur(Corruption):
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         return map(to_bytes, streaks(image, rng.uniform(-45, 45), settings, longest=20))
-
-
-class ZoomBlur(Corruption):
-    """A smear away from the centre, as when rushing forward."""
-
-    name = "zoom_blur"
-    parameters = Parameters(step=(0, 0.01, 0.01, 0.02, 0.02, 0.03), layers=(12, 12, 16, 11, 13, 11))
-
-    def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        height, width = wb.size_of(image)
-        # The original's zooms carry this rounding of the step, and it decides the size of a crop.
-        stacks = [
-            [
-                (zoom_grid(width, zoom), zoom_grid(height, zoom))
-                for zoom in (1 + np.arange(1, round(layers)) * (1 + step - 1)).tolist()
-            ]
-            for step, layers in settings
-        ]
-        source = image.astype(np.float32)
-        outs = [np.empty(image.shape, np.uint8) for _ in stacks]
-        # Severities share many layers, so each is made once and added wherever it belongs.
-        users = {
-            grids: [stack.count(grids) for stack in stacks]
-            for grids in sorted(set().union(*stacks))
-        }
-        for rows in bands(image):
-            totals = [source[rows] * 2 for _ in stacks]  # the image itself, and its zoom by 1
-            for (across, (start, step)), counts in users.items():
-                layer = stretch(
-                    source, across, (start + rows.start * step, step), wb.size_of(totals[0])
-                )
-                for total, count in zip(totals, counts, strict=True):
-                    for _ in range(count):
-                        cv2.accumulate(layer, total)
-            for out, total, stack in zip(outs, totals, stacks, strict=True):
-                out[rows] = to_bytes(total, 1 / (len(stack) + 2))
-        return iter(outs)

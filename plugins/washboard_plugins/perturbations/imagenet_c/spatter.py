@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.perturbations._filters import gaussian, grey_to_rgb, to_bytes
+from washboard_plugins.perturbations._filters import gaussian, gaussian_taps, grey_to_rgb, to_bytes
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
@@ -31,7 +31,10 @@ class Spatter(Corruption):
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         field = normal(wb.size_of(image), rng) * np.float32(1 / SIGMA)
         for mean, spread, sigma, threshold, water, mud in settings:
-            liquid = gaussian(field, sigma) * spread + mean
+            taps = gaussian_taps(sigma)  # at full size: the edges found below magnify any error
+            liquid = cv2.sepFilter2D(
+                field, -1, taps * spread, taps, delta=mean, borderType=cv2.BORDER_REPLICATE
+            )
             cv2.threshold(liquid, threshold, 0, cv2.THRESH_TOZERO, liquid)
             out = _wet(image, liquid, water) if water else image
             yield _muddy(out, liquid, mud) if mud else out

@@ -15,10 +15,10 @@ from washboard_plugins.perturbations._filters import (
     streaks,
     stretch,
     to_bytes,
-    zoom_grid,
 )
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
+from washboard_plugins.perturbations.imagenet_c.zoom import Zoom
 
 _PHOTOGRAPHS = (1, 2, 2, 3, 4, 5)  # the original holds its second one twice
 _FINEST_PLASMA = 256  # further detail would be fainter than one grey level
@@ -46,7 +46,7 @@ class Snow(Corruption):
         grey = grey_to_rgb(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
         lift = cv2.addWeighted(grey, 0.75, image, -0.5, 255 / 4)
         for mean, zoom, threshold, radius, sigma, whitening, opacity in settings:
-            across, down = ((0, zoom_grid(length, zoom)[1]) for length in (width, height))
+            across, down = ((0, Zoom.of(length, zoom).step) for length in (width, height))
             flakes = stretch(field + mean, across, down, size)
             cv2.threshold(flakes, threshold, 0, cv2.THRESH_TOZERO, flakes)
             (fall,) = streaks(to_bytes(flakes, 255), degrees, [(radius, sigma)], longest=12)

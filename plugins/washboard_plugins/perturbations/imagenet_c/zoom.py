@@ -1,0 +1,77 @@
+"""ImageNet-C's zoom blur."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+import washboard as wb
+from washboard_plugins.perturbations._filters import stretch, to_bytes
+from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
+
+_BAND_PIXELS = 1 << 16
+
+
+class Zoom(NamedTuple):
+    """Where the original samples one axis: a centred crop, rounded up, with corners aligned."""
+
+    start: int
+    step: float
+    overshoots: bool
+    """Rounding can put the last sample just outside the crop, and then the original has black."""
+
+    @classmethod
+    def of(cls, length: int, factor: float) -> "Zoom":
+        kept = math.ceil(length / factor)
+        step = (kept - 1) / max(round(kept * factor) - 1, 1)
+        return cls((length - kept) // 2, step, (length - 1) * step > kept - 1)
+
+
+class ZoomBlur(Corruption):
+    """A smear away from the centre, as when rushing forward."""
+
+    name = "zoom_blur"
+    parameters = Parameters(step=(0, 0.01, 0.01, 0.02, 0.02, 0.03), layers=(12, 12, 16, 11, 13, 11))
+
+    def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
+        height, width = wb.size_of(image)
+        stacks = [
+            [(Zoom.of(width, factor), Zoom.of(height, factor)) for factor in _factors(*setting)]
+            for setting in settings
+        ]
+        # Severities share many layers, so each is made once and added wherever it belongs.
+        users = {
+            zooms: [index for index, stack in enumerate(stacks) for one in stack if one == zooms]
+            for zooms in sorted(set().union(*stacks))
+        }
+        source = image.astype(np.float32)
+        outs = [np.empty(image.shape, np.uint8) for _ in stacks]
+        band = max(_BAND_PIXELS // width, 1)  # keeps the totals small, and in the processor's cache
+        for top in range(0, height, band):
+            rows = slice(top, min(top + band, height))
+            totals = [source[rows] * 2 for _ in stacks]  # the image itself, and its zoom by 1
+            for zooms, indexes in users.items():
+                layer = _layer(source, *zooms, rows)
+                for index in indexes:
+                    cv2.accumulate(layer, totals[index])
+            for out, total, stack in zip(outs, totals, stacks, strict=True):
+                out[rows] = to_bytes(total, 1 / (len(stack) + 2))
+        return iter(outs)
+
+
+def _factors(step: float, layers: float) -> list[float]:
+    # The original's factors carry this rounding of the step, which can decide a crop's size.
+    return [1 + index * (1 + step - 1) for index in range(1, round(layers))]
+
+
+def _layer(source: wb.Array, across: Zoom, down: Zoom, rows: slice) -> wb.Array:
+    height, width = wb.size_of(source)
+    grids = (across.start, across.step), (down.start + rows.start * down.step, down.step)
+    layer = stretch(source, *grids, (rows.stop - rows.start, width))
+    if across.overshoots:
+        layer[:, -1] = 0
+    if down.overshoots and rows.stop == height:
+        layer[-1] = 0
+    return layer
