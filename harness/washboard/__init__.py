@@ -46,10 +46,22 @@ from washboard.api.warp import Warp
 
 if TYPE_CHECKING:
     from washboard.api.torch_network import TorchNetwork
+    from washboard.commands.catalogue import list_plugins
+    from washboard.commands.finished import baseline, check, compare, report
+    from washboard.commands.run import run, validate
+    from washboard.scoring.results import Results
 
 # Imported on first use, so that `import washboard` stays quick and free of torch.
 _LAZY = {
     "TorchNetwork": "api.torch_network",
+    "Results": "scoring.results",
+    "baseline": "commands.finished",
+    "check": "commands.finished",
+    "compare": "commands.finished",
+    "list_plugins": "commands.catalogue",
+    "report": "commands.finished",
+    "run": "commands.run",
+    "validate": "commands.run",
 }
 
 

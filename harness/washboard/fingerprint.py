@@ -30,10 +30,20 @@ def digest(*values: Any) -> str:
     return state.hexdigest()
 
 
-def code_digest(*values: Any) -> str:
+def digest_or_none(*values: Any) -> str | None:
+    try:
+        return digest(*values)
+    except Opaque:
+        return None
+
+
+def code_digest(*values: Any) -> str | None:
     """A hash of the code behind plugins, and behind any plugins among their options."""
     classes = {base for cls in _classes(values) for base in cls.__mro__}
-    return digest(sorted({_class_digest(cls) for cls in classes if issubclass(cls, BaseModel)}))
+    try:
+        return digest(sorted({_class_digest(cls) for cls in classes if issubclass(cls, BaseModel)}))
+    except Opaque:
+        return None
 
 
 def _classes(value: Any) -> Iterator[type]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ from washboard.api.scene import Scene
 from washboard.api.subject import completed, replaced
 from washboard.api.task import Task
 from washboard.api.view import View, centred, shorter_side_to
-from washboard.fingerprint import Opaque, digest
+from washboard.fingerprint import digest, digest_or_none
 from washboard.suite.sections import DatasetSection
 from washboard.suite.suite import Suite
 
@@ -31,6 +31,7 @@ class Plan:
     samples: Sequence[Sample]
     sequence: bool
     parent: "Plan | None" = None
+    _digests: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def read(cls, suite: Suite, section: DatasetSection | None = None) -> Self:
@@ -51,6 +52,10 @@ class Plan:
     def take(self, positions: Sequence[int]) -> "Plan":
         samples = [self.samples[position] for position in positions]
         return replace(self, samples=samples, parent=self.whole())
+
+    def with_suite(self, suite: Suite) -> "Plan":
+        """The same samples under other scenarios."""
+        return replace(self, suite=suite)
 
     def limited(self, limit: int | None) -> "Plan":
         """At most `limit` samples, spread evenly."""
@@ -89,6 +94,11 @@ class Plan:
                 )
         return self.suite.metrics or tuple(cls() for cls in free)
 
+    @property
+    def against_clean(self) -> bool:
+        """Whether a metric takes the clean predictions as the truth."""
+        return not all(metric.needs_labels for metric in self.metrics)
+
     def scene(self, position: int) -> Scene:
         """Decode a sample, and apply the dataset's own resize and crop."""
         sample, dataset = self.samples[position], self.suite.dataset.dataset
@@ -102,16 +112,19 @@ class Plan:
                     label = self.task.move(label, view.warp)
         return Scene(sample.id, image, self.suite.seed, label)
 
-    @cached_property
+    def check_files(self) -> None:
+        """Read every file once, to refuse a damaged one now and to fingerprint the rest."""
+        unread = [sample for sample in self.samples if sample.id not in self._digests]
+        with ThreadPoolExecutor() as pool:
+            digests = pool.map(_sample_digest, unread)
+            self._digests.update(zip((sample.id for sample in unread), digests, strict=True))
+
+    @property
     def fingerprint(self) -> str | None:
-        """Of ids, images and labels. It reads every file, so it also finds the damaged ones."""
-        dataset = self.suite.dataset.dataset
-        try:
-            with ThreadPoolExecutor() as pool:
-                samples = list(pool.map(_sample_digest, self.samples))
-        except Opaque:
-            return None
-        return digest(samples, dataset.resize, dataset.crop)
+        """Of ids, images and labels."""
+        self.check_files()
+        dataset, samples = self.suite.dataset.dataset, [self._digests[name] for name in self.ids]
+        return None if None in samples else digest(samples, dataset.resize, dataset.crop)
 
 
 def _place(sample: Sample) -> str:
@@ -143,15 +156,12 @@ def _decode(source: Path | Image | Callable[[], Any]) -> Image:
     return to_image(source() if callable(source) else source)
 
 
-def _sample_digest(sample: Sample) -> str:
+def _sample_digest(sample: Sample) -> str | None:
     with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
         if isinstance(sample.image, Path):
             check_image(sample.image)
-        try:
-            return digest(sample.id, sample.image, sample.label, sample.group)
-        except Opaque:
-            pixels = _decode(sample.image)
-    return digest(sample.id, pixels, sample.label, sample.group)
+        picture = digest_or_none(sample.image) or digest(_decode(sample.image))
+        return digest_or_none(sample.id, picture, sample.label, sample.group)
 
 
 @lru_cache(maxsize=8)

@@ -26,7 +26,10 @@ class PluginWarning(UserWarning):
 class Registry:
     """The plugin classes that one suite can name."""
 
-    def __init__(self, files: Iterable[Path] = ()) -> None:
+    def __init__(self, extra: Iterable[str | Path | type[Plugin]] = ()) -> None:
+        """`extra` holds Python files that offer plugins, or plugin classes themselves."""
+        extra = list(extra)
+        files = (one for one in extra if isinstance(one, str | Path))
         self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
         self.broken: list[str] = []
         self._classes: dict[tuple[str, str], type[Plugin]] = {}
@@ -42,6 +45,7 @@ class Registry:
         for file in self.files:
             with blame(f"The plugin file {file} failed to load"):
                 self._add(_offered(import_file(file), file))
+        self._add(one for one in extra if isinstance(one, type))
 
     def all(self, kind: type[Kind]) -> list[type[Kind]]:
         classes = (cls for _, cls in sorted(self._classes.items()))

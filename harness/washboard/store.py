@@ -26,7 +26,7 @@ from washboard.suite.gates import Gate
 FORMAT = 1
 MANIFEST = "run.json"
 RECORDS = "records"
-BASELINE = "baseline.parquet"
+BASELINE = "compared_with.parquet"
 MEASURE = "measure."
 """The prefix of the columns that hold `Scene.measures`."""
 AGAINST_CLEAN = "against_clean."
@@ -40,6 +40,7 @@ class Fingerprints(BaseModel):
     model: str | None
     data: str | None
     conditions: str | None
+    task: str | None
     plugins: str | None
 
 
@@ -56,8 +57,15 @@ class Manifest(BaseModel):
     metrics: list[dict[str, Any]]
     conditions: list[ConditionInfo]
     scenarios: dict[str, list[str]]
-    gates: list[Gate]
+    against_clean: bool
+    """Whether the records also compare each prediction with the clean one."""
+    gates: list[Gate] | None = None
+    """None if the run is not to be gated; empty for the defaults."""
+    allow_inconclusive: bool = False
+    baseline_name: str | None = None
+    """Set if the folder's copy of a baseline is in force."""
     published_baseline: str | None = None
+    shard: tuple[int, int] | None = None
     seed: int
     samples: list[str]
     groups: list[str | None] | None
@@ -108,7 +116,9 @@ def claim(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except filelock.Timeout as error:
-        raise InputError(f"Another run is writing to {folder}. Wait, or use another --out.") from error
+        raise InputError(
+            f"Another run is writing to {folder}. Wait, or use another --out."
+        ) from error
     except OSError as error:
         raise _unwritable(folder, error) from error
     try:
@@ -147,7 +157,10 @@ class StoredRun:
             if path.is_file():
                 text, parts = (pq.read_schema(path).metadata or {})[b"washboard"], [path]
             else:
-                text, parts = (path / MANIFEST).read_bytes(), sorted(path.glob(f"{RECORDS}/*.parquet"))
+                text, parts = (
+                    (path / MANIFEST).read_bytes(),
+                    sorted(path.glob(f"{RECORDS}/*.parquet")),
+                )
             if (version := (keys := json.loads(text))["format"]) != FORMAT:
                 raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade Washboard.")
             return cls(path, Manifest.model_validate(keys), parts)
@@ -207,7 +220,7 @@ class StoredRun:
     def save_as_baseline(self, file: Path) -> None:
         """One file with the records and no local path. The same run gives the same bytes."""
         conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
-        portable = {"suite": {}, "conditions": conditions, "replay": [], "findings": []}
+        portable: dict[str, Any] = {"suite": {}, "conditions": conditions, "replay": [], "baseline_name": None}
         manifest = self.manifest.model_copy(update=portable)
         ids = pa.array([condition.id for condition in conditions])
         order, count = self.rows.ravel(), len(manifest.samples)

@@ -16,6 +16,8 @@ class Metric(Plugin):
     kind = "metric"
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that it fits; empty for any."""
+    title: ClassVar[str] = ""
+    """How to print its name, if not as it is."""
     higher_is_better: ClassVar[bool] = True
     unit: ClassVar[str] = "%"
     needs_labels: ClassVar[bool] = True
@@ -80,5 +82,6 @@ class PublishedBaseline(Plugin):
     clean: ClassVar[float]
     factors: ClassVar[dict[str, float]]
     """The mean score over all the standard levels of each perturbation."""
+    level_count: ClassVar[int] = 5
     caveat: ClassVar[str] = ""
     """Shown in every report that uses it."""

@@ -1,5 +1,6 @@
 """Validated options, and the kinds of value that a suite can give them."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,13 +42,16 @@ def locate(value: object) -> Path:
 
 
 def read_text(path: Path) -> str:
-    """A user's text file, with or without a byte-order mark."""
+    """A user's text file, in any of the encodings that editors and spreadsheets save."""
+    from charset_normalizer import from_path
+
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from error
+        decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
+    if (best := decoded.best()) is None:
+        raise InputError(f"{path}: this is not text. Save it as UTF-8.")
+    return str(best)
 
 
 def _existing(value: object) -> Path:

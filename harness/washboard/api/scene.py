@@ -25,6 +25,8 @@ class Scene:
     """An unrounded change on top of `image`: HxWx3 float32, where 1 is the full range."""
     measures: Mapping[str, float] = field(default_factory=dict)
     """Figures to record for this sample, such as the effective epsilon."""
+    draw: int = 0
+    """Which of a name's random streams `rng` gives: a repeat in a chain, or an epoch in training."""
 
     def __post_init__(self) -> None:
         # One decoded image serves every condition, so nobody may write to it.
@@ -34,7 +36,8 @@ class Scene:
 
     def rng(self, name: str) -> Rng:
         """A fresh generator that depends on the seed, the sample's id and `name` alone."""
-        key = hashlib.sha256(repr((self.seed, str(self.id), name)).encode()).digest()
+        stream = f"{name}#{self.draw}" if self.draw else name
+        key = hashlib.sha256(repr((self.seed, str(self.id), stream)).encode()).digest()
         return np.random.Generator(np.random.SFC64(int.from_bytes(key)))
 
     def pixels(self) -> Image:

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import numpy as np
-
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
 from washboard.api.errors import InputError, abridge

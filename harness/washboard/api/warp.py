@@ -32,7 +32,7 @@ class Warp:
 
     def mask(self, mask: Array, outside: int) -> Array:
         """Move a map of ids, nearest-neighbour. Pixels from beyond the frame become `outside`."""
-        return cv2.remap(mask, self.source, None, cv2.INTER_NEAREST, borderValue=outside)  # type: ignore[call-overload]
+        return cv2.remap(mask, self.source, None, cv2.INTER_NEAREST, borderValue=outside)
 
     def points(self, points: Array) -> Array:
         """Where (K, 2) points land, as x, y with the frame's corner at 0, 0. Not clipped."""

@@ -94,6 +94,8 @@ class Results(BaseModel):
     """The first is the headline."""
     summaries: dict[str, str] = {}
     """The title of each summary that a scenario holds."""
+    baseline_summaries: list[str] = []
+    """Those of them that compare with the baseline."""
     conditions: dict[str, ConditionResult]
     scenarios: dict[str, ScenarioResult]
     floor: Floor | None = None

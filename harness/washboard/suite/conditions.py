@@ -95,7 +95,9 @@ def expand(sections: Sections, entry: Any) -> Iterator[Condition]:
             refuse_unknown(keys, ("levels", "strengths"), f"the bundle {name}")
             for member in bundle.members:
                 member_name, own = typed(member, f"a member of {name}")
-                yield from expand(sections, {"type": member_name, **own, **keys} if keys else member)
+                yield from expand(
+                    sections, {"type": member_name, **own, **keys} if keys else member
+                )
         else:
             yield from _select(sections, entry)
     except InputError as error:
@@ -123,7 +125,9 @@ def _select(sections: Sections, entry: Any) -> Iterator[Condition]:
         if plugin.levels_only:
             raise InputError(f"{place}: {name} has levels only. Write `levels`, not `strengths`.")
         if not low <= strength <= high:
-            raise InputError(f"{place}: {name} takes strengths {low:g} to {high:g}, not {strength:g}.")
+            raise InputError(
+                f"{place}: {name} takes strengths {low:g} to {high:g}, not {strength:g}."
+            )
         yield Condition(name, plugin, strength)
 
 

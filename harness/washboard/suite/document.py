@@ -13,11 +13,12 @@ from washboard.api.options import Located, locate, read_text
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
-_COMMAND_LINE = "--set"
 _TAG = "tag:yaml.org,2002:"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the bundled suites inside the package; a checkout, at its top.
-BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1] / "suites"
+BUNDLED = (
+    _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1] / "suites"
+)
 
 
 class _Loader(yaml.SafeLoader):
@@ -80,8 +81,8 @@ def where(*values: Any) -> str:
     """The file and line of the first of `values` that came from a file."""
     for value in values:
         if isinstance(value, Located):
-            from_file = value.file.name != _COMMAND_LINE
-            return f"{value.file}, line {value.line}" if from_file else _COMMAND_LINE
+            is_flag = value.file.name.startswith("--")
+            return value.file.name if is_flag else f"{value.file}, line {value.line}"
         if isinstance(value, dict | list) and (inner := where(*value)) != "suite":
             return inner
     return "suite"
@@ -151,8 +152,10 @@ def assign(document: dict[Any, Any], assignment: str) -> dict[Any, Any]:
     """A copy with `KEY.PATH=VALUE` applied. A path in the value is relative to the current folder."""
     path, equals, text = assignment.partition("=")
     if not equals or not path:
-        raise InputError(f"--set {assignment}: write it as KEY.PATH=VALUE, such as model.width=200.")
-    origin = Path.cwd() / _COMMAND_LINE
+        raise InputError(
+            f"--set {assignment}: write it as KEY.PATH=VALUE, such as model.width=200."
+        )
+    origin = Path.cwd() / "--set"
     keys = [_located(key.strip(), origin, 1) for key in path.split(".")]
     return _assigned(document, keys, parse(text, origin))
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from washboard.api.errors import InputError, suggest
 from washboard.api.options import Options
-from washboard.suite.document import where
+from washboard.suite.document import inherit, parse, read_yaml, where
 from washboard.suite.validation import build
 
 
@@ -39,7 +40,9 @@ class Gate(Options):
 
     def targets(self, conditions: Collection[str], scenarios: Collection[str]) -> list[str]:
         """The scenarios, or else the conditions, that it applies to."""
-        known, pattern = (scenarios, self.scenario) if self.scenario else (conditions, self.condition)
+        known, pattern = (
+            (scenarios, self.scenario) if self.scenario else (conditions, self.condition)
+        )
         if pattern in known:
             return [str(pattern)]
         if matches := [name for name in known if fnmatchcase(name, pattern or "*")]:
@@ -53,10 +56,24 @@ class Gate(Options):
             hint = suggest(self.metric, [*metrics, *summaries])
             raise InputError(f"the gate {self} is on a metric that this run does not have. {hint}")
         if not self.scenario or self.max_drop is not None:
-            raise InputError(f"the gate {self} is on a summary: give it `scenario`, and `min` or `max`.")
+            raise InputError(
+                f"the gate {self} is on a summary: give it `scenario`, and `min` or `max`."
+            )
 
 
 def read_gates(entries: Any) -> tuple[Gate, ...]:
     if not isinstance(entries, Sequence) or isinstance(entries, str):
         raise InputError(f"{where(entries)}: `gates` is a list, such as [{{max_drop: 1}}].")
     return tuple(build(Gate, entry, "a gate") for entry in entries)
+
+
+def gates_given(texts: Sequence[str], file: Path | None) -> list[Any]:
+    """Gates from the command line: each written as in a suite, or a file of them."""
+    entries = [parse(t if t.lstrip()[:1] == "{" else f"{{{t}}}", Path("--gate")) for t in texts]
+    if file is not None:
+        listed = read_yaml(file)
+        listed = inherit(listed, (file,)).get("gates") if isinstance(listed, dict) else listed
+        if not listed or not isinstance(listed, list):
+            raise InputError(f"{file} lists no gates. Write them as in a suite's `gates`.")
+        entries += listed
+    return entries

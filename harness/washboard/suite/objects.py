@@ -33,7 +33,8 @@ class ModelObject(Model):
             from washboard.api.torch_network import TorchNetwork
 
             return TorchNetwork(self.function, device=device, **known)
-        return Network(self.function, **known)
+        # A function's behaviour cannot be read from its fields, so its runs are never resumed.
+        return Network(self.function, identity=object(), **known)
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,9 @@ def model_object(sections: Sections, model: Any, section: Mapping[Any, Any]) -> 
         raise InputError("`model` must be a torch module, a function, or a suite's model section.")
     loader = sections.registry.get(Model, section["type"]) if "type" in section else Model
     refuse_unknown(section, ["type", *loader.model_fields, *added.model_fields], "the model")
-    replaces = sections.model(section).model if "type" in section and loader.describes_itself else None
+    replaces = (
+        sections.model(section).model if "type" in section and loader.describes_itself else None
+    )
     shared = keys_for(Model, section) | {"function": model, "replaces": replaces}
     return ModelSection(build(ModelObject, shared, "the model"), keys)
 

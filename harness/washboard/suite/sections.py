@@ -56,7 +56,9 @@ class Sections:
         return ModelSection(*self._split(Model, section, type(self.task.model)))
 
     def dataset(self, section: Any) -> DatasetSection:
-        return DatasetSection(*self._split(Dataset, section, type(self.task.dataset)), where(section))
+        return DatasetSection(
+            *self._split(Dataset, section, type(self.task.dataset)), where(section)
+        )
 
     def metric(self, section: Any) -> Metric:
         metric = plugin_from(self.registry, Metric, section)

@@ -11,6 +11,7 @@ from pydantic import Field
 from washboard.api.errors import InputError, located
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.api.options import ExistingPath, Options, locate
+from washboard.api.plugin import Plugin
 from washboard.api.subject import ModelSection
 from washboard.api.task import Task
 from washboard.registry import Registry
@@ -80,6 +81,11 @@ class Suite:
         members = {one.id: one for scenario in self.scenarios.values() for one in scenario}
         return Condition(), *members.values()
 
+    def require_model(self) -> ModelSection:
+        if self.model is None:
+            raise InputError(f"{self.file or 'suite'} has no `model`. Add one.")
+        return self.model
+
     def check_gates(self, metrics: Sequence[Metric], gates: Iterable[Gate]) -> None:
         for gate in gates:
             gate.targets([condition.id for condition in self.conditions], self.scenarios)
@@ -109,7 +115,7 @@ def load_suite(
     source: SuiteSource,
     *,
     overrides: Iterable[str] = (),
-    plugins: Iterable[Path] = (),
+    plugins: Iterable[str | Path | type[Plugin]] = (),
     model: Any = None,
     dataset: Any = None,
 ) -> Suite:
@@ -151,7 +157,7 @@ def load_suite(
         seed=keys.seed,
         baseline=keys.baseline and baseline_source(registry, keys.baseline),
         gates=read_gates(keys.gates or []),
-        train=keys.train and _training(sections, keys.train),
+        train=_training(sections, keys.train) if keys.train else None,
     )
     if len({metric.name for metric in suite.metrics}) < len(suite.metrics):
         raise InputError(f"{where(key_of(document, 'metrics'))}: a metric is repeated. Keep one.")

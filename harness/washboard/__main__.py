@@ -1,0 +1,3 @@
+from washboard.cli import main
+
+main()

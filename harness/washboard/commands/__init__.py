@@ -1,0 +1,1 @@
+"""The commands as Python functions. The CLI only parses, calls these, and prints."""

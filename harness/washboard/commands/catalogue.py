@@ -1,0 +1,73 @@
+"""`list`: what a suite can name."""
+
+import inspect
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from washboard.api.errors import InputError, suggest
+from washboard.api.plugin import Plugin
+from washboard.api.task import Task
+from washboard.registry import Registry
+from washboard.suite.document import BUNDLED, bundled_names, read_yaml
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    name: str
+    summary: str
+    plugin: type[Plugin] | None = None
+
+
+def list_plugins(
+    only: str | None = None, *, plugins: Iterable[str | Path | type[Plugin]] = ()
+) -> list[Entry]:
+    """Every plugin and bundled suite, or those of one kind or name."""
+    entries = [
+        Entry(cls.kind, cls.name, inspect.cleandoc(cls.__doc__ or "").partition("\n")[0], cls)
+        for cls in Registry(plugins).all(Plugin)
+    ]
+    entries += [
+        Entry("suite", name, str(read_yaml(BUNDLED / f"{name}.yaml").get("description", "")))
+        for name in bundled_names()
+    ]
+    entries.sort(key=lambda entry: entry.kind)
+    if only is None:
+        return entries
+    if chosen := [e for e in entries if only in {e.kind, f"{e.kind}s", e.name}]:
+        return chosen
+    known = {word for entry in entries for word in (entry.kind, entry.name)}
+    raise InputError(f"There is no kind or plugin '{only}'. {suggest(only, known)}")
+
+
+def details(plugin: type[Plugin]) -> dict[str, str]:
+    """A plugin's levels or members, then its options."""
+    found = {}
+    if levels := getattr(plugin, "levels", None):
+        found["levels"] = f"{', '.join(f'{level:g}' for level in levels)} ({plugin.unit})"  # type: ignore[attr-defined]
+    if members := getattr(plugin, "members", None):
+        found["members"] = ", ".join(
+            m if isinstance(m, str) else m.get("as", m["type"]) for m in members
+        )
+    return found | describe_options(plugin)
+
+
+def describe_options(options: type[BaseModel]) -> dict[str, str]:
+    """Each key with its description and default. A task's keys for other sections are dotted."""
+    described: dict[str, str] = {}
+    for name, field in options.model_fields.items():
+        if issubclass(options, Task) and name in Task.model_fields:
+            inner = describe_options(type(field.default))
+            described |= {f"{name}.{key}": text for key, text in inner.items()}
+            continue
+        default = to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
+        ending = "Required." if field.is_required() else f"Default: {json.dumps(default)}."
+        if default in (None, "", [], {}) and not field.is_required():
+            ending = "" if field.description else "Optional."
+        described[field.alias or name] = f"{field.description or ''} {ending}".strip()
+    return described

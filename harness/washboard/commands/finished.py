@@ -1,0 +1,163 @@
+"""The commands on finished runs. None needs the model or the data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from washboard.api.errors import InputError
+from washboard.api.metric import Metric, PublishedBaseline
+from washboard.gallery import Gallery
+from washboard.registry import Registry
+from washboard.reports.files import write_reports
+from washboard.scoring.baseline import Baseline, open_baseline, require_complete
+from washboard.scoring.comparison import Comparison, compare_runs
+from washboard.scoring.results import Results
+from washboard.scoring.score import gated, score
+from washboard.scoring.scorer import Scorer, registry_of
+from washboard.scoring.verdicts import gates_in_force
+from washboard.store import BASELINE, Manifest, StoredRun, claim, write_file, write_manifest
+from washboard.suite.gates import Gate, read_gates
+
+RunSource: TypeAlias = str | Path | Results
+Files: TypeAlias = Iterable[str | Path]
+
+
+def report(run: RunSource, *, plugins: Files = ()) -> Results:
+    """Score a run's records again and render its reports."""
+    stored = _folder(run)
+    with claim(stored.path):
+        return publish(scorer_of(stored, registry_of(stored, plugins)))
+
+
+def check(
+    run: RunSource,
+    *,
+    baseline: RunSource | None = None,
+    gates: Sequence[Mapping[str, Any]] | None = None,
+    allow_inconclusive: bool = False,
+    plugins: Files = (),
+) -> Results:
+    """Gate a finished run, by `gates` or else its suite's, and update its reports."""
+    stored = _folder(run)
+    require_complete(stored)
+    registry, manifest = registry_of(stored, plugins), stored.manifest
+    against = open_baseline(baseline, manifest, registry) if baseline else _own(stored, registry)
+    declared = read_gates(gates or manifest.suite.get("gates", []))
+    scorer = Scorer.of(stored, registry, against if isinstance(against, StoredRun) else None)
+    updated = with_gating(manifest, against, declared, allow_inconclusive, scorer.headline)
+    if not baseline:
+        updated.baseline_name = manifest.baseline_name
+    scorer = replace(scorer, run=replace(stored, manifest=updated))
+    results = _results(scorer)
+    if results.verdict is None:
+        raise InputError(f"{stored.path} has no gates and no baseline. Give --baseline or --gate.")
+    with claim(stored.path):
+        attach(stored.path, against)
+        write_manifest(stored.path, updated)
+        write_reports(stored.path, results, Gallery.of(stored.path))
+    return results
+
+
+def baseline(run: RunSource, out: str | Path) -> Path:
+    """Save a finished run as one small file to commit, or update that file."""
+    stored, file = StoredRun.open(_path(run)), Path(out).expanduser()
+    require_complete(stored)
+    if file.exists():
+        try:
+            replaceable = file.is_file() and StoredRun.open(file).path == file
+        except InputError:
+            replaceable = False
+        if not replaceable:
+            raise InputError(f"{file} exists and is not a baseline file. Choose another name.")
+    stored.save_as_baseline(file)
+    return file
+
+
+def compare(*runs: RunSource, out: str | Path | None = None, plugins: Files = ()) -> Comparison:
+    """Put runs side by side; the first is the baseline. With `out`, write a page there."""
+    if len(runs) < 2:
+        raise InputError("Give two or more runs to compare.")
+    stored = [StoredRun.open(_path(run)) for run in runs]
+    first, last = stored[0], stored[-1]
+    registry, names = registry_of(last, plugins), _distinct_names([run.path for run in stored])
+    scorers = {}
+    for name, run in zip(names, stored, strict=True):
+        require_complete(run)
+        open_baseline(first.path, run.manifest, registry)
+        alike = {key: getattr(last.manifest, key) for key in ("metrics", "scenarios")}
+        manifest = run.manifest.model_copy(update=alike | {"baseline_name": names[0]})
+        open_baseline(run.path, last.manifest, registry)
+        scorers[name] = Scorer.of(replace(run, manifest=manifest), registry, first)
+    comparison = compare_runs(scorers)
+    if out is not None:
+        from washboard.reports.comparison import comparison_page
+
+        write_file(Path(out).expanduser() / "comparison.html", comparison_page(comparison))
+    return comparison
+
+
+def with_gating(
+    manifest: Manifest,
+    against: Baseline | None,
+    gates: Sequence[Gate] | None,
+    allow_inconclusive: bool,
+    headline: Metric,
+) -> Manifest:
+    """The manifest with its baseline and gates, which are checked before any long work."""
+    paired = isinstance(against, StoredRun)
+    if gates is not None and not manifest.shard:
+        gates_in_force(gates, headline, has_baseline=paired, has_scenarios=True)
+    gating = {
+        "gates": None if gates is None or manifest.shard else list(gates),
+        "allow_inconclusive": allow_inconclusive,
+        "baseline_name": against.path.name if isinstance(against, StoredRun) else None,
+        "published_baseline": against.name if isinstance(against, PublishedBaseline) else None,
+    }
+    return manifest.model_copy(update=gating)
+
+
+def attach(folder: Path, against: Baseline | None) -> None:
+    """Keep a copy of the baseline in the run, so that its report can always be drawn again."""
+    if isinstance(against, StoredRun):
+        against.save_as_baseline(folder / BASELINE)
+
+
+def scorer_of(run: StoredRun, registry: Registry) -> Scorer:
+    own = _own(run, registry) if run.complete else None
+    return Scorer.of(run, registry, own if isinstance(own, StoredRun) else None)
+
+
+def publish(scorer: Scorer) -> Results:
+    """Score, gate and write the reports. A partial run is shown, but gets no verdict."""
+    results = _results(scorer) if scorer.run.complete else score(scorer)
+    write_reports(scorer.run.path, results, Gallery.of(scorer.run.path))
+    return results
+
+
+def _results(scorer: Scorer) -> Results:
+    name = scorer.run.manifest.published_baseline
+    return gated(
+        scorer, score(scorer, scorer.registry.get(PublishedBaseline, name)() if name else None)
+    )
+
+
+def _own(run: StoredRun, registry: Registry) -> Baseline | None:
+    manifest = run.manifest
+    source = run.path / BASELINE if manifest.baseline_name else manifest.published_baseline
+    return open_baseline(source, manifest, registry) if source else None
+
+
+def _path(run: RunSource) -> Path:
+    return Path(str(run.folder if isinstance(run, Results) else run)).expanduser()
+
+
+def _folder(run: RunSource) -> StoredRun:
+    if (stored := StoredRun.open(_path(run))).path.is_file():
+        raise InputError(f"{stored.path} is a baseline file. Give a run's folder.")
+    return stored
+
+
+def _distinct_names(paths: Sequence[Path]) -> list[str]:
+    names = [path.resolve().name for path in paths]
+    return [f"{n} ({i + 1})" if names.count(n) > 1 else n for i, n in enumerate(names)]

@@ -1,0 +1,1 @@
+"""Evaluates a plan: perturbs in memory, batches the model, and writes records."""

@@ -1,0 +1,217 @@
+"""Takes samples through conditions and the model."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from washboard.api.errors import InputError, WashboardError, blame, located
+from washboard.api.images import size_of
+from washboard.api.perturbation import Perturbation
+from washboard.api.scene import Scene
+from washboard.api.subject import Input, Subject
+from washboard.plan import Plan
+from washboard.running.parallel import one_thread_each
+from washboard.running.settings import Settings
+from washboard.store import AGAINST_CLEAN, MEASURE
+from washboard.suite.conditions import Condition
+
+# Input pixels in a batch. A CPU core is fastest while the activations fit its cache.
+_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 420_000, 4_000_000
+_CPU_BATCH, _GPU_BATCH = 32, 128
+_UNIT_FRAME_PIXELS = 10_000_000
+_FEWEST_UNITS = 8
+
+
+@dataclass
+class Outcome:
+    """One sample under one condition. `prediction` is filled in once its batch has run."""
+
+    position: int
+    sample: str
+    condition: Condition
+    input: Input
+    label: Any
+    clean_label: Any
+    """The clean prediction as a label, where a metric needs it."""
+    measures: Mapping[str, float]
+    scene: Scene | None = None
+    prediction: Any = None
+
+    def __str__(self) -> str:
+        return f"sample {self.sample} under {self.condition.id}"
+
+
+@dataclass(frozen=True, eq=False)
+class Runner:
+    """A plan and its loaded model. Its methods may be called from several threads."""
+
+    plan: Plan
+    subject: Subject
+    settings: Settings
+
+    @staticmethod
+    @contextmanager
+    def open(plan: Plan, settings: Settings) -> Iterator["Runner"]:
+        """Load the model and check that the suite's perturbations can serve it."""
+        suite = plan.suite
+        with blame("Loading the model failed"):
+            subject = suite.require_model().load(plan.task, settings.device)
+        with located(suite.file or "suite"):
+            subject.task.check(labelled=plan.labelled)
+        bare = Runner(plan, subject, settings)
+        with one_thread_each(), subject.network.running(), bare.under(suite.scenarios) as runner:
+            yield runner
+
+    @contextmanager
+    def under(self, scenarios: Mapping[str, Sequence[Condition]]) -> Iterator["Runner"]:
+        """The same samples and model with other scenarios."""
+        listed = {name: tuple(conditions) for name, conditions in scenarios.items()}
+        plan = self.plan.with_suite(replace(self.plan.suite, scenarios=listed))
+        with ExitStack() as stack:
+            for perturbation, conditions in _sweeps(plan.suite.conditions):
+                name = conditions[0].name
+                if perturbation is not None:
+                    with blame(f"Preparing {name} failed"), located(name):
+                        perturbation.check(self.subject, plan.ids)
+                        stack.enter_context(perturbation.running(self.subject, plan))
+            yield replace(self, plan=plan)
+
+    @cached_property
+    def _first(self) -> Input:
+        return self.subject.prepare(self.plan.scene(0))
+
+    @cached_property
+    def batch_size(self) -> int:
+        network = self.subject.network
+        on_cpu = network.device == "cpu"
+        pixels, most = (
+            (_CPU_BATCH_PIXELS, _CPU_BATCH) if on_cpu else (_GPU_BATCH_PIXELS, _GPU_BATCH)
+        )
+        fitting = int(np.clip(pixels // np.prod(self._first.view.size), 1, most))
+        return self.settings.batch_size or network.fixed_batch or fitting
+
+    def units(self) -> list[range]:
+        """The pieces of work. They do not depend on the workers, so neither do the batches."""
+        count = len(self.plan.samples)
+        to_fill_a_batch = self.batch_size // max(len(self.plan.suite.conditions) - 1, 1)
+        in_memory = _UNIT_FRAME_PIXELS // int(np.prod(self._first.view.frame))
+        size = max(1, min(to_fill_a_batch, in_memory, count // _FEWEST_UNITS))
+        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def outcomes(
+        self,
+        positions: Sequence[int],
+        conditions: Sequence[Condition],
+        *,
+        wanted: Callable[[int, Condition], bool] = lambda position, condition: True,
+        keep_scenes: bool = False,
+    ) -> Iterator[list[Outcome]]:
+        """Decode each sample once, and yield its outcomes a batch at a time."""
+        scenes = {position: self.plan.scene(position) for position in positions}
+        answers: dict[int, Any] = {}
+        if self.plan.against_clean:
+            clean = [self._queued(p, Condition(), scene, None) for p, scene in scenes.items()]
+            as_label = self.subject.task.as_label
+            answers = {one.position: as_label(one.prediction) for one in self._predicted(clean)}
+            if not self.plan.labelled:
+                scenes = {p: replace(scene, label=answers[p]) for p, scene in scenes.items()}
+        queue = (
+            self._queued(position, condition, scene, answers.get(position), keep_scenes)
+            for perturbation, sweep in _sweeps(conditions)
+            if any(wanted(*cell) for cell in product(positions, sweep))
+            for position, condition, scene in self._perturbed(scenes, perturbation, sweep)
+            if wanted(position, condition)
+        )
+        while batch := list(islice(queue, self.batch_size)):
+            yield self._predicted(batch)
+
+    def row(self, outcome: Outcome) -> dict[str, Any]:
+        """An outcome as it is stored."""
+        task, prediction = self.subject.task, outcome.prediction
+        row = {"sample": outcome.sample, "position": outcome.position}
+        row["condition"] = outcome.condition.id
+        with blame(f"Scoring {outcome} failed"), located(outcome):
+            if self.plan.labelled:
+                row |= task.record(prediction, outcome.label)
+            if outcome.clean_label is not None:
+                record = task.record(prediction, outcome.clean_label)
+                row |= {AGAINST_CLEAN + name: value for name, value in record.items()}
+        return row | {MEASURE + name: float(value) for name, value in outcome.measures.items()}
+
+    def _perturbed(
+        self, scenes: Mapping[int, Scene], plugin: Perturbation | None, sweep: Sequence[Condition]
+    ) -> Iterator[tuple[int, Condition, Scene]]:
+        if plugin is None:
+            yield from ((position, sweep[0], scene) for position, scene in scenes.items())
+            return
+        made = None
+        for (position, clean), condition in product(scenes.items(), sweep):
+            culprit = f"sample {clean.id} under {condition.id}"
+            with blame(f"The perturbation failed on {culprit}"), located(culprit):
+                strengths = [one.strength for one in sweep]
+                made = made or iter(plugin.perturb(list(scenes.values()), strengths, self.subject))
+                scene = next(made)
+                _check_perturbed(scene, clean)
+            yield position, condition, scene
+
+    def _queued(
+        self, position: int, condition: Condition, scene: Scene, answer: Any, keep: bool = False
+    ) -> Outcome:
+        task, culprit = self.subject.task, f"sample {scene.id} under {condition.id}"
+        with blame(f"Preparing {culprit} failed"), located(culprit):
+            return Outcome(
+                position,
+                scene.id,
+                condition,
+                self.subject.prepare(scene),
+                label=task.follow(scene.label, scene.warps) if self.plan.labelled else None,
+                clean_label=None if answer is None else task.follow(answer, scene.warps),
+                measures=scene.measures,
+                scene=scene if keep else None,
+            )
+
+    def _predicted(self, batch: list[Outcome]) -> list[Outcome]:
+        try:
+            with blame(f"The model failed on {batch[0]}"), located(batch[0]):
+                predictions = self.subject.predict([outcome.input for outcome in batch])
+                for outcome, prediction in zip(batch, predictions, strict=True):
+                    outcome.prediction = prediction
+        except WashboardError as error:
+            if len(batch) == 1:
+                raise
+            # Halving finds the one input at fault, and also fits a batch into memory.
+            self._predicted(batch[: len(batch) // 2])
+            self._predicted(batch[len(batch) // 2 :])
+            if isinstance(error, InputError) or not _out_of_memory(error):
+                alone = f"That was a batch of {len(batch)}, whose halves ran: try --batch-size 1."
+                raise type(error)(f"{error} {alone}") from error.__cause__
+            vars(self)["batch_size"] = min(self.batch_size, len(batch) // 2)
+        return batch
+
+
+def _sweeps(conditions: Iterable[Condition]) -> list[tuple[Perturbation | None, list[Condition]]]:
+    """Conditions by perturbation, so that its strengths can share work."""
+    sweeps: dict[int, list[Condition]] = {}
+    for condition in conditions:
+        sweeps.setdefault(id(condition.perturbation), []).append(condition)
+    return [(sweep[0].perturbation, sweep) for sweep in sweeps.values()]
+
+
+def _check_perturbed(scene: Scene, clean: Scene) -> None:
+    image = scene.image
+    if image.dtype != np.uint8 or image.shape != clean.image.shape:
+        raise TypeError(
+            f"it returned {image.dtype} with shape {image.shape}; "
+            f"return uint8 with shape {clean.image.shape}"
+        )
+    if scene.id != clean.id or any(warp.size != size_of(image) for warp in scene.warps):
+        raise TypeError("its scenes are out of order, or its warp is not of the image's size")
+
+
+def _out_of_memory(error: WashboardError) -> bool:
+    return any(sign in str(error) for sign in ("MemoryError", "out of memory", "allocate memory"))

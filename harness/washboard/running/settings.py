@@ -1,0 +1,41 @@
+"""How a run uses the machine. Nothing here changes a score."""
+
+from dataclasses import dataclass
+
+from washboard.api.errors import InputError
+
+_MOST_WORKERS = 32  # beyond this, threads mostly wait for the interpreter
+
+
+@dataclass(frozen=True)
+class Settings:
+    workers: int | None = None
+    batch_size: int | None = None
+    device: str = "auto"
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        for flag, value in (("--workers", self.workers), ("--batch-size", self.batch_size)):
+            if value is not None and value < 1:
+                raise InputError(f"{flag} {value}: give 1 or more.")
+
+    @property
+    def threads(self) -> int:
+        import joblib  # its count respects a container's quota
+
+        return self.workers or min(joblib.cpu_count(), _MOST_WORKERS)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `count`, from 1."""
+
+    index: int = 1
+    count: int = 1
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Shard":
+        index, _, count = (text or "1/1").partition("/")
+        if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+            raise InputError(f"--shard {text}: write it as I/N with I from 1 to N, such as 2/3.")
+        return cls(int(index), int(count))

@@ -1,0 +1,65 @@
+"""Applies every summary plugin to a scenario."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from washboard.api.audit import CLEAN, ConditionInfo
+from washboard.api.errors import Undefined, abridge, blame
+from washboard.api.metric import PublishedBaseline, Scores, Summary
+from washboard.scoring.results import Estimate
+from washboard.scoring.scorer import Scorer
+
+
+def summarise(
+    scorer: Scorer, members: Sequence[ConditionInfo], published: PublishedBaseline | None
+) -> dict[str, Estimate]:
+    metric, estimates = scorer.headline, {}
+    for summary in scorer.registry.all(Summary):
+        if summary.needs_percent and not (metric.unit == "%" and metric.higher_is_better):
+            continue
+        if summary.needs_baseline and not (scorer.paired or published):
+            continue
+        with blame(f"The summary {summary.name} failed"):
+            try:
+                ours = theirs = _scores(scorer, members)
+                if summary.needs_baseline and scorer.paired:
+                    theirs = _scores(scorer.paired, members)
+                elif summary.needs_baseline and published:
+                    theirs = _published(published, summary, members, len(ours.clean))
+                with np.errstate(invalid="ignore", divide="ignore"):
+                    values = summary().summarise(ours, theirs)
+                # A plain mean of scores keeps the range, and so the interval, of the scores.
+                in_range = np.allclose(values, ours.conditions.mean(axis=1))
+                estimate = scorer.resampling.estimate(values, metric.unit if in_range else None)
+            except Undefined as reason:
+                estimate = Estimate(reason=str(reason))
+        estimates[summary.name] = estimate
+    return estimates
+
+
+def _scores(scorer: Scorer, members: Sequence[ConditionInfo]) -> Scores:
+    if not scorer.run.complete:
+        raise Undefined("the run is partial")
+    columns = {one.id: scorer.values(scorer.headline, one.id) for one in members}
+    if missing := [name for name, column in columns.items() if not np.isfinite(column[0])]:
+        raise Undefined(f"there is no score for {abridge(missing)}")
+    clean = scorer.values(scorer.headline, CLEAN)
+    return Scores(np.stack(list(columns.values()), 1), clean, tuple(one.factor for one in members))
+
+
+def _published(
+    baseline: PublishedBaseline, summary: type[Summary], members: Sequence[ConditionInfo], rows: int
+) -> Scores:
+    """Published figures are means over all levels, so only whole factors compare with them."""
+    if summary.needs_conditions:
+        raise Undefined(f"{baseline.name} has no score for single levels")
+    for one in members:
+        levels = {other.level for other in members if other.factor == one.factor}
+        if one.perturbation not in baseline.factors or one.options:
+            raise Undefined(f"{baseline.name} has no score for {one.name}")
+        if levels != set(range(1, baseline.level_count + 1)):
+            raise Undefined(f"{baseline.name}'s score for {one.name} is over all its levels")
+    row = [baseline.factors[str(one.perturbation)] for one in members]
+    factors = tuple(one.factor for one in members)
+    return Scores(np.tile(row, (rows, 1)), np.full(rows, baseline.clean), factors)

@@ -1,0 +1,64 @@
+"""A video's frames. They are counted off one by one, because seeking can land on a neighbour."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+import washboard as wb
+
+_MISSING_SHARE = 0.02  # some containers only estimate their length
+
+
+class _Player(threading.local):
+    """Each thread's place in the video that it last read."""
+
+    key: object = None
+    capture: cv2.VideoCapture
+    next = 0
+
+
+_player = _Player()
+
+
+@dataclass(frozen=True)
+class Frame:
+    video: Path
+    index: int
+
+    def __call__(self) -> wb.Image:
+        key = self.video, self.video.stat().st_mtime_ns
+        if _player.key != key or _player.next > self.index:
+            _player.key, _player.capture, _player.next = key, _open(self.video), 0
+        while _player.next <= self.index:
+            _player.next += 1
+            _player.capture.grab()
+        found, bgr = _player.capture.retrieve()
+        if not found:
+            raise wb.InputError(f"{self.video}: cannot read frame {self.index}. Replace the file.")
+        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+    def sample(self, label: object = None, group: str | None = None, place: str = "") -> wb.Sample:
+        place = place or f"{self.video}, frame {self.index}"
+        return wb.Sample(f"{self.index:06d}", self, label, group, place)
+
+
+def frames_of(video: Path) -> list[Frame]:
+    capture, count = _open(video), 0
+    while capture.grab():
+        count += 1
+    stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    if count + 1 < stated * (1 - _MISSING_SHARE):
+        raise wb.InputError(
+            f"{video}: only {count} of its {stated} frames can be read, so it is cut short or "
+            "damaged. Replace it, or copy what is left: ffmpeg -i IN -c copy OUT."
+        )
+    return [Frame(video, index) for index in range(count)]
+
+
+def _open(video: Path) -> cv2.VideoCapture:
+    capture = cv2.VideoCapture(str(video), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    if not capture.isOpened():
+        raise wb.InputError(f"{video}: cannot read this as a video. Convert it to MP4 or MKV.")
+    return capture

@@ -1,0 +1,55 @@
+"""A table of images and labels."""
+
+from pydantic import Field, NonNegativeInt
+
+import washboard as wb
+from washboard_plugins.datasets._finder import ImageFinder
+from washboard_plugins.datasets._table import Column, read_table
+
+ColumnName = NonNegativeInt | str | None
+_IMAGE_NAMES = (
+    "image", "image_path", "image_name", "image_id", "img", "file", "filename", "filepath",
+    "path", "frame", "frame_id", "center",
+)  # fmt: skip
+_LABEL_NAMES = ("label", "angle", "steering", "steering_angle", "class", "target")
+
+
+class LabelTable(wb.Dataset):
+    """What the formats with a table of labels share."""
+
+    label_column: ColumnName = Field(
+        None, description=f"A name or a position from 0. By default: {', '.join(_LABEL_NAMES)}."
+    )
+    group_column: ColumnName = Field(
+        None, description="Rows that share this, such as one drive, are resampled together."
+    )
+
+    def label_columns(self) -> dict[str, Column]:
+        return {
+            "label": Column("label_column", self.label_column, _LABEL_NAMES),
+            "group": Column("group_column", self.group_column, required=False),
+        }
+
+
+class Csv(LabelTable):
+    """A table with a row for each image."""
+
+    name = "csv"
+    tasks = ("steering", "classification")
+
+    path: wb.ExistingPath
+    images: wb.ExistingPath | None = Field(None, description="By default, the table's folder.")
+    image_column: ColumnName = Field(
+        None, description="A name or a position from 0. The cells may leave out the extension."
+    )
+    sequence: bool = Field(False, description="Whether the rows are consecutive frames.")
+
+    def read(self) -> wb.Data:
+        columns = {"image": Column("image_column", self.image_column, _IMAGE_NAMES)}
+        rows = read_table(self.path, columns | self.label_columns(), ("image", "label"))
+        finder = ImageFinder(self.images or self.path.parent, self.path.parent)
+        samples = [
+            finder.sample(row.cells["image"], row.cells["label"], row.place, row.cells.get("group"))
+            for row in rows
+        ]
+        return wb.Data(samples, sequence=self.sequence)

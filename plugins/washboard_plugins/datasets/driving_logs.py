@@ -1,0 +1,117 @@
+"""The logs that common driving recorders write."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets._finder import ImageFinder
+from washboard_plugins.datasets._table import Column, read_table
+
+_SULLYCHEN_LINE = re.compile(r"(\S+)\s+([^\s,]+)(,\s*\d{4}-.*)?")
+_SIMULATOR_COLUMNS = ("center", "left", "right", "steering", "throttle", "brake", "speed")
+_SIMULATOR_FULL_LOCK = 25
+
+
+def _lines(file: Path) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(wb.read_text(file).splitlines(), 1):
+        # Donkey pads its files with zero bytes.
+        if text := line.replace("\0", "").strip():
+            yield f"{file}, line {number}", text
+
+
+class SullyChen(wb.Dataset):
+    """Sully Chen's driving data, of 2017 or 2018. Degrees."""
+
+    name = "sullychen"
+    tasks = ("steering",)
+
+    path: wb.ExistingPath = Field(description="data.txt, or its folder.")
+    images: wb.ExistingPath | None = Field(None, description="By default, beside data.txt.")
+
+    def read(self) -> wb.Data:
+        log = self.path / "data.txt" if self.path.is_dir() else self.path
+        below = log.parent / "data"  # where the 2018 archive keeps them
+        finder = ImageFinder(self.images or (below if below.is_dir() else log.parent), log.parent)
+        samples = []
+        for place, line in _lines(log):
+            if not (match := _SULLYCHEN_LINE.fullmatch(line)):
+                raise wb.InputError(f"{place}: expected an image and an angle, as in '7.jpg -1.5'.")
+            samples.append(finder.sample(match[1], match[2], place))
+        return wb.Data(samples, {"unit": "degrees"}, sequence=True)
+
+
+class UdacitySimulator(wb.Dataset):
+    """The Udacity simulator's log. Full lock, 1, is 25 degrees."""
+
+    name = "udacity_sim"
+    tasks = ("steering",)
+
+    path: wb.ExistingPath = Field(description="driving_log.csv, or its folder.")
+    images: wb.ExistingPath | None = Field(None, description="By default, IMG beside the log.")
+    camera: Literal["center", "left", "right"] = "center"
+
+    def read(self) -> wb.Data:
+        log = self.path / "driving_log.csv" if self.path.is_dir() else self.path
+        columns = {
+            "image": Column("camera", None, (self.camera,)),
+            "label": Column("type: csv, and label_column", None, ("steering", "steering_angle")),
+        }
+        finder = ImageFinder(self.images or log.parent / "IMG", log.parent)
+        samples = [
+            finder.sample(row.cells["image"], row.cells["label"], row.place)
+            for row in read_table(log, columns, _SIMULATOR_COLUMNS)
+        ]
+        return wb.Data(samples, {"unit": _SIMULATOR_FULL_LOCK}, sequence=True)
+
+
+class Donkey(wb.Dataset):
+    """A Donkey Car tub, without its deleted records. Give `unit`: your car's degrees at full lock."""
+
+    name = "donkey"
+    tasks = ("steering",)
+
+    path: wb.ExistingPath = Field(description="The tub's folder.")
+    image_key: str = "cam/image_array"
+    label_key: str = "user/angle"
+
+    def read(self) -> wb.Data:
+        tub = self.path if self.path.is_dir() else self.path.parent
+        finder, samples = ImageFinder(tub / "images", tub), []
+        for place, record in _tub_records(tub):
+            for key in (self.image_key, self.label_key):
+                if record.get(key) is None:
+                    raise wb.InputError(f"{place}: there is no '{key}'. {wb.suggest(key, record)}")
+            samples.append(finder.sample(record[self.image_key], record[self.label_key], place))
+        return wb.Data(samples, sequence=True)
+
+
+def _tub_records(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not (manifest := tub / "manifest.json").exists():
+        # Before version 4, each record was a file.
+        if not (files := sorted(tub.glob("record_*.json"), key=lambda f: (len(f.name), f.name))):
+            raise wb.InputError(f"{tub} has no manifest.json, so it is not a tub. Check the path.")
+        excluded = tub / "exclude.json"
+        deleted = set(_json(str(excluded), wb.read_text(excluded)) if excluded.exists() else ())
+        kept = (f for f in files if f.stem.removeprefix("record_") not in map(str, deleted))
+        yield from ((str(file), _json(str(file), wb.read_text(file))) for file in kept)
+        return
+    lines = [_json(*line) for line in _lines(manifest)]
+    if len(lines) < 5 or "paths" not in lines[4]:
+        raise wb.InputError(f"{manifest}: its fifth line should list the catalogs. Restore it.")
+    deleted = set(lines[4].get("deleted_indexes", ()))
+    for catalog in lines[4]["paths"]:
+        for place, line in _lines(tub / catalog):
+            if (record := _json(place, line)).get("_index") not in deleted:
+                yield place, record
+
+
+def _json(place: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise wb.InputError(f"{place}: this is not JSON ({error}). Mend or remove it.") from error

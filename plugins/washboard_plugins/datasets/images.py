@@ -1,0 +1,22 @@
+"""Images without labels."""
+
+from pydantic import Field
+
+import washboard as wb
+from washboard_plugins.datasets._video import frames_of
+
+
+class Images(wb.Dataset):
+    """A folder of images or a video, with no labels. It is scored by `consistency`."""
+
+    name = "images"
+
+    path: wb.ExistingPath = Field(description="A folder, a video, or one image.")
+
+    def read(self) -> wb.Data:
+        if self.path.is_dir():
+            files = wb.list_images(self.path)
+            return wb.Data([wb.Sample(f.relative_to(self.path).as_posix(), f) for f in files])
+        if self.path.suffix.lower() in wb.IMAGE_SUFFIXES:
+            return wb.Data([wb.Sample(self.path.name, self.path)])
+        return wb.Data([frame.sample() for frame in frames_of(self.path)], sequence=True)

@@ -1,0 +1,84 @@
+"""Figures for a whole scenario."""
+
+import numpy as np
+
+import washboard as wb
+
+_SMALLEST_DENOMINATOR = 1
+
+
+def _ratio(ours: wb.Array, theirs: wb.Array, names: list[str], what: str) -> wb.Array:
+    """The mean over columns of ours / theirs, in percent."""
+    tiny = [name for name, one in zip(names, theirs[0], strict=True) if one < _SMALLEST_DENOMINATOR]
+    if tiny:
+        raise wb.Undefined(f"{what} is under 1 point for {wb.abridge(tiny)}")
+    return 100 * (ours / np.where(theirs > 0, theirs, np.nan)).mean(axis=1)
+
+
+class MeanPerformance(wb.Summary):
+    """The mean score under a scenario's conditions (Michaelis et al.)."""
+
+    name = "mpc"
+    titles = {"*": "mPC"}
+    needs_percent = False
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        return scores.conditions.mean(axis=1)
+
+
+class RelativePerformance(wb.Summary):
+    """mPC as a percentage of the clean score."""
+
+    name = "rpc"
+    titles = {"*": "rPC"}
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        mean = scores.conditions.mean(axis=1, keepdims=True)
+        return _ratio(mean, scores.clean[:, None], ["clean"], "the score")
+
+
+class MeanImprovement(wb.Summary):
+    """The mean gain over the baseline, in points (Shen et al.)."""
+
+    name = "amai"
+    titles = {"*": "AMAI", "detection": "AmAPI"}
+    needs_baseline = True
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        return (scores.conditions - baseline.conditions).mean(axis=1)
+
+
+class LargestImprovement(wb.Summary):
+    """The largest gain over the baseline in any one condition, in points (Shen et al.)."""
+
+    name = "mmai"
+    titles = {"*": "MMAI", "detection": "MmAPI"}
+    needs_baseline = True
+    needs_conditions = True
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        return (scores.conditions - baseline.conditions).max(axis=1)
+
+
+class MeanCorruptionError(wb.Summary):
+    """Each factor's error as a percentage of the baseline's, averaged (Hendrycks and Dietterich)."""
+
+    name = "mce"
+    titles = {"*": "mCE"}
+    needs_baseline = True
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        ours, theirs = (100 - one.by_factor() for one in (scores, baseline))
+        return _ratio(ours, theirs, list(dict.fromkeys(scores.factors)), "the baseline's error")
+
+
+class RelativeCorruptionError(wb.Summary):
+    """mCE on each model's drop from its own clean score."""
+
+    name = "relative_mce"
+    titles = {"*": "relative mCE"}
+    needs_baseline = True
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        ours, theirs = (one.clean[:, None] - one.by_factor() for one in (scores, baseline))
+        return _ratio(ours, theirs, list(dict.fromkeys(scores.factors)), "the baseline's drop")

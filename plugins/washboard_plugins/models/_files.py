@@ -1,0 +1,50 @@
+"""Checks on a model's files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import washboard as wb
+
+
+def refuse_pointer(path: Path) -> None:
+    if not path.is_file():
+        raise wb.InputError(f"{path} is not a file. Give the model's own file.")
+    with path.open("rb") as file:
+        if file.read(23) == b"version https://git-lfs":
+            raise wb.InputError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull`.")
+
+
+@contextmanager
+def reading(path: Path, form: str) -> Iterator[None]:
+    """A file that its library cannot load is bad input, not a failure of the model."""
+    refuse_pointer(path)
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise wb.InputError(
+            f"{path}: cannot load this as {form} ({cause}). Check the model's `type`, or export it again."
+        ) from error
+
+
+def stated_input(model: wb.Model, shape: Sequence[Any]) -> dict[str, Any]:
+    """A network's `preprocessing` and `fixed_batch`, from its input's shape. Only ints are fixed."""
+    fixed = [length if type(length) is int and length > 0 else None for length in shape]
+    if len(fixed) != 4 or not {fixed[1], fixed[3]} & {3, None}:
+        raise wb.InputError(
+            f"The model takes shape {list(shape)}, not a batch of three-channel images. "
+            "Wrap it in a function, and write `type: callable`."
+        )
+    layout = "nhwc" if fixed[3] == 3 and fixed[1] != 3 else "nchw"
+    height, width = fixed[1:3] if layout == "nhwc" else fixed[2:]
+    keys: dict[str, Any] = {"layout": layout}
+    if height and width:
+        if model.height and (model.height, model.width) != (height, width):
+            raise wb.InputError(
+                f"The model's file fixes its input at height {height} and width {width}. "
+                "Remove `height` and `width` from the suite."
+            )
+        keys |= {"height": height, "width": width}
+    return {"preprocessing": keys, "fixed_batch": fixed[0]}

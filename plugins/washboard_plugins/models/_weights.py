@@ -1,0 +1,62 @@
+"""Loads weights into a module: all of them, and without running a pickle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+import washboard as wb
+from washboard_plugins.models._files import refuse_pointer
+
+_WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "weights")
+_PREFIXES = ("module.", "_orig_mod.", "model.")
+
+
+def load_weights(module: torch.nn.Module, path: Path) -> None:
+    state, expected = _read(path), module.state_dict()
+    while not state.keys() & expected.keys():
+        shared = [p for p in _PREFIXES if state and all(key.startswith(p) for key in state)]
+        if not shared:
+            break
+        state = {key.removeprefix(shared[0]): value for key, value in state.items()}
+    # A safetensors file holds a tensor that two layers share only once.
+    present = {tensor.data_ptr() for key, tensor in expected.items() if key in state}
+    problems = {
+        "lacks": [
+            key
+            for key, tensor in expected.items()
+            if tensor.data_ptr() not in present and not key.endswith("num_batches_tracked")
+        ],
+        "has no place for": [key for key in state if key not in expected],
+        "has another shape for": [
+            key for key in state if key in expected and state[key].shape != expected[key].shape
+        ],
+    }
+    if found := [f"{verb} {wb.abridge(keys, 4)}" for verb, keys in problems.items() if keys]:
+        raise wb.InputError(
+            f"{path} does not fit {type(module).__name__}: it {'; it '.join(found)}. "
+            "Check that the weights and the model belong together."
+        )
+    module.load_state_dict(state, strict=False)
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    refuse_pointer(path)
+    try:
+        if path.suffix.lower() == ".safetensors":
+            return safetensors.torch.load_file(path)
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise wb.InputError(
+            f"{path}: cannot read this as plain weights ({type(error).__name__}). It is damaged, or "
+            "holds pickled objects, which are never run. Save model.state_dict() instead."
+        ) from error
+    while isinstance(content, Mapping):
+        if all(isinstance(value, torch.Tensor) for value in content.values()):
+            return content
+        content = next((content[k] for k in _WRAPPERS if isinstance(content.get(k), Mapping)), None)
+    raise wb.InputError(
+        f"{path} holds no state dict under {wb.abridge(_WRAPPERS)}. Save one alone."
+    )

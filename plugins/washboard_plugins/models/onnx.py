@@ -1,0 +1,67 @@
+"""ONNX models. They need no torch."""
+
+from typing import Any
+
+import numpy as np
+
+import washboard as wb
+from washboard_plugins.models._files import reading, stated_input
+
+_TYPES = {"tensor(float16)": np.float16, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
+
+
+class Onnx(wb.Model):
+    """An ONNX file. Its input size and layout come from the file."""
+
+    name = "onnx"
+
+    path: wb.ExistingPath
+
+    def load(self, task: str, device: str) -> wb.Network:
+        return self.network(self.session(device))
+
+    def session(self, device: str) -> Any:
+        runtime = wb.require("onnxruntime")
+        runtime.disable_telemetry_events()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1  # each worker has one core
+        options.log_severity_level = 4  # its errors reach the user as exceptions
+        providers: list[Any] = ["CPUExecutionProvider"]
+        kind, _, index = device.partition(":")
+        if (
+            kind in {"auto", "cuda"}
+            and "CUDAExecutionProvider" in runtime.get_available_providers()
+        ):
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": index or 0, "use_tf32": 0}))
+        elif kind not in {"auto", "cpu"}:
+            raise wb.InputError(
+                f"This onnxruntime cannot use '{device}'. Install onnxruntime-gpu, or use --device cpu."
+            )
+        with reading(self.path, "ONNX"):
+            return runtime.InferenceSession(self.path, options, providers)
+
+    def network(self, session: Any) -> wb.Network:
+        first, *others = session.get_inputs()
+        if others:
+            raise wb.InputError(
+                f"{self.path} takes {wb.abridge(one.name for one in (first, *others))}, but gets "
+                "only images. Wrap it in a function, and write `type: callable`."
+            )
+        names = [one.name for one in session.get_outputs()]
+        dtype = _TYPES.get(first.type, np.float32)
+
+        def forward(batch: wb.Array) -> Any:
+            batch = np.rint(batch).clip(0, 255) if dtype is np.uint8 else batch
+            outputs = session.run(None, {first.name: batch.astype(dtype, copy=False)})
+            return outputs[0] if len(names) == 1 else dict(zip(names, outputs, strict=True))
+
+        known = stated_input(self, first.shape)
+        if dtype is np.uint8:
+            known["preprocessing"]["scale"] = 1
+        return wb.Network(
+            forward,
+            identity=sorted(self.path.parent.glob(f"{self.path.stem}*data")),  # external weights
+            thread_safe=True,
+            device="cuda" if "CUDAExecutionProvider" in session.get_providers() else "cpu",
+            **known,
+        )

@@ -1,0 +1,162 @@
+"""Steering: one angle for each frame, scored in degrees."""
+
+import csv
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import cv2
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat
+
+import washboard as wb
+from washboard_plugins.metrics.steering import MeanAbsoluteError, MeanAccuracy
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_DEGREES = {"degrees": 1.0, "radians": 180 / math.pi}
+_UNITS = "degrees, radians, or a number of degrees per unit"
+_CAUSES = "Check the model's `unit`, `flip_sign`, `color` and `scale`, and the dataset's `unit`."
+_LABEL_COLOUR, _PREDICTION_COLOUR = (86, 180, 233), (230, 159, 0)
+
+
+def _unit(value: Any) -> Any:
+    if isinstance(value, str) and value.lower() in _DEGREES:
+        return value.lower()
+    if type(value) not in (int, float) or value <= 0:
+        raise ValueError(f"write {_UNITS}, not {value!r}")
+    return value
+
+
+Unit = Annotated[Literal["degrees", "radians"] | float, BeforeValidator(_unit)]
+
+
+class AngleKeys(wb.Options):
+    unit: Unit | None = Field(None, description=f"Never guessed: {_UNITS}.")
+
+    @property
+    def degrees(self) -> float:
+        return _DEGREES[self.unit] if isinstance(self.unit, str) else self.unit or math.nan
+
+
+class ModelKeys(AngleKeys):
+    flip_sign: bool = Field(False, description="If it and the dataset disagree on which way is +.")
+
+
+class Steering(wb.Task):
+    """Predict the steering angle of a frame."""
+
+    name = "steering"
+    default_metrics = (MeanAccuracy, MeanAbsoluteError)
+
+    dataset: AngleKeys = AngleKeys()
+    model: ModelKeys = ModelKeys()
+    thresholds: tuple[PositiveFloat, ...] = Field(
+        (1.5, 3, 7.5, 15, 30, 75), min_length=1, description="MA's thresholds, in degrees."
+    )
+
+    def check(self, *, labelled: bool) -> None:
+        sections = {"model": self.model} | ({"dataset": self.dataset} if labelled else {})
+        for section, keys in sections.items():
+            if keys.unit is None:
+                raise wb.InputError(
+                    f"the {section} has no `unit`. Add one: {_UNITS}. It is never guessed, "
+                    "because radians read as degrees look like a robust model."
+                )
+
+    def parse(self, raw: Any) -> float:
+        try:
+            angle = float(raw.item() if hasattr(raw, "item") else raw)
+        except (TypeError, ValueError):
+            angle = math.nan
+        if not math.isfinite(angle):
+            raise wb.InputError(
+                f"the label {raw!r} is not an angle. Correct it, or remove the row."
+            )
+        return angle * self.dataset.degrees
+
+    def decode(self, output: Any, views: Sequence[wb.View]) -> list[float]:
+        array = output if isinstance(output, Mapping) else _numbers(output, len(views))
+        return [float(angle) for angle in self._angles(array, len(views))]
+
+    def record(self, prediction: float, label: float) -> wb.Record:
+        return {"prediction": prediction, "label": label, "invalid": not math.isfinite(prediction)}
+
+    def loss(self, output: Any, labels: Sequence[float], views: Sequence[wb.View]) -> "Tensor":
+        import torch
+
+        angles = self._angles(torch.as_tensor(output), len(views))
+        return (angles - angles.new_tensor(labels)) ** 2
+
+    def draw(self, picture: wb.Image, scale: float, label: Any, prediction: Any) -> wb.Image:
+        height, width = wb.size_of(picture)
+        for angle, colour, length in (
+            (label, _LABEL_COLOUR, 0.5),
+            (prediction, _PREDICTION_COLOUR, 0.4),
+        ):
+            if angle is not None and math.isfinite(angle):
+                turn, reach = math.radians(np.clip(angle, -90, 90)), length * height
+                tip = (
+                    round(width / 2 + reach * math.sin(turn)),
+                    round(height - reach * math.cos(turn)),
+                )
+                for ink, thickness in (((0, 0, 0), 4), (colour, 2)):
+                    cv2.line(picture, (width // 2, height), tip, ink, thickness, cv2.LINE_AA)
+        return picture
+
+    def caption(self, label: Any, prediction: Any) -> str:
+        angles = {"label (blue)": label, "predicted (orange)": prediction}
+        return ", ".join(f"{name} {a:+.1f}°" for name, a in angles.items() if a is not None)
+
+    def floor(self, clean: wb.Records) -> tuple[str, wb.Records]:
+        straight = {"label": clean["label"], "prediction": np.zeros(len(clean))}
+        return "always straight", wb.Records(self, straight)
+
+    def findings(self, clean: wb.Records) -> list[str]:
+        found = []
+        ours, floor = (MeanAccuracy().per_sample(one) for one in (clean, self.floor(clean)[1]))
+        if (ours - floor).mean() <= 2 * (ours - floor).std() / math.sqrt(len(clean)):
+            found.append(
+                f"Clean MA is {ours.mean():.1f}, not clearly above the {floor.mean():.1f} of "
+                f"always steering straight. {_CAUSES}"
+            )
+        finite = np.isfinite(clean["prediction"])
+        labels, predictions = clean["label"][finite], clean["prediction"][finite]
+        if len(labels) > 2 and np.ptp(labels):
+            slope = np.cov(labels, predictions)[0, 1] / labels.var(ddof=1)
+            if not 0.5 <= slope <= 2:
+                found.append(
+                    f"The slope of prediction on label is {slope:.3g}, not near 1. {_CAUSES}"
+                )
+        return found
+
+    def export(self, folder: Path, labels: Iterable[tuple[str, wb.Size, float]]) -> dict[str, Any]:
+        with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
+            rows = ((f"images/{name}", repr(angle)) for name, _, angle in labels)
+            csv.writer(file).writerows([("image", "label"), *rows])
+        return {"type": "csv", "path": "labels.csv", "images": "images", "unit": "degrees"}
+
+    def _angles(self, output: Any, count: int) -> Any:
+        """Degrees, from an array or a tensor."""
+        if isinstance(output, Mapping):
+            raise wb.InputError(f"the model gave {wb.abridge(output)}. Pick one with `output`.")
+        shape = tuple(output.shape)
+        if shape not in {(count,), (count, 1)} and (shape, count) != ((), 1):
+            raise wb.InputError(
+                f"the model gave shape {shape} for {count} images; steering needs ({count},) or "
+                f"({count}, 1). Pick the angle with `output` or `postprocess`."
+            )
+        return output.reshape(count) * (self.model.degrees * (-1 if self.model.flip_sign else 1))
+
+
+def _numbers(output: Any, count: int) -> wb.Array:
+    """A list may hold one number for each image, but not several outputs, such as angle and speed."""
+    parts = output if isinstance(output, list) else []
+    if output is None or any(np.size(part) > 1 for part in parts) or count < len(parts):
+        kind = f"{len(parts)} outputs" if parts else "nothing"
+        raise wb.InputError(
+            f"the model gave {kind}. Pick the angle with `output` or `postprocess`."
+        )
+    return np.asarray(output, np.float64)
