@@ -134,10 +134,10 @@ def test_no_detections_score_zero_and_no_objects_have_no_score():
         value(MAP, records_of(TASK, [box], [{"boxes": [], "labels": []}]))
 
 
-def test_a_resample_without_objects_scores_as_the_whole():
+def test_a_resample_without_objects_has_no_score():
     labels = [{"boxes": [[0, 0, 9, 9]], "labels": [0]}, {"boxes": [], "labels": []}]
     records = records_of(TASK, [found([0, 0, 9, 9], [1], [0]), found()], labels)
-    assert MAP.score(records, np.array([[0, 2], [2, 0]])) == pytest.approx([100, 100])
+    np.testing.assert_equal(MAP.score(records, np.array([[0, 2], [2, 0]])), [np.nan, 100])
 
 
 def test_memory_is_bounded_for_many_images_and_resamples():

@@ -24,15 +24,11 @@ class MeanAveragePrecision(wb.Metric):
     thresholds: ClassVar[int] = len(IOU_THRESHOLDS)
 
     def score(self, records: wb.Records, weights: wb.Array) -> wb.Array:
-        """A row that draws no object at all scores as the whole dataset does."""
+        """NaN for a row that draws no object."""
         if not len(records.ragged("objects").values):
             raise wb.Undefined("there is no object to find in these samples")
         precision = self._precision(records, weights)[1]
-        counted = np.isfinite(precision).sum(axis=1)
-        scores = np.nansum(precision, axis=1) / counted.clip(1)
-        if not counted.all():
-            scores[counted == 0] = self.score(records, np.ones((1, len(records))))
-        return scores
+        return _mean(np.nansum(precision, axis=1), np.isfinite(precision).sum(axis=1))
 
     def per_class(self, records: wb.Records) -> dict[str, float]:
         classes, precision = self._precision(records, np.ones((1, len(records))))
@@ -43,8 +39,7 @@ class MeanAveragePrecision(wb.Metric):
         count = len(records)
         curves, precision = self._precision(records, np.ones((1, count)), apart=True)
         totals = np.bincount(curves % count, precision[0], minlength=count)
-        classes = np.bincount(curves % count, minlength=count)
-        return np.divide(totals, classes, out=np.full(count, np.nan), where=classes > 0)
+        return _mean(totals, np.bincount(curves % count, minlength=count))
 
     def _precision(
         self, records: wb.Records, weights: wb.Array, apart: bool = False
@@ -65,7 +60,7 @@ class MeanAveragePrecision(wb.Metric):
         areas = np.zeros_like(totals)
         for threshold in range(self.thresholds):
             ranking.add_areas(areas, 1 << threshold, weights, totals)
-        return curves, np.where(totals > 0, 100 * areas / self.thresholds, np.nan)
+        return curves, np.where(totals > 0, 100 * (areas / self.thresholds).round(12), np.nan)
 
 
 class MeanAveragePrecision50(MeanAveragePrecision):
@@ -138,6 +133,10 @@ class _Ranking:
             gained[:, starts] = reached[:, starts]
             sums = np.add.reduceat(gained * precision, starts, axis=1)
             areas[rows, hits.curve[starts]] += sums / len(_RECALLS)
+
+
+def _mean(totals: wb.Array, counts: wb.Array) -> wb.Array:
+    return totals / np.where(counts > 0, counts, np.nan)
 
 
 def _changes(values: wb.Array) -> wb.Array:

@@ -5,28 +5,23 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor
 
 import washboard as wb
+from washboard_plugins.models._files import refuse_pointer
+from washboard_plugins.models._weights import load_weights as load_state_dict
 from washboard_plugins.models.darknet._network import Convolution, DarknetModule
 
 _VERSION = struct.Struct("<3i")
 
 
 def load_weights(module: DarknetModule, path: Path) -> None:
-    """From Darknet's own format, or from a state dict in safetensors."""
-    if not path.is_file():
-        raise wb.InputError(f"{path} is a folder. Name the weights file.")
-    with path.open("rb") as file:
-        start = file.read(64)
-    if start.startswith(b"version https://git-lfs"):
-        raise wb.InputError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull`.")
-    if path.suffix.lower() == ".safetensors":
-        _load_state(module, path)
+    """From Darknet's own format, or from a state dict."""
+    if path.suffix.lower() in {".safetensors", ".pt", ".pth"}:
+        load_state_dict(module, path)
     else:
-        _load_floats(module, path, _header_length(start, path))
+        refuse_pointer(path)
+        _load_floats(module, path, _header_length(path))
 
 
 def stored_tensors(module: DarknetModule) -> list[Tensor]:
@@ -40,8 +35,9 @@ def stored_tensors(module: DarknetModule) -> list[Tensor]:
     return [tensor for tensor in tensors if tensor is not None]
 
 
-def _header_length(start: bytes, path: Path) -> int:
-    major, minor, _ = _VERSION.unpack_from(start.ljust(_VERSION.size, b"\xff"))
+def _header_length(path: Path) -> int:
+    with path.open("rb") as file:
+        major, minor, _ = _VERSION.unpack(file.read(_VERSION.size).ljust(_VERSION.size, b"\xff"))
     if not (0 <= major <= 1000 and 0 <= minor <= 1000):
         raise wb.InputError(f"{path} has no Darknet header. Give a .weights or .safetensors file.")
     return _VERSION.size + (8 if major * 10 + minor >= 2 else 4)  # the count of images seen
@@ -60,13 +56,3 @@ def _load_floats(module: DarknetModule, path: Path, header: int) -> None:
         file.seek(header)
         for tensor in tensors:
             tensor.copy_(torch.from_numpy(np.fromfile(file, "<f4", tensor.numel())).view_as(tensor))
-
-
-def _load_state(module: DarknetModule, path: Path) -> None:
-    try:
-        module.load_state_dict(load_file(path))
-    except (SafetensorError, RuntimeError) as error:
-        reason = " ".join(str(error).split())[:300]
-        raise wb.InputError(
-            f"{path} does not fit the cfg ({reason}). Give the cfg that it was trained with."
-        ) from error

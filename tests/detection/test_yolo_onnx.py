@@ -1,0 +1,83 @@
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+import washboard as wb
+from washboard_plugins.models.darknet.loader import Darknet
+from washboard_plugins.models.yolo_onnx import YoloOnnx
+from washboard_plugins.tasks.detection.task import Detection
+
+METADATA = {"names": "{0: 'cat', 1: \"o'dog\"}", "imgsz": "[64, 64]"}
+FRAME = np.zeros((100, 200, 3), np.uint8)
+V5 = np.zeros((2000, 7), np.float32)
+V5[:3] = [32, 32, 16, 8, 0.9, 0, 1], [33, 32, 16, 8, 0.8, 0, 1], [60, 20, 16, 16, 1, 0.5, 0]
+V8 = np.hstack([V5[:, :4], V5[:, 4:5] * V5[:, 5:]]).T
+FINAL = np.float32([[52, 12, 68, 28, 0.5, 0], [24, 28, 40, 36, 0.9, 1], [0] * 6])
+
+
+def export(folder, output, metadata=METADATA, size=(64, 64), **options):
+    """A file that answers `output` for one image."""
+    node = helper.make_node(
+        "Constant", [], ["output0"], value=numpy_helper.from_array(output[None])
+    )
+    images = helper.make_tensor_value_info("images", TensorProto.FLOAT, [1, 3, *size])
+    result = helper.make_tensor_value_info("output0", TensorProto.FLOAT, None)
+    graph = helper.make_graph([node], "yolo", [images], [result])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    helper.set_model_props(model, metadata)
+    onnx.save(model, folder / "yolo.onnx")
+    return YoloOnnx(path=folder / "yolo.onnx", **options)
+
+
+def predict(model, image=FRAME):
+    subject = wb.Subject.load(model, Detection(), "cpu")
+    with subject.network.running():
+        return subject, subject.predict([subject.prepare(wb.Scene("", image))] * 2)[1]
+
+
+@pytest.mark.parametrize("output", [V5, V8, FINAL])
+@pytest.mark.parametrize(
+    ("metadata", "size", "names"),
+    [(METADATA, ("height", "width"), ("cat", "o'dog")), ({}, (64, 64), ())],
+)
+def test_each_layout_gives_the_same_boxes_in_the_frame(tmp_path, output, metadata, size, names):
+    subject, seen = predict(export(tmp_path, output, metadata, size))
+    np.testing.assert_allclose(seen.boxes, [[75, 37.5, 125, 62.5], [162.5, 0, 200, 37.5]])
+    assert seen.scores == pytest.approx([0.9, 0.5]) and seen.classes.tolist() == [1, 0]
+    assert (subject.task.model.classes, subject.preprocessing.letterbox) == (names, 114)
+
+
+@pytest.mark.parametrize(
+    ("output", "keys", "message"),
+    [
+        (np.vstack([V8, V8]), {}, r"shape \(1, 12, 2000\) and names 2 classes"),
+        (V8, {"head": "v5"}, "does not fit `head: v5`"),
+        (V8 - 3, {}, "outside 0 to 1"),
+        (V8[0], {"metadata": {}}, r"shape \(1, 2000\)"),
+    ],
+)
+def test_another_kind_of_export_is_refused(tmp_path, output, keys, message):
+    with pytest.raises(wb.InputError, match=message):
+        predict(export(tmp_path, output, **keys))
+
+
+@pytest.mark.parametrize("output", [V5, V8, FINAL])
+def test_an_output_that_is_not_finite_is_reported(tmp_path, output):
+    assert predict(export(tmp_path, np.where(output == 0, np.nan, output)))[1].invalid
+
+
+def test_a_real_networks_output_gives_that_networks_detections(trained, coco128, tmp_path):
+    image = wb.read_image(coco128.images / "000000000074.jpg")
+    subject, expected = predict(Darknet(**trained, letterbox=114), image)
+    batch = subject.preprocessing.batch([subject.prepare(wb.Scene("", image)).image])
+    with torch.no_grad():
+        heads = subject.network.function.eval()(torch.from_numpy(batch)).heads
+    start, end = torch.cat([head.boxes(head.logits[0], head.cells()) for head in heads]).chunk(2, 1)
+    chances = torch.cat([head.logits[0, :, 4:] for head in heads]).sigmoid()
+    output = torch.cat([(start + end) / 2, end - start, chances], 1).numpy()
+    seen = predict(export(tmp_path, output, {}, (320, 320)), image)[1]
+    assert expected.scores[0] > 0.5
+    np.testing.assert_allclose(seen.boxes[:20], expected.boxes[:20], atol=0.01)
+    np.testing.assert_array_equal(seen.classes[:20], expected.classes[:20])
