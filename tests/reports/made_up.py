@@ -8,6 +8,7 @@ import PIL.Image
 
 from washboard.api.audit import ConditionInfo
 from washboard.gallery import ConditionPictures, Gallery, Picture
+from washboard.scoring.comparison import Comparison, Rank
 from washboard.scoring.results import (
     BaselineInfo,
     ConditionResult,
@@ -95,6 +96,8 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
     scores = {"ma": around(70), "mae": around(9), "mpc": around(70), "rpc": around(73.7)}
     if baseline:
         scores |= {"amai": around(-1.5), "mce": Estimate(reason=text or "The baseline is perfect.")}
+    change = {"ma": around(-1.5)} if baseline else {}
+    scenario = ScenarioResult(scores=scores, change=change, conditions=ids[1:])
     statuses = {f"{names[0]}/3": ("failed", 12.0), f"{names[0]}/4": ("inconclusive", 3.5)}
     accuracy = MetricInfo(title=text, unit="%", higher_is_better=True) if text else ACCURACY
     made = Results(
@@ -106,14 +109,15 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
         planned_samples=200,
         metrics={"ma": accuracy, "mae": ERROR},
         summaries={"mpc": "mPC", "rpc": text or "rPC", "amai": "AMAI", "mce": "mCE"},
+        baseline_summaries=["amai", "mce"] if baseline else [],
         conditions=dict(zip(ids, conditions, strict=True)),
-        scenarios={text or "single": ScenarioResult(scores=scores, conditions=ids[1:])},
+        scenarios={text or "single": scenario},
         floor=Floor(name=text or "always straight", scores={"ma": 72.0, "mae": 11.0}),
         baseline=BaselineInfo(name=text or "before") if baseline else None,
         verdict="failed" if baseline else None,
         gates=[gate(id, *statuses.get(id, ("passed",))) for id in ids if baseline],
         findings=[text or "The slope of prediction on label is 0.3."],
-        resampling=text or "Blocks of 5 frames were resampled.",
+        resampling=text or "95% intervals from blocks of 5 frames.",
         seed=0,
         device=text or "cpu",
         suite={"task": text or "steering"},
@@ -121,6 +125,20 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
         versions={text or "washboard": "0.1.0"},
     )
     return made.model_copy(update=changes)
+
+
+def comparison(first="old", second="new", **options):
+    """The first run is really better over the scenario, and level with the second when clean."""
+    runs = {first: results(**options), second: results(**options)}
+    (scenario,) = runs[first].scenarios
+    rankings = {
+        group: [
+            Rank(run=first, score=around(71.5), better_than=beaten),
+            Rank(run=second, score=around(70), better_than=[]),
+        ]
+        for group, beaten in (("clean", []), (scenario, [second]))
+    }
+    return Comparison(runs=runs, rankings=rankings)
 
 
 def jpeg(seed, side=32):

@@ -30,7 +30,7 @@ def comparison_page(comparison: Comparison) -> str:
         f"{name}: {finding}" for name, run in comparison.runs.items() for finding in run.findings
     ]
     warnings = [Notice(text) for text in [*_partial(comparison), *findings]]
-    method = f"Small figures and bands are 95% intervals. {first.resampling}"
+    method = f"Small figures and bands are intervals. {first.resampling}"
     sections = [
         Section("Against the baseline", [*warnings, _summaries(comparison)]),
         Section("Ranking", [_ranking(comparison)]),
@@ -68,12 +68,12 @@ def _summaries(comparison: Comparison) -> Table:
     runs, first = _others(comparison), _first(comparison)
     name = first.headline
     metric = first.metrics[name]
-    titles = {
-        key: run.summaries[key]
-        for run in runs.values()
-        for key in digest.summaries(run)
-        if key in run.baseline_summaries
-    }
+    titles = {key: run.summaries[key] for run in runs.values() for key in run.baseline_summaries}
+    scenarios = [scenario for run in runs.values() for scenario in run.scenarios.values()]
+    changes = [scenario.change.get(name) for scenario in scenarios]
+    # A summary that is the mean change under another name titles that column, for clean too.
+    twins = [key for key in titles if digest.same(changes, [s.scores.get(key) for s in scenarios])]
+    mean_change = titles.pop(twins[0]) if twins else f"{metric.title} change"
     rows: list[list[Value]] = []
     for group in [CLEAN, *first.scenarios]:
         for title, run in runs.items():
@@ -85,7 +85,7 @@ def _summaries(comparison: Comparison) -> Table:
                 for key in titles
             ]
             rows.append([group, title, shown, *found])
-    return Table(["Scenario", "Run", f"{metric.title} change", *titles.values()], rows)
+    return Table(["Scenario", "Run", mean_change, *titles.values()], rows)
 
 
 def _ranking(comparison: Comparison) -> Table:

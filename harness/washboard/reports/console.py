@@ -35,7 +35,9 @@ def show_results(console: Console, results: Results) -> None:
         console.print()
         show_table(console, digest.scenario_table(results), MOST_SCENARIOS)
     console.print()
-    _show_list(console, "!", [(finding, "yellow") for finding in results.findings], MOST_FINDINGS)
+    _show_list(
+        console, "!", [(finding, "yellow") for finding in digest.warnings(results)], MOST_FINDINGS
+    )
     show_line(console, f"{digest.clean_score(results)} {digest.floor(results)}".strip())
     if results.folder:
         console.print(_text(f"Report: {results.folder / 'report.html'}"), soft_wrap=True)

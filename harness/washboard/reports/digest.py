@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from washboard.api.audit import CLEAN
+from washboard.api.errors import abridge
 from washboard.reports.page import Cell, Table, Tone, Value, cell
-from washboard.reports.text import counted, in_words, interval, number, with_unit
+from washboard.reports.text import counted, in_words, interval, prose, with_unit
 from washboard.scoring.results import (
     ConditionResult,
     Estimate,
@@ -34,6 +37,18 @@ def partial(results: Results) -> str:
         f"Partial run: {results.samples:,} of {counted(results.planned_samples, 'sample')} are "
         "scored, so these are not its final scores."
     )
+
+
+def warnings(results: Results) -> list[str]:
+    """The run's findings, and the conditions that no list of the weakest can hold."""
+    found = [prose(finding) for finding in results.findings]
+    if missing := [name for name in results.conditions if results.score(name) is None]:
+        reason = results.conditions[missing[0]].scores[results.headline].reason
+        verb = "has" if len(missing) == 1 else "have"
+        found.append(
+            f"{counted(len(missing), 'condition')} {verb} no score ({reason}): {abridge(missing, 4)}."
+        )
+    return found
 
 
 def tally(results: Results) -> str:
@@ -134,9 +149,18 @@ def condition_table(results: Results, title: str, shown: Sequence[ConditionResul
 def scenario_table(results: Results) -> Table:
     """Each scenario's mean headline score and its summaries."""
     metric, scenarios = results.metrics[results.headline], results.scenarios
-    titles = {name: results.summaries[name] for name in summaries(results)}
+    columns = {
+        key: [scenario.scores.get(key) for scenario in scenarios.values()]
+        for key in (results.headline, *results.summaries)
+    }
+    # A partial run has no summaries yet, and its warning says why.
+    titles = {
+        key: title
+        for key, title in results.summaries.items()
+        if results.complete and any(columns[key])
+    }
     # A summary that is the mean under another name stands in for it.
-    if not any(_same(results, name, results.headline) for name in titles):
+    if not any(same(columns[key], columns[results.headline]) for key in titles):
         titles = {results.headline: f"Mean {metric.title}"} | titles
     rows: list[list[Value]] = [
         [
@@ -149,16 +173,12 @@ def scenario_table(results: Results) -> Table:
     return Table(["Scenario", "Conditions", *titles.values()], rows)
 
 
-def summaries(results: Results) -> list[str]:
-    held = {name for scenario in results.scenarios.values() for name in scenario.scores}
-    return [name for name in results.summaries if name in held]
-
-
-def _same(results: Results, first: str, second: str) -> bool:
-    return all(
-        number(one.scores.get(first, NONE).value) == number(one.scores.get(second, NONE).value)
-        for one in results.scenarios.values()
+def same(first: Sequence[Estimate | None], second: Sequence[Estimate | None]) -> bool:
+    """Whether two columns hold the same values, and at least one."""
+    ours, theirs = (
+        np.array([(one or NONE).value for one in column], float) for column in (first, second)
     )
+    return bool(np.isfinite(ours).any()) and np.allclose(ours, theirs, equal_nan=True)
 
 
 def clean_score(results: Results) -> str:

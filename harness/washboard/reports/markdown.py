@@ -13,9 +13,8 @@ MAX_BYTES = 60_000
 MOST_ITEMS, MOST_CONDITIONS, LONGEST_TEXT = 10, 5, 600
 _MARKS = {"passed": "✅", "failed": "❌", "inconclusive": "⚠️"}
 # An underscore inside a word is plain text already, which keeps ids readable in the source.
-_SYNTAX = re.compile(
-    r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+](?![\d.])|(?<=^\d)[.)](?= )"
-)
+_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+](?![\d.])")
+_NUMBERED = re.compile(r"^(\d+)(?=[.)]( |$))")
 _REFERENCE = re.compile(r"(?<!\w)[@#]")
 
 
@@ -38,8 +37,8 @@ def _blocks(results: Results) -> Iterator[str]:
         yield f"Gates: {digest.tally(results)}."
     if gates := digest.open_gates(results):
         yield _list([f"**{gate.status}**: {_escaped(prose(gate.message))}" for gate in gates])
-    if results.findings:
-        yield _list([f"**warning**: {_escaped(prose(text))}" for text in results.findings])
+    if warnings := digest.warnings(results):
+        yield _list([f"**warning**: {_escaped(text)}" for text in warnings])
     if results.description:
         yield f"> {_escaped(prose(results.description))}"
     yield _escaped(f"{digest.clean_score(results)} {digest.floor(results)}".strip())
@@ -48,7 +47,7 @@ def _blocks(results: Results) -> Iterator[str]:
             yield _table(digest.condition_table(results, title, conditions))
     if results.scenarios:
         yield _table(digest.scenario_table(results))
-    method = f"Run: {digest.scope(results)}. Brackets hold 95% intervals. {results.resampling}"
+    method = f"Run: {digest.scope(results)}. Intervals are in brackets. {results.resampling}"
     yield _escaped(method)
 
 
@@ -76,4 +75,5 @@ def _escaped(text: str) -> str:
     """Text that makes no markup or link, and that mentions nobody."""
     text = printable(text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…")
     text = _REFERENCE.sub("\\g<0>\u200b", _SYNTAX.sub(r"\\\g<0>", text))
+    text = _NUMBERED.sub(r"\1\\", text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -6,12 +6,13 @@ import yaml
 
 from washboard.api.audit import CLEAN
 from washboard.gallery import Gallery
-from washboard.reports import digest, text
+from washboard.reports import digest
 from washboard.reports.classes import class_tables
 from washboard.reports.condition_panel import condition_panels, side_by_side
 from washboard.reports.curves import curves
 from washboard.reports.heat_map import heat_map
 from washboard.reports.page import Cell, Figures, Table, Value, cell, render
+from washboard.reports.text import prose
 from washboard.scoring.results import Results
 
 MOST_IN_CARD, MOST_GATES = 5, 500
@@ -24,10 +25,9 @@ def run_page(results: Results, gallery: Gallery) -> str:
     return render(
         "run.html",
         title=results.name if results.complete else f"{results.name} (partial run)",
-        description=text.prose(results.description),
+        description=prose(results.description),
         results=results,
         digest=digest,
-        text=text,
         first=first,
         weakest=_weakest(results),
         example=_example(results, gallery, first),
@@ -108,7 +108,7 @@ def _facts(results: Results) -> list[tuple[str, str]]:
         ("Samples", f"{results.samples:,} of {results.planned_samples:,}, under every condition"),
         ("Conditions", f"{len(results.conditions):,}, with clean"),
         ("Metrics", "; ".join(metrics)),
-        ("Intervals", f"95%. {results.resampling}"),
+        ("Intervals", results.resampling),
         ("Seed", str(results.seed)),
         ("Device", results.device),
     ]
