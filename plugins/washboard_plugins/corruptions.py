@@ -54,7 +54,7 @@ def corrupt(
         raise KeyError(f"There is no corruption {corruption_name!r}. {hint}")
     if image.shape[2:] != (3,):
         image = np.dstack([image] * 3)
-    rng = np.random.default_rng(np.random.randint(1 << 31, size=4) if seed is None else seed)
+    rng = np.random.default_rng(np.random.randint(1 << 62) if seed is None else seed)
     return _kernels()[corruption_name].apply(np.ascontiguousarray(image), severity, rng)
 
 

@@ -1,7 +1,7 @@
 """Linear filters that several perturbations share."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -32,8 +32,8 @@ def smooth(
     for _ in range(halvings):
         layer = cv2.pyrDown(layer)
     # Going down the pyramid and up again has a variance of its own.
-    rest = (math.sqrt(variance - 2 * (step**2 - 1) / 3) / step for variance in variances)
-    layer = cv2.sepFilter2D(layer, -1, *map(gaussian_taps, rest))
+    sigmas = [math.sqrt(variance - 2 * (step**2 - 1) / 3) / step for variance in variances]
+    layer = cv2.sepFilter2D(layer, -1, gaussian_taps(sigmas[0]), gaussian_taps(sigmas[1]))
     height, width = wb.size_of(image)
     layer = layer[
         top // step - 2 : (top + height) // step + 3, left // step - 2 : (left + width) // step + 3
@@ -54,7 +54,7 @@ def _variance(taps: wb.Array) -> float:
 
 
 def streaks(
-    image: wb.Array, degrees: float, shapes: Iterable[tuple[float, float]], longest: int
+    image: wb.Array, degrees: float, shapes: Iterable[Sequence[float]], longest: int
 ) -> Iterator[wb.Array]:
     """Smear along one direction by half a Gaussian, for each (radius, sigma). Gives float32."""
     direction = np.array([math.sin(math.radians(degrees)), math.cos(math.radians(degrees))])
@@ -63,14 +63,14 @@ def streaks(
     padded = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
     padded = padded.astype(np.float32, copy=False)
     height, width = wb.size_of(image)
-    shifted = [padded[y : y + height, x : x + width] for y, x in offsets + np.array([top, left])]
+    corners = (offsets + np.array([top, left])).tolist()
     for radius, sigma in shapes:
         weights = np.exp(-0.5 * (np.arange(round(2 * radius) + 1) / sigma) ** 2)
         weights = weights[weights > _FAINTEST_TAP * weights.sum()]
         first, *rest = (weights / weights.sum()).tolist()
-        total = shifted[0] * first
-        for layer, weight in zip(shifted[1:], rest, strict=False):
-            cv2.scaleAdd(layer, weight, total, total)
+        total = padded[top : top + height, left : left + width] * first
+        for (y, x), weight in zip(corners[1:], rest, strict=False):
+            cv2.scaleAdd(padded[y : y + height, x : x + width], weight, total, total)
         yield total
 
 

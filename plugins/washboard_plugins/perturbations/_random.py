@@ -9,6 +9,7 @@ import numpy as np
 
 import washboard as wb
 
+_CHUNK = 1 << 16  # `take` widens its indexes to 64 bits, which is cheap only within the cache
 WORDS = 1 << 16
 SIGMA = 7500
 """The standard deviation of `normal`, whose furthest value, 4.3 sigma, then just fits 16 bits."""
@@ -23,7 +24,12 @@ def words(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
 
 def normal(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
     """Independent, normal int16 values, with standard deviation `SIGMA`."""
-    return _normal_quantiles().take(words(shape, rng), mode="wrap")
+    draws = words((prod(shape),), rng)
+    field = draws.view(np.int16)
+    for start in range(0, draws.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        field[part] = _normal_quantiles().take(draws[part], mode="wrap")
+    return field.reshape(shape)
 
 
 def add_noise(image: wb.Image, field: wb.Array, sigma: float) -> wb.Image:

@@ -19,7 +19,7 @@ import albumentations as library
 from albumentations.augmentations.dropout.transforms import BaseDropout
 from albumentations.augmentations.geometric.distortion import BaseDistortion
 
-_KNOWN = {
+_KNOWN: dict[str, Any] = {
     name: item
     for name, item in vars(library).items()
     if inspect.isclass(item)

@@ -126,7 +126,7 @@ def _fitted(layer: wb.Array, image: wb.Image) -> wb.Array:
 
 
 def _screen(image: wb.Image, light: wb.Image) -> wb.Image:
-    return ~cv2.multiply(~image, ~light, scale=1 / 255)
+    return np.invert(cv2.multiply(~image, ~light, scale=1 / 255))
 
 
 def _patches(size: wb.Size, cells: wb.Size, octaves: tuple[float, ...], rng: wb.Rng) -> wb.Array:

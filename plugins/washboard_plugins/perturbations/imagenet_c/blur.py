@@ -16,8 +16,6 @@ from washboard_plugins.perturbations._filters import (
 from washboard_plugins.perturbations._random import words
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
-_WIDEST_DISC = 10
-
 
 class GaussianBlur(Corruption):
     """Gaussian blur, at ImageNet-C's widths."""
@@ -33,46 +31,52 @@ class DefocusBlur(Corruption):
     """Blur by a disc, like a lens out of focus."""
 
     name = "defocus_blur"
-    parameters = Parameters(radius=(0, 3, 4, 6, 8, 10), softness=(0.1, 0.1, 0.5, 0.5, 0.5, 0.5))
+    # The original's widest discs touch their canvas, which reflects some weight onto their rim.
+    parameters = Parameters(
+        radius=(0, 3, 4, 6, 8, 10),
+        softness=(0.1, 0.1, 0.5, 0.5, 0.5, 0.5),
+        rim=(0, 0, 0, 0, 0.091, 0.095),
+    )
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        height, width = wb.size_of(image)
-        rows, columns = (
-            cv2.getOptimalDFTSize(n // 2 + _WIDEST_DISC + 1) * 2 for n in (height, width)
-        )
-        margins = (
-            _WIDEST_DISC,
-            rows - height - _WIDEST_DISC,
-            _WIDEST_DISC,
-            columns - width - _WIDEST_DISC,
-        )
-        spectra = [
-            cv2.dft(cv2.copyMakeBorder(plane, *margins, cv2.BORDER_REFLECT_101).astype(np.float32))
-            for plane in cv2.split(image)
-        ]
-        frame = np.s_[
-            2 * _WIDEST_DISC : 2 * _WIDEST_DISC + height,
-            2 * _WIDEST_DISC : 2 * _WIDEST_DISC + width,
-        ]
-        for radius, softness in settings:
-            disc = _disc_spectrum(radius, softness, (rows, columns))
-            planes = (
-                cv2.idft(cv2.mulSpectrums(spectrum, disc, 0), flags=cv2.DFT_REAL_OUTPUT)
-                for spectrum in spectra
-            )
-            yield cv2.merge([to_bytes(plane[frame], 1 / (rows * columns)) for plane in planes])
+        for radius, softness, rim in settings:
+            yield _disc_mean(cv2.GaussianBlur(image, (3, 3), softness), radius, rim)
 
 
-@keep(megabytes=192)
-def _disc_spectrum(radius: float, softness: float, size: wb.Size) -> wb.Array:
-    # As in the original, a wide disc touches its canvas, whose reflection adds a little weight.
-    reach = max(math.ceil(radius), 8)
-    y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
-    disc = (x * x + y * y <= radius**2).astype(np.float32)
-    disc = cv2.GaussianBlur(disc / disc.sum(), (5, 5) if radius > 8 else (3, 3), softness)
-    return cv2.dft(
-        np.pad(disc, [(_WIDEST_DISC - reach, n - _WIDEST_DISC - reach - 1) for n in size])
+def _disc_mean(image: wb.Image, radius: float, rim: float) -> wb.Image:
+    """Add up a disc row by row, in 16 bits. Flattened, an image shifts without being copied."""
+    reach = int(radius)
+    height, width = wb.size_of(image)
+    padded = cv2.copyMakeBorder(image, reach, reach + 1, reach, reach, cv2.BORDER_REFLECT_101)
+    flat, line = padded.ravel().astype(np.uint16), padded[0].size
+
+    def rows(values: wb.Array, down: int, across: int = 0) -> wb.Array:
+        return values[(reach + down) * line + 3 * across :][: height * line]
+
+    # Each row of the disc is a run of pixels, which grows from the poles to the middle.
+    spans = [int(math.sqrt(radius**2 - down**2)) for down in range(reach + 1)]
+    run, grown = flat[3 * reach :][: flat.size - line].copy(), 0
+    upper, lower, extra = np.zeros((3, height * line), np.uint16)  # one total would overflow
+    for down in reversed(range(reach + 1)):
+        while grown < spans[down]:
+            grown += 1
+            run += flat[3 * (reach - grown) :][: run.size]
+            run += flat[3 * (reach + grown) :][: run.size]
+        upper += rows(run, -down)
+        if down:
+            lower += rows(run, down)
+        if rim and down == reach - 1:
+            extra += rows(run, -reach) + rows(run, reach)
+            for along in range(-grown, grown + 1):
+                extra += rows(flat, along)
+                extra += rows(flat, along, 2 * reach)
+    upper, lower, extra = (
+        total.reshape(height, -1, 3)[:, :width] for total in (upper, lower, extra)
     )
+    if rim:
+        lower = cv2.addWeighted(lower, 1, extra, rim, 0)
+    share = 1 / sum(2 * span + 1 for span in spans + spans[1:])
+    return cv2.addWeighted(upper, share, lower, share, 0, dtype=cv2.CV_8U)
 
 
 class GlassBlur(Corruption):
@@ -101,10 +105,8 @@ def _jumble(draws: wb.Array, reach: float) -> wb.Array:
     height, width = draws.shape
     margin = math.ceil(reach)
     inner = np.s_[margin + 1 : height - margin + 1, margin + 1 : width - margin + 1]
-    # One byte of a draw picks the row, and the other the column, from -reach to reach - 1.
-    moves = np.rint(np.arange(-255, 256, 2) / 256 * reach - min(reach, 1) / 2).astype(np.int32)
     steps = np.zeros((height, width), np.int32)
-    steps[inner] = np.add.outer(moves * width, moves).take(draws[inner], mode="wrap")
+    steps[inner] = _steps(reach, width).take(draws[inner], mode="wrap")
     sources = np.arange(steps.size)
     sources += steps.ravel()
     # A later neighbour has had its turn, so what it holds is what it copied.
@@ -116,6 +118,13 @@ def _jumble(draws: wb.Array, reach: float) -> wb.Array:
         sources[chained], waiting[chained] = sources[neighbours], still
         chained = chained.compress(still)
     return sources
+
+
+@keep(megabytes=16)
+def _steps(reach: float, width: int) -> wb.Array:
+    """One byte of a draw picks the row, and the other the column, from -reach to reach - 1."""
+    moves = np.rint(np.arange(-255, 256, 2) / 256 * reach - min(reach, 1) / 2).astype(np.int32)
+    return np.add.outer(moves * width, moves)
 
 
 class MotionBlur(Corruption):

@@ -42,7 +42,7 @@ class Spatter(Corruption):
 
 def _wet(image: wb.Image, liquid: wb.Array, opacity: float) -> wb.Image:
     depth = (liquid * 255).astype(np.uint8)
-    shore = cv2.distanceTransform(~cv2.Canny(depth, 50, 150), cv2.DIST_L2, 5)
+    shore = cv2.distanceTransform(np.invert(cv2.Canny(depth, 50, 150)), cv2.DIST_L2, 5)
     cv2.threshold(shore, 20, 0, cv2.THRESH_TRUNC, shore)
     relief = cv2.equalizeHist(cv2.blur(shore, (3, 3)).astype(np.uint8))
     relief = cv2.blur(cv2.filter2D(relief, -1, _EMBOSS), (3, 3))

@@ -46,14 +46,14 @@ class ZoomBlur(Corruption):
             zooms: [index for index, stack in enumerate(stacks) for one in stack if one == zooms]
             for zooms in sorted(set().union(*stacks))
         }
-        source = image.astype(np.float32)
         outs = [np.empty(image.shape, np.uint8) for _ in stacks]
         band = max(_BAND_PIXELS // width, 1)  # keeps the totals small, and in the processor's cache
         for top in range(0, height, band):
             rows = slice(top, min(top + band, height))
-            totals = [source[rows] * 2 for _ in stacks]  # the image itself, and its zoom by 1
+            # The image counts twice: as itself, and as its zoom by 1.
+            totals = [np.multiply(image[rows], 2, dtype=np.float32) for _ in stacks]
             for zooms, indexes in users.items():
-                layer = _layer(source, *zooms, rows)
+                layer = _layer(image, *zooms, rows)
                 for index in indexes:
                     cv2.accumulate(layer, totals[index])
             for out, total, stack in zip(outs, totals, stacks, strict=True):
@@ -66,10 +66,10 @@ def _factors(step: float, layers: float) -> list[float]:
     return [1 + index * (1 + step - 1) for index in range(1, round(layers))]
 
 
-def _layer(source: wb.Array, across: Zoom, down: Zoom, rows: slice) -> wb.Array:
-    height, width = wb.size_of(source)
+def _layer(image: wb.Image, across: Zoom, down: Zoom, rows: slice) -> wb.Array:
+    height, width = wb.size_of(image)
     grids = (across.start, across.step), (down.start + rows.start * down.step, down.step)
-    layer = stretch(source, *grids, (rows.stop - rows.start, width))
+    layer = stretch(image, *grids, (rows.stop - rows.start, width))
     if across.overshoots:
         layer[:, -1] = 0
     if down.overshoots and rows.stop == height:
