@@ -20,7 +20,7 @@ KITTI_ROW = "Car 0.00 0 1.8 10 5 30 25 1.6 1.8 3.6 -16.5 2.3 58.4 1.5"
 def real(data_folder, coco128):
     return {
         "coco": coco128.read(),
-        "yolo": Yolo(path=data_folder / "coco128/config.yaml").read(),
+        "yolo": Yolo(path=data_folder / "coco128/config.yaml", split="train").read(),
         "voc": Voc(path=data_folder / "voc").read(),
         "kitti": Kitti(path=data_folder / "kitti").read(),
     }
@@ -224,6 +224,11 @@ def test_untidy_yolo_reads_as_clean(tmp_path, row, settings):
     assert dataset.read().samples[0].label["labels"] == [1]
 
 
+def test_yolo_keypoints_are_not_a_polygon(tmp_path):
+    dataset = yolo(tmp_path, "0 .25 .375 .25 .5 .9 .9", "val: images/val\nkpt_shape: [1, 2]")
+    assert boxes_of(dataset)["a.PNG"] == [BOX]
+
+
 def test_yolo_labels_may_lie_beside_the_images_and_follow_the_upright_picture(tmp_path):
     picture(tmp_path / "a.jpg", orientation=6)
     write(tmp_path / "a.txt", "0 0.625 0.25 0.5 0.25")
@@ -242,7 +247,8 @@ def test_yolo_labels_may_lie_beside_the_images_and_follow_the_upright_picture(tm
         ({"settings": "val: nowhere"}, r"`val` \(nowhere\)"),
         ({"settings": "val: images/val\nnames: {1: a}"}, "numbered from 0"),
         ({"settings": "val: images/val\nnc: 3\nnames: [a]"}, "`nc` is 3"),
-        ({"settings": "train: images\ntest: images/val"}, "Set `split`"),
+        ({"settings": "train: images\ntest: images/val"}, "`split: test` or write `split: tr"),
+        ({"settings": "train: images\nval: gone"}, "or write `split: train`"),
         ({"split": "test"}, "`test` .not given"),
     ],
 )

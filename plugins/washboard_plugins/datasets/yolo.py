@@ -21,7 +21,7 @@ class Yolo(wb.Dataset):
 
     path: wb.ExistingPath = Field(description="The dataset's YAML, or a folder of images.")
     split: str | None = Field(
-        None, description="The YAML's key to read; by default `val`, or else the only one there is."
+        None, description="The YAML's key to read; by default `val`, or else the only one it has."
     )
     labels: wb.ExistingPath | None = Field(
         None,
@@ -30,10 +30,10 @@ class Yolo(wb.Dataset):
     )
 
     def read(self) -> wb.Data:
+        settings = {} if self.path.is_dir() else self._settings()
         if self.path.is_dir():
             sources, names = [self.path], self._listed_names()
         else:
-            settings = self._settings()
             sources, names = self._sources(settings), self._names(settings)
         images = list(dict.fromkeys(image for source in sources for image in _images(source)))
         if not images:
@@ -46,12 +46,11 @@ class Yolo(wb.Dataset):
                 f"no image in {root} has a .txt file, in a `labels` folder or beside it. "
                 "Set `labels` to their folder."
             )
-        samples = [
-            wb.Sample(
-                image.relative_to(root).as_posix(), image, _label(file), place=str(file or image)
-            )
-            for image, file in zip(images, files, strict=True)
-        ]
+        samples = []
+        for image, file in zip(images, files, strict=True):
+            label = _label(file, keypoints="kpt_shape" in settings)
+            name = image.relative_to(root).as_posix()
+            samples.append(wb.Sample(name, image, label, place=str(file or image)))
         return wb.Data(samples, {"classes": names} if names else {})
 
     def _settings(self) -> dict[str, Any]:
@@ -87,20 +86,18 @@ class Yolo(wb.Dataset):
 
     def _sources(self, settings: dict[str, Any]) -> list[Path]:
         """The split's folders and lists of images."""
-        splits = {
-            key: [self._find(entry, settings) for entry in _entries(settings.get(key))]
-            for key in ([self.split] if self.split else ["val", "test", "train"])
-        }
-        whole = [key for key, found in splits.items() if found and all(found)]
-        if len(whole) > 1 and "val" not in whole:
-            raise wb.InputError(f"{self.path} has no `val` images. Set `split` to test or train.")
-        if not whole:
-            key = self.split or "val"
+        listed = [key for key in ("val", "test", "train") if _entries(settings.get(key))]
+        # Never another split in place of a missing one: that would score the training images.
+        key = self.split or (listed[0] if len(listed) == 1 else "val")
+        entries = _entries(settings.get(key))
+        found = [source for entry in entries if (source := self._find(entry, settings))]
+        if not entries or len(found) < len(entries):
+            others = "".join(f" or write `split: {other}`" for other in listed if other != key)
             raise wb.InputError(
-                f"{self.path}: `{key}` ({settings.get(key) or 'not given'}) does not lead to "
-                "images. Correct it or `path` in that file, or choose another `split`."
+                f"{self.path}: `{key}` ({wb.abridge(entries) or 'not given'}) does not lead to "
+                f"images. Correct it in that file{others}."
             )
-        return [source for source in splits[whole[0]] if source]
+        return found
 
     def _find(self, entry: str, settings: dict[str, Any]) -> Path | None:
         # `path` is often another machine's, and Roboflow writes ../valid for ./valid.
@@ -154,7 +151,7 @@ def _images(source: Path) -> list[Path]:
     return images
 
 
-def _label(file: Path | None) -> dict[str, Any]:
+def _label(file: Path | None, keypoints: bool) -> dict[str, Any]:
     """An image without a file has no objects."""
     rows = []
     for place, words in rows_of(file) if file else ():
@@ -162,7 +159,7 @@ def _label(file: Path | None) -> dict[str, Any]:
             index, *values = numbers(words)
             if index % 1:
                 raise wb.InputError(f"the class is {words[0]}. Start the row with a whole number.")
-            rows.append((int(index), _corners(values), False))
+            rows.append((int(index), _corners(values[:4] if keypoints else values), False))
     return box_label(rows, relative=True)
 
 
@@ -170,7 +167,7 @@ def _corners(values: list[float]) -> tuple[float, ...]:
     if len(values) < 4 or len(values) % 2:
         raise wb.InputError(
             f"there are {len(values)} numbers after the class. Give the centre's x and y, the "
-            "width and the height, or a polygon's x y pairs, with no score or keypoints."
+            "width and the height, or a polygon's x y pairs, with no score."
         )
     if max(values) > _LARGEST_FRACTION:
         raise wb.InputError("the values must be fractions of the image's size, from 0 to 1.")
