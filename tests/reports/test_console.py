@@ -31,7 +31,7 @@ def test_a_failing_run_of_117_conditions_fits_one_screen():
     text = printed(show_results, results)
     assert len(text.splitlines()) <= 30
     assert max(map(len, text.splitlines())) <= 80
-    order = ["FAILED", "87 more", "saturation_22/5", "unseen", "slope", "Floor", "report.html"]
+    order = ["FAILED", "88 more", "saturation_22/5", "unseen", "slope", "Floor", "report.html"]
     places = [text.index(word) for word in order]
     assert places == sorted(places)
 

@@ -58,8 +58,8 @@ def test_a_large_suite_with_a_full_gallery_stays_under_10_mb(tmp_path):
     results = made_up.results([f"perturbation_{index}" for index in range(200)])
     for result in results.conditions.values():
         result.per_class = {"ma": {f"class {index}": index / 10 for index in range(100)}}
-    gallery = made_up.gallery(results, side=32)
-    assert MAX_BYTES < len(gallery.model_dump_json()) < 1.15 * MAX_BYTES
+    gallery = made_up.gallery(results, side=33)
+    assert len(gallery.model_dump_json()) > MAX_BYTES
     files.write_reports(tmp_path, results, gallery)
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
 

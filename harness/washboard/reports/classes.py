@@ -35,8 +35,8 @@ def _over_conditions(results: Results, name: str) -> Table:
         mean, loss = cell(means.get(label), metric.unit), cell(losses.get(label), metric.unit)
         if len(found) < len(perturbed):
             mean = replace(mean, note=f"in {len(found)} of {len(perturbed)} conditions")
-        if losses.get(label, 0) > 0:
-            loss = replace(loss, bar=losses[label] / largest)
+        if largest > 0:
+            loss = replace(loss, bar=max(losses.get(label, 0), 0) / largest)
         worst = min(found, key=lambda key: digest.merit(found[key], metric), default=None)
         there = [digest.link(worst), cell(found[worst], metric.unit)] if worst else ["", ""]
         rows.append([label, cell(clean[label], metric.unit), mean, loss, *there])

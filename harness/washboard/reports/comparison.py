@@ -107,7 +107,7 @@ def _ranking(comparison: Comparison) -> Table:
 
 def _changes(name: str, run: Results) -> Table:
     changed = digest.changed(run)
-    rows = [
+    rows: list[list[Value]] = [
         [one.condition.id, *digest.score_cells(run, one, run.headline)]
         for one in changed[:MOST_CHANGES]
     ]

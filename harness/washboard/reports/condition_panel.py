@@ -4,7 +4,7 @@ from washboard.api.audit import CLEAN
 from washboard.gallery import Gallery, Picture
 from washboard.reports import digest
 from washboard.reports.classes import classes_under
-from washboard.reports.page import Figure, Figures, Notice, Part, Section, Table, Text
+from washboard.reports.page import Figure, Figures, Notice, Part, Section, Table, Text, Value
 from washboard.reports.text import counted, in_words, number, with_unit
 from washboard.scoring.results import ConditionResult, Results
 
@@ -42,7 +42,7 @@ def _setting(result: ConditionResult) -> list[Part]:
 
 
 def _scores(results: Results, result: ConditionResult) -> Table:
-    rows = [
+    rows: list[list[Value]] = [
         [digest.heading(metric), *digest.score_cells(results, result, name)]
         for name, metric in results.metrics.items()
     ]
@@ -55,18 +55,19 @@ def _pictures(results: Results, gallery: Gallery, name: str) -> list[Part]:
     titled = [("Example", kept.example)]
     titled += [(f"Worst sample {rank}", picture) for rank, picture in enumerate(kept.worst, 1)]
     return [
-        Figures(side_by_side(results, gallery, name, picture), f"{title}: {picture.sample}")
+        Figures(_side_by_side(results, gallery, name, picture), f"{title}: {picture.sample}")
         for title, picture in titled
     ]
 
 
-def side_by_side(results: Results, gallery: Gallery, name: str, picture: Picture) -> list[Figure]:
+def _side_by_side(results: Results, gallery: Gallery, name: str, picture: Picture) -> list[Figure]:
     """The clean sample, the same under the condition, and then any magnified change."""
     metric = results.metrics[results.headline]
 
     def figure(title: str, shown: Picture) -> Figure:
         score = f"{metric.title} {with_unit(shown.score, metric.unit)}"
-        words = [title, shown.caption, "" if shown.score is None else score]
+        told = metric.title.casefold() in shown.caption.casefold().split()
+        words = [title, shown.caption, "" if told or shown.score is None else score]
         return Figure(shown.image, " · ".join(filter(None, words)))
 
     figures = [figure(name, picture)]

@@ -13,7 +13,7 @@ from washboard.reports.text import MISSING, printable, prose
 from washboard.scoring.results import Results
 
 STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "unsure": "yellow"}
-MOST_GATES, MOST_CONDITIONS, MOST_SCENARIOS, MOST_FINDINGS = 3, 5, 6, 3
+MOST_GATES, MOST_CONDITIONS, MOST_SCENARIOS, MOST_FINDINGS = 2, 5, 6, 3
 
 
 def show_results(console: Console, results: Results) -> None:

@@ -53,7 +53,7 @@ def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
         series = [replace(one, style="points") for one in series]
     ticks = [(x, CLEAN if one.condition.id == CLEAN else f"{x:g}") for x, one in points]
     title = digest.heading(results.metrics[name])
-    shown = ticks if ladder.unit is None else []
+    shown = ticks if ladder.unit is None or (log_x and len(ticks) <= 6) else []
     return Chart(ladder.name, ladder.axis, title, series, _floor(results, name), log_x, None, shown)
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any, Literal
 
 import jinja2
@@ -93,7 +94,7 @@ class Series:
     low: Sequence[float | None] = ()
     high: Sequence[float | None] = ()
     style: Literal["line", "points", "curve", "reference"] = "line"
-    """A `line` marks its points and a `curve` does not; a `reference` is dashed and grey."""
+    """A `line` marks its points and a `curve` does not; a `reference` is thin and grey."""
     labels: Sequence[str] = ()
     """Each point's tooltip, in place of its coordinates."""
     opens: Sequence[str] = ()
@@ -197,7 +198,7 @@ def _printable(data: Any) -> Any:
 def _chart_library() -> Markup:
     # Read as a data file: importing plotly would cost more than writing the whole report.
     file = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return _packed(file.read_bytes())
+    return _packed(Path(str(file)).read_bytes())
 
 
 def _packed(content: bytes) -> Markup:

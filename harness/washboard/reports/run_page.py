@@ -8,10 +8,10 @@ from washboard.api.audit import CLEAN
 from washboard.gallery import Gallery
 from washboard.reports import digest
 from washboard.reports.classes import class_tables
-from washboard.reports.condition_panel import condition_panels, side_by_side
+from washboard.reports.condition_panel import condition_panels
 from washboard.reports.curves import curves
 from washboard.reports.heat_map import heat_map
-from washboard.reports.page import Cell, Figures, Table, Value, cell, render
+from washboard.reports.page import Cell, Figure, Figures, Table, Value, cell, render
 from washboard.reports.text import prose
 from washboard.scoring.results import Results
 
@@ -30,7 +30,7 @@ def run_page(results: Results, gallery: Gallery) -> str:
         digest=digest,
         first=first,
         weakest=_weakest(results),
-        example=_example(results, gallery, first),
+        example=_example(gallery, first),
         changes=_changes(results),
         moved=_moved(results),
         heat_maps=[
@@ -56,11 +56,11 @@ def _weakest(results: Results) -> Table:
     return Table(["Condition", digest.heading(metric)], rows)
 
 
-def _example(results: Results, gallery: Gallery, name: str) -> Figures | None:
+def _example(gallery: Gallery, name: str) -> Figures | None:
     if (kept := gallery.conditions.get(name)) is None:
         return None
-    bare = kept.example.model_copy(update={"change": None})
-    return Figures(side_by_side(results, gallery, name, bare))
+    pair = {CLEAN: gallery.clean.get(kept.example.sample), name: kept.example}
+    return Figures([Figure(one.image, title) for title, one in pair.items() if one])
 
 
 def _changes(results: Results) -> Table:
@@ -96,7 +96,7 @@ def _gates(results: Results) -> Table:
     if len(results.gates) > MOST_GATES:
         caption = f"The first {MOST_GATES} of {len(results.gates):,}; junit.xml holds them all."
         table = replace(table, caption=caption)
-    return replace(table, fold=min(max(len(digest.open_gates(results)), 3), 20))
+    return replace(table, fold=min(max(len(digest.open_gates(results)), 3), 10))
 
 
 def _facts(results: Results) -> list[tuple[str, str]]:
@@ -114,8 +114,11 @@ def _facts(results: Results) -> list[tuple[str, str]]:
     ]
     if baseline := results.baseline:
         facts.append(
-            ("Baseline", baseline.name + (f", model {baseline.model}" if baseline.model else ""))
+            (
+                "Baseline",
+                baseline.name + (f", model {baseline.model[:16]}" if baseline.model else ""),
+            )
         )
-    hashes = (f"{name} {value or 'unknown'}" for name, value in results.fingerprints.items())
+    hashes = (f"{name} {(value or 'unknown')[:16]}" for name, value in results.fingerprints.items())
     versions = (f"{name} {version}" for name, version in results.versions.items())
     return [*facts, ("Fingerprints", ", ".join(hashes)), ("Versions", ", ".join(versions))]

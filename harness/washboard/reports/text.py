@@ -24,6 +24,7 @@ def number(value: float | None, unit: str = "", *, signed: bool = False) -> str:
     """One decimal for a percentage; otherwise three significant digits or more."""
     if value is None or not math.isfinite(value):
         return MISSING
+    value = float(f"{value:.12g}")  # or rounding noise would print equal scores differently
     small = "#.3g" if 0 < abs(value) < 1 else ".2f"
     form = ".1f" if unit == "%" or abs(value) >= 10 else small
     sign = "+" if signed and float(format(value, form)) else ""

@@ -2,7 +2,8 @@
 
 const unpack = (id) => {
   const text = atob(document.getElementById(id).textContent);
-  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   return new Response(stream).text();
 };
@@ -25,7 +26,7 @@ function looksOf(charts) {
   for (const { name, style } of charts.flatMap((chart) => chart.series)) {
     if (looks.has(name)) continue;
     const symbol = Object.keys(MARKERS)[count % Object.keys(MARKERS).length];
-    if (style === "reference") looks.set(name, { colour: GREY, symbol: "circle-open", key: "╍" });
+    if (style === "reference") looks.set(name, { colour: GREY, symbol: "circle-open", key: "○" });
     else {
       const key = style === "curve" ? "━" : MARKERS[symbol];
       looks.set(name, { colour: COLOURS[count++ % COLOURS.length], symbol, key });
@@ -59,7 +60,7 @@ function trace(series, { colour, symbol }) {
     x,
     y,
     mode: { points: "markers", curve: "lines" }[style] ?? "lines+markers",
-    line: { color: colour, width: style === "reference" ? 1.5 : 2, dash: style === "reference" ? "4px,3px" : "solid" },
+    line: { color: colour, width: style === "reference" ? 1 : 2 },
     marker: { color: colour, symbol, size: x.length > 100 ? 4 : 6, opacity: x.length > 100 ? 0.6 : 1 },
     error_y: barred ? { array: reach(high), arrayminus: reach(low), color: colour, thickness: 1, width: 2 } : {},
     hoverinfo: "text",
@@ -73,11 +74,12 @@ function layout(chart, element) {
     title: { text: plain(title), standoff: 6, font: { size: 11 } },
     fixedrange: true,
     zeroline: false,
+    ticklabelstandoff: 3,
     automargin: true,
   });
   const ticks = chart.x_ticks.length
     ? { tickvals: chart.x_ticks.map(([x]) => x), ticktext: chart.x_ticks.map(([, text]) => plain(text)) }
-    : chart.log_x && { dtick: "D2", minorloglabels: "complete" };
+    : chart.log_x && { tickformat: "~g", nticks: 8 };
   return {
     width: element.clientWidth,
     height: element.clientHeight,
