@@ -31,7 +31,9 @@ MEASURE = "measure."
 """The prefix of the columns that hold `Scene.measures`."""
 AGAINST_CLEAN = "against_clean."
 """The prefix of the columns that compare a prediction with the one on the clean image."""
-_KEYS = ("sample", "position", "condition")
+PROBE = "probe."
+"""The prefix of the columns that a runner's probe adds."""
+_KEYS = ("position", "condition")
 
 
 class Fingerprints(BaseModel):
@@ -92,7 +94,7 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise unwritable(path, error) from error
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -100,7 +102,7 @@ def write_file(path: Path, content: str | bytes) -> None:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def _unwritable(path: Path, error: OSError) -> InputError:
+def unwritable(path: Path, error: OSError) -> InputError:
     cause = os.strerror(error.errno) if error.errno else error
     return InputError(
         f"Cannot write {path}: {cause}. Make room or choose another place, then run this "
@@ -120,7 +122,7 @@ def claim(folder: Path) -> Iterator[None]:
             f"Another run is writing to {folder}. Wait, or use another --out."
         ) from error
     except OSError as error:
-        raise _unwritable(folder, error) from error
+        raise unwritable(folder, error) from error
     try:
         yield
     finally:
@@ -131,12 +133,11 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_file(folder / MANIFEST, manifest.model_dump_json())
 
 
-def write_part(folder: Path, rows: Sequence[Mapping[str, Any]] | pa.Table) -> None:
-    if not isinstance(rows, pa.Table):
-        names = dict.fromkeys(name for row in rows for name in row)
-        rows = pa.table({name: [row.get(name) for row in rows] for name in names})
+def write_part(folder: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    names = dict.fromkeys(name for row in rows for name in row)
+    table = pa.table({name: [row.get(name) for row in rows] for name in names})
     with replacing(folder / RECORDS / f"{uuid.uuid4().hex}.parquet") as temporary:
-        pq.write_table(rows, temporary, compression="zstd")
+        pq.write_table(table, temporary, compression="zstd")
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +171,8 @@ class StoredRun:
         tables = []
         for part in self.parts:
             with _readable(part):
-                tables.append(pq.ParquetFile(part, read_dictionary=["sample", "condition"]).read())
+                file = pq.ParquetFile(part, read_dictionary=["condition"])
+                tables.append(file.read([n for n in file.schema_arrow.names if n != "sample"]))
         return pa.concat_tables(tables, promote_options="permissive").unify_dictionaries()
 
     @cached_property
@@ -220,7 +222,12 @@ class StoredRun:
     def save_as_baseline(self, file: Path) -> None:
         """One file with the records and no local path. The same run gives the same bytes."""
         conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
-        portable: dict[str, Any] = {"suite": {}, "conditions": conditions, "replay": [], "baseline_name": None}
+        portable: dict[str, Any] = {
+            "suite": {},
+            "conditions": conditions,
+            "replay": [],
+            "baseline_name": None,
+        }
         manifest = self.manifest.model_copy(update=portable)
         ids = pa.array([condition.id for condition in conditions])
         order, count = self.rows.ravel(), len(manifest.samples)

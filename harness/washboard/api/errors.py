@@ -62,7 +62,7 @@ def abridge(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(words[:most]) + rest
 
 
-def require(module: str) -> ModuleType:
+def require(module: str, distribution: str | None = None) -> ModuleType:
     """Import an optional dependency, or give the command that installs it."""
     try:
         return importlib.import_module(module)
@@ -70,4 +70,5 @@ def require(module: str) -> ModuleType:
         package = module.partition(".")[0]
         if error.name != package:
             raise
-        raise InputError(f"This needs {package}. Install it: pip install {package}") from error
+        name = distribution or package
+        raise InputError(f"This needs {name}. Install it: pip install {name}") from error

@@ -42,10 +42,14 @@ class Perturbation(Plugin):
     """By default, from 0 to the last level."""
     logarithmic: ClassVar[bool] = False
     levels_only: ClassVar[bool] = False
+    pointwise: ClassVar[bool] = False
+    """Whether `apply` changes each pixel by its own colour alone, and so works at any size."""
     unit: ClassVar[str] = "strength"
     factor: ClassVar[str | None] = None
     """The factor that this shares with others, as `red_darker` does with `red_lighter`."""
     factor_per_level: ClassVar[bool] = False
+    chains: ClassVar[bool] = False
+    """Whether it applies its option `steps` in turn. `limits` builds its mixtures with it."""
 
     def standard_levels(self) -> tuple[float, ...]:
         """Override this where the options decide the levels."""

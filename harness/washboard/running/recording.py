@@ -1,7 +1,7 @@
 """Fills a run's folder with the records that it lacks."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -36,12 +36,12 @@ def record(
     runner: Runner,
     folder: Path,
     shard: Shard | None = None,
-    execute: Callable[[Sequence[Unit]], Iterator[Rows]] | None = None,
+    execute: Callable[[Sequence[Unit]], Generator[Rows, None, None]] | None = None,
 ) -> StoredRun:
     """Evaluate what a started folder lacks. `execute` does the units elsewhere than on threads."""
     shard = shard or Shard()
     missing = StoredRun.open(folder).rows < 0
-    mine = runner.units()[shard.index - 1 :: shard.count]
+    mine = runner.units(shard.positions(len(runner.plan.samples)))
     units = [(unit, lacking) for unit in mine if (lacking := missing[:, unit]).any()]
     total = len(missing) * sum(map(len, mine))
     done = total - sum(int(lacking.sum()) for _, lacking in units)
@@ -53,7 +53,7 @@ def record(
     unwritten: Rows = []
     flushed = time.monotonic()
     bar = progress_bar(runner.plan.suite.name, total, done=done, show=settings.progress)
-    with bar as advance, closing(batches):  # type: ignore[type-var]
+    with bar as advance, closing(batches):
         try:
             for rows in batches:
                 unwritten += rows
@@ -75,4 +75,4 @@ def evaluate(runner: Runner, unit: Unit) -> Iterator[Rows]:
     batches = runner.outcomes(
         positions, conditions, wanted=lambda at, one: lacking[one.id][at - positions.start]
     )
-    return ([runner.row(outcome) for outcome in batch] for batch in batches)
+    return map(runner.rows, batches)

@@ -5,19 +5,21 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from washboard.api.errors import InputError, WashboardError, blame, located
 from washboard.api.images import size_of
+from washboard.api.model import Model, Network
 from washboard.api.perturbation import Perturbation
+from washboard.api.records import Record
 from washboard.api.scene import Scene
 from washboard.api.subject import Input, Subject
 from washboard.plan import Plan
 from washboard.running.parallel import one_thread_each
 from washboard.running.settings import Settings
-from washboard.store import AGAINST_CLEAN, MEASURE
+from washboard.store import AGAINST_CLEAN, MEASURE, PROBE
 from washboard.suite.conditions import Condition
 
 # Input pixels in a batch. A CPU core is fastest while the activations fit its cache.
@@ -25,6 +27,19 @@ _CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 420_000, 4_000_000
 _CPU_BATCH, _GPU_BATCH = 32, 128
 _UNIT_FRAME_PIXELS = 10_000_000
 _FEWEST_UNITS = 8
+
+
+class Probe(Protocol):
+    """Measures each scene on its way to the model, for extra columns in the records."""
+
+    @property
+    def identity(self) -> Any:
+        """What to fingerprint."""
+
+    def look(self, scene: Scene, clean: Scene) -> Any:
+        """What to keep of a scene until its batch is full."""
+
+    def measure(self, looks: Sequence[Any]) -> Sequence[Record]: ...
 
 
 @dataclass
@@ -41,6 +56,7 @@ class Outcome:
     measures: Mapping[str, float]
     scene: Scene | None = None
     prediction: Any = None
+    look: Any = None
 
     def __str__(self) -> str:
         return f"sample {self.sample} under {self.condition.id}"
@@ -53,16 +69,20 @@ class Runner:
     plan: Plan
     subject: Subject
     settings: Settings
+    probe: Probe | None = None
 
     @staticmethod
     @contextmanager
-    def open(plan: Plan, settings: Settings) -> Iterator["Runner"]:
+    def open(plan: Plan, settings: Settings, *, model_optional: bool = False) -> Iterator["Runner"]:
         """Load the model and check that the suite's perturbations can serve it."""
         suite = plan.suite
-        with blame("Loading the model failed"):
-            subject = suite.require_model().load(plan.task, settings.device)
-        with located(suite.file or "suite"):
-            subject.task.check(labelled=plan.labelled)
+        if model_optional and suite.model is None:
+            subject = Subject(Model(), Network(lambda batch: suite.require_model()), plan.task)
+        else:
+            with blame("Loading the model failed"):
+                subject = suite.require_model().load(plan.task, settings.device)
+            with located(suite.file or "suite"):
+                subject.task.check(labelled=plan.labelled)
         bare = Runner(plan, subject, settings)
         with one_thread_each(), subject.network.running(), bare.under(suite.scenarios) as runner:
             yield runner
@@ -95,13 +115,14 @@ class Runner:
         fitting = int(np.clip(pixels // np.prod(self._first.view.size), 1, most))
         return self.settings.batch_size or network.fixed_batch or fitting
 
-    def units(self) -> list[range]:
+    def units(self, positions: range | None = None) -> list[range]:
         """The pieces of work. They do not depend on the workers, so neither do the batches."""
         count = len(self.plan.samples)
+        positions = range(count) if positions is None else positions
         to_fill_a_batch = self.batch_size // max(len(self.plan.suite.conditions) - 1, 1)
         in_memory = _UNIT_FRAME_PIXELS // int(np.prod(self._first.view.frame))
         size = max(1, min(to_fill_a_batch, in_memory, count // _FEWEST_UNITS))
-        return [range(start, min(start + size, count)) for start in range(0, count, size)]
+        return [positions[start : start + size] for start in range(0, len(positions), size)]
 
     def outcomes(
         self,
@@ -112,16 +133,13 @@ class Runner:
         keep_scenes: bool = False,
     ) -> Iterator[list[Outcome]]:
         """Decode each sample once, and yield its outcomes a batch at a time."""
-        scenes = {position: self.plan.scene(position) for position in positions}
-        answers: dict[int, Any] = {}
-        if self.plan.against_clean:
-            clean = [self._queued(p, Condition(), scene, None) for p, scene in scenes.items()]
-            as_label = self.subject.task.as_label
-            answers = {one.position: as_label(one.prediction) for one in self._predicted(clean)}
-            if not self.plan.labelled:
-                scenes = {p: replace(scene, label=answers[p]) for p, scene in scenes.items()}
+        scenes, answers = self._decoded(positions, self.plan.against_clean)
         queue = (
-            self._queued(position, condition, scene, answers.get(position), keep_scenes)
+            self._looked_at(
+                self._queued(position, condition, scene, answers.get(position), keep_scenes),
+                scene,
+                scenes[position],
+            )
             for perturbation, sweep in _sweeps(conditions)
             if any(wanted(*cell) for cell in product(positions, sweep))
             for position, condition, scene in self._perturbed(scenes, perturbation, sweep)
@@ -129,6 +147,32 @@ class Runner:
         )
         while batch := list(islice(queue, self.batch_size)):
             yield self._predicted(batch)
+
+    def scenes(
+        self, position: int, conditions: Sequence[Condition]
+    ) -> Iterator[tuple[Condition, Scene, Any]]:
+        """One sample under each condition, with its moved label, but no prediction."""
+        needs_answer = not self.plan.labelled and self.plan.suite.model is not None
+        clean, _ = self._decoded([position], needs_answer)
+        for perturbation, sweep in _sweeps(conditions):
+            for _, condition, scene in self._perturbed(clean, perturbation, sweep):
+                yield condition, scene, self._label(scene)
+
+    def rows(self, batch: Sequence[Outcome]) -> list[dict[str, Any]]:
+        """A batch as it is stored, with the probe's columns."""
+        rows = [self.row(outcome) for outcome in batch]
+        if self.probe:
+            with blame(f"Measuring the batch of {batch[0]} failed"):
+                records = self.probe.measure([outcome.look for outcome in batch])
+            for row, record in zip(rows, records, strict=True):
+                row |= {PROBE + name: value for name, value in record.items()}
+        return rows
+
+    def answer(self, batch: Sequence[Outcome]) -> None:
+        """Fill in each outcome's prediction."""
+        predictions = self.subject.predict([outcome.input for outcome in batch])
+        for outcome, prediction in zip(batch, predictions, strict=True):
+            outcome.prediction = prediction
 
     def row(self, outcome: Outcome) -> dict[str, Any]:
         """An outcome as it is stored."""
@@ -142,6 +186,22 @@ class Runner:
                 record = task.record(prediction, outcome.clean_label)
                 row |= {AGAINST_CLEAN + name: value for name, value in record.items()}
         return row | {MEASURE + name: float(value) for name, value in outcome.measures.items()}
+
+    def _decoded(
+        self, positions: Sequence[int], answered: bool
+    ) -> tuple[dict[int, Scene], dict[int, Any]]:
+        """The clean scenes and, if asked, the model's answers on them as labels."""
+        scenes = {position: self.plan.scene(position) for position in positions}
+        if not answered:
+            return scenes, {}
+        clean = self._predicted([self._queued(p, Condition(), s, None) for p, s in scenes.items()])
+        answers = {one.position: self.subject.task.as_label(one.prediction) for one in clean}
+        if not self.plan.labelled:
+            scenes = {p: replace(scene, label=answers[p]) for p, scene in scenes.items()}
+        return scenes, answers
+
+    def _label(self, scene: Scene) -> Any:
+        return self.subject.task.follow(scene.label, scene.warps) if self.plan.labelled else None
 
     def _perturbed(
         self, scenes: Mapping[int, Scene], plugin: Perturbation | None, sweep: Sequence[Condition]
@@ -169,18 +229,19 @@ class Runner:
                 scene.id,
                 condition,
                 self.subject.prepare(scene),
-                label=task.follow(scene.label, scene.warps) if self.plan.labelled else None,
+                label=self._label(scene),
                 clean_label=None if answer is None else task.follow(answer, scene.warps),
                 measures=scene.measures,
                 scene=scene if keep else None,
             )
 
+    def _looked_at(self, outcome: Outcome, scene: Scene, clean: Scene) -> Outcome:
+        return replace(outcome, look=self.probe.look(scene, clean)) if self.probe else outcome
+
     def _predicted(self, batch: list[Outcome]) -> list[Outcome]:
         try:
             with blame(f"The model failed on {batch[0]}"), located(batch[0]):
-                predictions = self.subject.predict([outcome.input for outcome in batch])
-                for outcome, prediction in zip(batch, predictions, strict=True):
-                    outcome.prediction = prediction
+                self.answer(batch)
         except WashboardError as error:
             if len(batch) == 1:
                 raise

@@ -16,7 +16,7 @@ from washboard.api.records import Ragged, Records
 from washboard.api.task import Task
 from washboard.registry import Registry
 from washboard.scoring.resampling import DRAWS, Resampling, choose_resampling
-from washboard.store import AGAINST_CLEAN, MEASURE, StoredRun
+from washboard.store import AGAINST_CLEAN, MEASURE, PROBE, StoredRun
 from washboard.suite.sections import plugin_from
 
 
@@ -85,7 +85,8 @@ class Scorer:
     def records(self, condition: str, *, labelled: bool = True) -> Records:
         columns = self._columns(condition)
         if labelled:
-            own = {n: c for n, c in columns.items() if not n.startswith((AGAINST_CLEAN, MEASURE))}
+            others = (AGAINST_CLEAN, MEASURE, PROBE)
+            own = {n: c for n, c in columns.items() if not n.startswith(others)}
             return Records(self.task, own)
         return Records(self.task, _prefixed(columns, AGAINST_CLEAN))
 
@@ -111,6 +112,10 @@ class Scorer:
     def measures(self, condition: str) -> dict[str, float]:
         found = _prefixed(self._columns(condition), MEASURE)
         return {name: float(np.nanmean(np.asarray(column))) for name, column in found.items()}
+
+    def probed(self, condition: str) -> Records:
+        """What the runner's probe added."""
+        return Records(self.task, _prefixed(self._columns(condition), PROBE))
 
     def p_worse(self, condition: str, than: str) -> float:
         change = self.values(self.headline, condition) - self.values(self.headline, than)

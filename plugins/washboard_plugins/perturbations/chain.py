@@ -16,6 +16,7 @@ class Chain(wb.Perturbation):
     name = "chain"
     levels = (1,)
     levels_only = True
+    chains = True
 
     steps: tuple[wb.Step, ...] = Field(
         min_length=1, description="Conditions, each as fog/3, fgsm@2 or a mapping with one level."
