@@ -25,6 +25,7 @@ def shift(plane: wb.Array, channel: str, alpha: float) -> wb.Array:
 class ChannelShift(Series):
     levels = (0.02, 0.2, 0.5, 0.65, 1)
     unit = "alpha"
+    pointwise = True
     factor: ClassVar[str]
     direction: ClassVar[int]
 

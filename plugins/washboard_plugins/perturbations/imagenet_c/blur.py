@@ -8,11 +8,7 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.perturbations._cache import keep
-from washboard_plugins.perturbations._filters import (
-    gaussian,
-    streaks,
-    to_bytes,
-)
+from washboard_plugins.perturbations._filters import gaussian, gaussian_taps, streaks, to_bytes
 from washboard_plugins.perturbations._random import words
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
@@ -93,7 +89,11 @@ class GlassBlur(Corruption):
         most = max(round(passes) for *_, passes in settings)
         draws = [words(wb.size_of(image), rng) for _ in range(most)]
         for sigma, reach, passes in settings:
-            pixels = cv2.cvtColor(gaussian(image, sigma), cv2.COLOR_RGB2RGBA).view(np.uint32)
+            taps = gaussian_taps(sigma)  # the original rounds its first blur down
+            soft = cv2.sepFilter2D(
+                image, -1, taps, taps, delta=-0.49, borderType=cv2.BORDER_REPLICATE
+            )
+            pixels = cv2.cvtColor(soft, cv2.COLOR_RGB2RGBA).view(np.uint32)
             for draw in draws[: round(passes)]:
                 pixels = pixels.take(_jumble(draw, reach), mode="wrap")
             jumbled = pixels.view(np.uint8).reshape(*wb.size_of(image), 4)

@@ -48,7 +48,8 @@ def _wet(image: wb.Image, liquid: wb.Array, opacity: float) -> wb.Image:
     relief = cv2.blur(cv2.filter2D(relief, -1, _EMBOSS), (3, 3))
     shine = cv2.multiply(depth, relief, dtype=cv2.CV_32F)
     scale = opacity / max(float(shine.max()), 1)
-    return cv2.add(image, cv2.merge([to_bytes(shine, scale * tint) for tint in _WATER]))
+    # Rounded down, as in the original: the drops are so faint that half a grey level shows.
+    return cv2.add(image, cv2.merge([(shine * (scale * tint)).astype(np.uint8) for tint in _WATER]))
 
 
 def _muddy(image: wb.Image, liquid: wb.Array, opacity: float) -> wb.Image:

@@ -10,12 +10,7 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.perturbations._cache import keep
-from washboard_plugins.perturbations._filters import (
-    grey_to_rgb,
-    streaks,
-    stretch,
-    to_bytes,
-)
+from washboard_plugins.perturbations._filters import grey_to_rgb, streaks, stretch, to_bytes
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 from washboard_plugins.perturbations.imagenet_c.zoom import Zoom
