@@ -41,3 +41,17 @@ def test_a_box_outside_its_image_names_the_label_file(data_folder, trained, tmp_
     }
     with pytest.raises(wb.InputError, match=r"000001\.txt: box 1 .* outside its 1242x375 image"):
         wb.run(suite, out=tmp_path / "run")
+
+
+def test_an_exported_warp_scores_as_the_run_does(data_folder, trained, tmp_path):
+    suite = {
+        "task": "detection",
+        "dataset": {"type": "voc", "path": str(data_folder / "voc"), "every": 3},
+        "model": {"type": "darknet"} | {key: str(path) for key, path in trained.items()},
+        "scenarios": {"warped": [{"type": "distortion", "levels": [3]}]},
+    }
+    exported = wb.export(suite, out=tmp_path / "export", conditions=["distortion/3"])
+    run = results_of(suite, tmp_path / "run")["conditions"]["distortion/3"]
+    again = results_of(exported["distortion/3"], tmp_path / "again")["conditions"]["clean"]
+    assert run["scores"]["map"]["value"] > 5
+    assert again["scores"]["map"]["value"] == pytest.approx(run["scores"]["map"]["value"])
