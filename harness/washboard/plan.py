@@ -99,6 +99,12 @@ class Plan:
         """Whether a metric takes the clean predictions as the truth."""
         return not all(metric.needs_labels for metric in self.metrics)
 
+    def picture(self, position: int) -> Image:
+        """A sample's image as it is stored, before the dataset's own resize and crop."""
+        sample = self.samples[position]
+        with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
+            return _decode(sample.image)
+
     def scene(self, position: int) -> Scene:
         """Decode a sample, and apply the dataset's own resize and crop."""
         sample, dataset = self.samples[position], self.suite.dataset.dataset
@@ -111,6 +117,12 @@ class Plan:
                 if self.labelled and type(self.task).move is not Task.move:
                     label = self.task.move(label, view.warp)
         return Scene(sample.id, image, self.suite.seed, label)
+
+    def picture_digest(self, position: int) -> str:
+        """Of a sample's decoded pixels alone, so that a renamed copy is still known."""
+        sample = self.samples[position]
+        with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
+            return digest(_decode(sample.image))
 
     def check_files(self) -> None:
         """Read every file once, to refuse a damaged one now and to fingerprint the rest."""

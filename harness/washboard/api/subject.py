@@ -89,13 +89,19 @@ class Subject:
         """One prediction per input. Inputs of one size go through the model together."""
         predictions: list[Any] = []
         for group in self._batches(inputs):
-            padded = self._padded(group)
-            with self.network.borrow() as forward:
-                output = map_arrays(_to_numpy, self._select(forward(self._array(padded))))
-                if not self.network.thread_safe and not self.network.differentiable:
-                    output = map_arrays(np.copy, output)  # it may reuse its buffer
-            predictions += self.task.decode(output, [one.view for one in padded])[: len(group)]
+            predictions += self.decode(self.output(group), group)
         return predictions
+
+    def output(self, batch: Sequence[Input]) -> Any:
+        """The model's output for one batch, as NumPy arrays. A fixed batch is padded at its end."""
+        with self.network.borrow() as forward:
+            output = map_arrays(_to_numpy, self._select(forward(self._array(self._padded(batch)))))
+            if not self.network.thread_safe and not self.network.differentiable:
+                output = map_arrays(np.copy, output)  # it may reuse its buffer
+        return output
+
+    def decode(self, output: Any, batch: Sequence[Input]) -> Sequence[Any]:
+        return self.task.decode(output, [one.view for one in self._padded(batch)])[: len(batch)]
 
     def loss(
         self,
@@ -121,6 +127,17 @@ class Subject:
                 self._forward(batch), [labels[i] for i in members], views
             )
             losses.append(values[: len(group)])
+        return torch.cat(losses)
+
+    def losses(self, module: Any, inputs: Sequence[Input], labels: Sequence[Any]) -> "Tensor":
+        """Each input's loss under a torch module that stands in for the network, as in training."""
+        import torch
+
+        device, losses, start = next(module.parameters()).device, [], 0
+        for group in self._batches(inputs):
+            output = self._select(module(torch.from_numpy(self._array(group)).to(device)))
+            own = labels[start : (start := start + len(group))]
+            losses.append(self.task.loss(output, own, [one.view for one in group]))
         return torch.cat(losses)
 
     def _change(self, delta: "Tensor", view: View) -> "Tensor":

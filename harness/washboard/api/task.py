@@ -28,6 +28,8 @@ class Task(Plugin):
     kind = "task"
     default_metrics: ClassVar[tuple[type[Metric], ...]]
     """The first is the headline."""
+    learning_rate: ClassVar[float] = 1e-4
+    """A peak rate at which `train` can fine-tune this task's usual models."""
 
     dataset: Options = Options()
     model: Options = Options()

@@ -5,7 +5,7 @@ import sys
 import warnings
 
 from washboard.api.errors import WashboardError
-from washboard.cli import evaluating, finished, setting_up  # noqa: F401  (they add the commands)
+from washboard.cli import analysing, evaluating, finished, monitoring, setting_up, training  # noqa: F401  (they add the commands)
 from washboard.cli.app import app, complain
 
 INTERRUPTED = 130

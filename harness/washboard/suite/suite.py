@@ -14,6 +14,7 @@ from washboard.api.options import ExistingPath, Options, locate
 from washboard.api.plugin import Plugin
 from washboard.api.subject import ModelSection
 from washboard.api.task import Task
+from washboard.api.training import Method
 from washboard.registry import Registry
 from washboard.suite.conditions import Condition, expand_scenarios
 from washboard.suite.document import assign, find_suite, inherit, key_of, read_yaml, where
@@ -32,6 +33,7 @@ class TrainKeys(Options):
     dataset: Any = Field(description="The training data, as `dataset` gives the test data.")
     validation: Any = Field(None, description="Data for choosing; by default held out by block.")
     basis: str = Field("single", description="The scenario whose perturbations training uses.")
+    method: Any = Field(None, description="A method's name, or a mapping with `type` and options.")
 
 
 class SuiteKeys(Options):
@@ -56,6 +58,7 @@ class Training:
     dataset: DatasetSection
     validation: DatasetSection | None
     basis: str
+    method: Method | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,7 @@ class Suite:
             },
             "metrics": [metric.as_written() for metric in self.metrics],
             "seed": self.seed,
+            "baseline": self.baseline and str(self.baseline),
             "gates": [gate.model_dump(exclude_none=True) for gate in self.gates],
         }
         return {key: value for key, value in document.items() if value or key == "seed"}
@@ -174,4 +178,5 @@ def baseline_source(registry: Registry, value: str | Path) -> str | Path:
 
 def _training(sections: Sections, keys: TrainKeys) -> Training:
     validation = sections.dataset(keys.validation) if keys.validation else None
-    return Training(sections.dataset(keys.dataset), validation, keys.basis)
+    method = plugin_from(sections.registry, Method, keys.method) if keys.method else None
+    return Training(sections.dataset(keys.dataset), validation, keys.basis, method)

@@ -15,7 +15,9 @@ _PREFIXES = ("module.", "_orig_mod.", "model.")
 
 
 def load_weights(module: torch.nn.Module, path: Path) -> None:
-    state, expected = _read(path), module.state_dict()
+    state = _read(path)
+    wb.restore_frequency_branch(module, state)
+    expected = module.state_dict()
     while not state.keys() & expected.keys():
         shared = [p for p in _PREFIXES if state and all(key.startswith(p) for key in state)]
         if not shared:

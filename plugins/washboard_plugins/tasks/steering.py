@@ -50,6 +50,7 @@ class Steering(wb.Task):
 
     name = "steering"
     default_metrics = (MeanAccuracy, MeanAbsoluteError)
+    learning_rate = 2e-3
 
     dataset: AngleKeys = AngleKeys()
     model: ModelKeys = ModelKeys()

@@ -1,0 +1,1 @@
+"""Hardens a torch model: one loop, which a method plugin tells what to show."""

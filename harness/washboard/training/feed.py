@@ -1,0 +1,89 @@
+"""Turns training images into shuffled batches, ahead of the loop.
+
+The batches depend on the seed and the round alone: not on the workers, nor on a restart.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, count, islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from washboard.api.errors import blame, located
+from washboard.api.training import Example, Lesson
+from washboard.plan import Plan
+
+Kept = TypeVar("Kept")
+_FRAME_BYTES = 1536 << 20
+_SHUFFLED_BATCHES = 12
+
+
+class Memory:
+    """Keeps what it is given until it is full. Under repeated passes, evicting would never hit."""
+
+    def __init__(self, room: int) -> None:
+        self._room, self._lock = room, threading.Lock()
+        self._kept: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, make: Callable[[], Kept], weigh: Callable[[Kept], int]) -> Kept:
+        if key in self._kept:
+            return self._kept[key]
+        size = weigh(made := make())
+        with self._lock:
+            if size <= self._room and key not in self._kept:
+                self._room -= size
+                self._kept[key] = made
+        return made
+
+
+def size_in_bytes(*parts: Any) -> int:
+    return sum(getattr(part, "nbytes", 0) for part in parts)
+
+
+class Feed:
+    def __init__(self, plan: Plan, batch_size: int, workers: int) -> None:
+        self.plan, self.batch_size, self.workers = plan, batch_size, workers
+        self._frames = Memory(_FRAME_BYTES)
+
+    def batches(self, lesson: Lesson, step: int) -> Iterator[list[Example]]:
+        """The batches of a round that starts at `step`."""
+        rng = np.random.default_rng([self.plan.suite.seed, step])
+        wanted = lesson.steps * self.batch_size
+        with closing(self._visits(lesson, step)) as visits:  # type: ignore[type-var]
+            examples = islice(chain.from_iterable(visits), wanted)
+            pool = list(islice(examples, _SHUFFLED_BATCHES * self.batch_size))
+            while pool:
+                yield [pool.pop(rng.integers(len(pool))) for _ in range(self.batch_size)]
+                pool += islice(examples, self.batch_size)
+
+    def _visits(self, lesson: Lesson, step: int) -> Iterator[Sequence[Example]]:
+        """Each image's examples, epoch after epoch."""
+        size, seed = len(self.plan.samples), self.plan.suite.seed
+        epochs = (np.random.default_rng([seed, step, n]).permutation(size) for n in count(1))
+        draws = enumerate(chain.from_iterable(epochs), 1 + step * self.batch_size)
+        pool = ThreadPoolExecutor(self.workers)
+        jobs = (pool.submit(self._visit, lesson, int(at), draw) for draw, at in draws)
+        try:
+            ahead = deque(islice(jobs, self.batch_size + self.workers))
+            for job in jobs:
+                ahead.append(job)
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _visit(self, lesson: Lesson, position: int, draw: int) -> Sequence[Example]:
+        decoded = self._frames.get(
+            position,
+            lambda: self.plan.scene(position),
+            lambda scene: size_in_bytes(scene.image, scene.label),
+        )
+        scene = replace(decoded, draw=draw)
+        with blame(f"Making examples of {scene.id} failed"), located(f"sample {scene.id}"):
+            if not (examples := lesson.examples(scene, scene.rng("training method"))):
+                raise ValueError("the method gave none")
+        return examples
