@@ -154,7 +154,7 @@ class StoredRun:
             path = path.parent
         if not path.is_file() and not (path / MANIFEST).is_file():
             raise InputError(f"{path} is not a run's folder or a baseline file. Check the path.")
-        with _readable(path):
+        with readable(path):
             if path.is_file():
                 text, parts = (pq.read_schema(path).metadata or {})[b"washboard"], [path]
             else:
@@ -170,7 +170,7 @@ class StoredRun:
     def table(self) -> pa.Table:
         tables = []
         for part in self.parts:
-            with _readable(part):
+            with readable(part):
                 file = pq.ParquetFile(part, read_dictionary=["condition"])
                 tables.append(file.read([n for n in file.schema_arrow.names if n != "sample"]))
         return pa.concat_tables(tables, promote_options="permissive").unify_dictionaries()
@@ -219,6 +219,12 @@ class StoredRun:
                 fields[name] = column.combine_chunks()
         return fields
 
+    def copy_records(self, folder: Path) -> None:
+        """Start another run with these records, less the probe's columns."""
+        kept = [name for name in self.table.column_names if not name.startswith(PROBE)]
+        with replacing(folder / RECORDS / f"{uuid.uuid4().hex}.parquet") as temporary:
+            pq.write_table(self.table.select(kept), temporary, compression="zstd")
+
     def save_as_baseline(self, file: Path) -> None:
         """One file with the records and no local path. The same run gives the same bytes."""
         conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
@@ -241,7 +247,7 @@ class StoredRun:
 
 
 @contextmanager
-def _readable(path: Path) -> Iterator[None]:
+def readable(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, KeyError, TypeError, ValueError, ValidationError) as error:

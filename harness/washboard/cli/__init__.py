@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import os
+import signal
 import sys
 import warnings
 
@@ -13,6 +14,7 @@ INTERRUPTED = 130
 
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}", "yellow")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
     sys.path.append(os.getcwd())  # noqa: PTH109  (as `python -m` does, for `package.module:name`)
     try:
         app(prog_name="washboard")

@@ -1,0 +1,130 @@
+"""Checks the searches of `limits` against plain runs and random search, and times the analyses.
+
+python benchmarks/analyses.py searches [SUITE]
+python benchmarks/analyses.py times [SUITE=LIMIT]...
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+import washboard as wb
+from washboard.analysis.limits import STEPS, Limits
+from washboard.analysis.mixtures import Mixture, Pantry, chain_of
+from washboard.analysis.scale import Scale, scales_of
+from washboard.analysis.study import Study
+from washboard.commands.analysing import open_model
+from washboard.commands.options import prepare
+
+SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
+TIMED = ("steering=200", "detection=128", "segmentation=21")
+MIX = 3
+
+
+@contextmanager
+def timed(title: str) -> Iterator[None]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    yield
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    print(f"{title}: {cpu:.1f} s of CPU, {wall:.1f} s on the clock", flush=True)
+
+
+def confirm(suite: Path, found: Limits, scales: list[Scale], out: Path, workers: int) -> None:
+    """Plain runs one step below each limit, at it, and one step above."""
+    expected = {}
+    for scale in scales:
+        if (share := found.limits[scale.name].share) is None:
+            expected["at the end, without a limit", scale.name] = scale.at(1), False
+            continue
+        for place, steps in (("a step below", -1), ("at the limit", 0), ("a step above", 1)):
+            if 0 <= (step := round(share * STEPS) + steps) <= STEPS:
+                expected[place, scale.name] = scale.at(step / STEPS), steps >= 0
+    scenarios = json.dumps({"near": [one.as_written() for one, _ in expected.values()]})
+    run = wb.run(suite, set=[f"scenarios={scenarios}"], out=out, workers=workers, gates=False)
+    sign = 1 if found.metric.higher_is_better else -1
+    for place in dict.fromkeys(place for place, _ in expected):
+        cases = [case for (at, _), case in expected.items() if at == place]
+        drops = {one.id: sign * (run.score() - run.score(one.id)) for one, _ in cases}
+        wrong = [
+            f"{one.id} drops {drops[one.id]:.2f}"
+            for one, breaks in cases
+            if (drops[one.id] >= found.drop - 1e-9) != breaks
+        ]
+        print(f"  {place}: {len(cases) - len(wrong)} of {len(cases)} confirmed", *wrong, sep="; ")
+
+
+def searches(arguments: argparse.Namespace, out: Path) -> None:
+    suite, workers = arguments.suite, arguments.workers
+    with timed(f"limits --drop {arguments.drop:g}"):
+        found = wb.limits(suite, drop=arguments.drop, mix=MIX, out=out / "limits", workers=workers)
+    spent = [len(limit.points) for limit in found.limits.values()]
+    grid = STEPS * len(spent)
+    print(f"  {sum(spent)} evaluations, {sum(spent) / grid:.0%} of a grid's {grid}", end="; ")
+    print(f"at most {max(spent)} for one perturbation")
+    plan, settings = prepare(suite, {"workers": workers})
+    scales, _ = scales_of(plan.suite)
+    confirm(suite, found, scales, out / "confirmed", workers)
+
+    worst = found.worst
+    assert worst is not None, found.not_searched
+    print(f"{', '.join(worst.steps)}: drops {worst.held_back.drop.value:.1f} on the held-back half")
+    shares = [found.limits[scale.name].share for scale in scales]
+    ceilings = [1 if share is None else share - 1 / STEPS for share in shares]
+    usable = [pair for pair in zip(scales, ceilings, strict=True) if pair[1] > 0]
+    pantry, rng = Pantry(usable, chain_of(plan.suite.registry)), np.random.default_rng(1)
+    with open_model(plan, settings) as runner:
+        held = [plan.ids.index(sample) for sample in worst.held_back_samples]
+        study = Study(runner, out / "random").on(held)
+        # The rivals are picked on the held-back half itself, which favours them.
+        for title, lowest in (("random strengths", 0), ("every strength at its ceiling", 1)):
+            mixtures: set[Mixture] = set()
+            for _ in range(worst.evaluations):
+                members = rng.permutation(len(usable))[:MIX].tolist()
+                mixtures.add(tuple((one, rng.uniform(lowest, 1)) for one in members))
+            points = study.points([pantry.condition(one) for one in sorted(mixtures)], title)
+            drops = [point.drop.value for point in points]
+            best = f"best {max(drops):.1f}, median {np.median(drops):.1f}"
+            print(f"  {len(drops)} random mixtures, {title}: {best}", flush=True)
+
+
+def times(arguments: argparse.Namespace, out: Path) -> None:
+    commands = {
+        "sensitivity": {"features": arguments.features},
+        "limits": {"drop": arguments.drop, "budget": arguments.budget},
+        "explain": {},
+    }
+    for name, _, limit in (entry.partition("=") for entry in arguments.suites or TIMED):
+        for command in arguments.commands or commands:
+            shared = {"limit": int(limit), "workers": arguments.workers, "progress": False}
+            with timed(f"{name}, {limit} samples, {command}"):
+                twin, folder = getattr(wb, command), out / f"{name}-{command}"
+                twin(SUITES / f"{name}.yaml", out=folder, **commands[command], **shared)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, help="Keep the reports here.")
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--drop", type=float, default=5)
+    parts = parser.add_subparsers(required=True)
+    checking, timing = parts.add_parser("searches"), parts.add_parser("times")
+    checking.add_argument("suite", nargs="?", type=Path, default=SUITES / "steering.yaml")
+    checking.set_defaults(part=searches)
+    timing.add_argument("suites", nargs="*", metavar="SUITE=LIMIT")
+    timing.add_argument("--command", action="append", dest="commands")
+    timing.add_argument("--features", default="timm:resnet18.a1_in1k")
+    timing.add_argument("--budget", type=int, default=100)
+    timing.set_defaults(part=times)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments.part(arguments, arguments.out or Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

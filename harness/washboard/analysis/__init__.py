@@ -1,0 +1,1 @@
+"""What a model is weak to, from where on, and why."""

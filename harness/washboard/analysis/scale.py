@@ -1,0 +1,78 @@
+"""A perturbation's range of strengths, on its own scale."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from washboard.api.errors import InputError, abridge
+from washboard.api.perturbation import Perturbation
+from washboard.suite.conditions import Condition
+from washboard.suite.suite import Suite
+
+_PRECISION = 0.001  # of the range: strengths are rounded, so that people can type them
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Positions run from 0, the weak end of the range, to 1."""
+
+    name: str
+    perturbation: Perturbation
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Weak, then strong. The levels say which way that is, as with a quality that falls."""
+        low, high = self.perturbation.limits()
+        levels = self.perturbation.standard_levels()
+        strong = low if levels[-1] < levels[0] or levels[-1] < 0 else high
+        return 0 if low <= 0 <= high else low if strong == high else high, strong
+
+    def strength(self, position: float) -> float:
+        if position in (0, 1):
+            return float(self.ends[int(position)])
+        exact = self._exact(position)
+        step = abs(self._exact(position + _PRECISION) - exact)
+        return float(np.clip(round(exact, -math.floor(math.log10(step))), *sorted(self.ends)))
+
+    def at(self, position: float) -> Condition:
+        return Condition(self.name, self.perturbation, self.strength(position))
+
+    def spread(self, count: int) -> list[Condition]:
+        """Evenly spaced strengths. A strength of 0 is left out, since it is the clean image."""
+        skipped = int(self.ends[0] == 0)
+        return [self.at(position) for position in np.linspace(0, 1, count + skipped)[skipped:]]
+
+    def _exact(self, position: float) -> float:
+        weak, strong = self.ends
+        if not self.perturbation.logarithmic:
+            return weak + position * (strong - weak)
+        if weak:
+            return float(weak * (strong / weak) ** position)
+        # A logarithm never reaches 0, so the scale turns linear below the first level.
+        knee = next(level for level in (*self.perturbation.standard_levels(), strong) if level)
+        return knee * math.expm1(position * math.log1p(strong / knee))
+
+
+def scales_of(suite: Suite) -> tuple[list[Scale], list[str]]:
+    """The suite's perturbations that have a range, and the names of those that have levels only."""
+    scales: dict[str, Scale] = {}
+    fixed: dict[str, None] = {}
+    for condition in suite.conditions:
+        if (plugin := condition.perturbation) is None:
+            continue
+        scale = Scale(condition.name, plugin)
+        if plugin.levels_only or len(set(scale.ends)) == 1:
+            fixed[scale.name] = None
+        elif scales.setdefault(scale.name, scale) != scale:
+            raise InputError(
+                f"{suite.file or 'suite'}: two perturbations with different options are named "
+                f"{scale.name}. Give one another name with `as`."
+            )
+    if not scales:
+        cause = f" ({abridge(fixed)}: levels only)" if fixed else ""
+        raise InputError(
+            f"{suite.file or 'suite'} has no perturbation with a range of strengths{cause}. "
+            "Add one to its `scenarios`."
+        )
+    return list(scales.values()), list(fixed)

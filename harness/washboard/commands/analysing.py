@@ -1,0 +1,116 @@
+"""What the analyses' commands share: their folder, and the suites that they write."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from washboard.analysis.study import Analysis, Study
+from washboard.api.errors import InputError
+from washboard.api.options import plain
+from washboard.commands.options import SuiteOptions, output_folder
+from washboard.plan import Plan
+from washboard.running.manifest import check_same_run, describe, fingerprint
+from washboard.running.runner import Runner
+from washboard.running.settings import Settings
+from washboard.store import MANIFEST, RECORDS, StoredRun, claim, write_file, write_manifest
+from washboard.suite.document import BUNDLED
+from washboard.suite.objects import DatasetObject, ModelObject
+from washboard.suite.suite import Suite
+
+REPORT, ANALYSIS = "report.html", "analysis.json"
+_EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
+
+
+@contextmanager
+def open_model(plan: Plan, settings: Settings) -> Iterator[Runner]:
+    """A runner without the suite's scenarios and gates, since an analysis chooses its own."""
+    with Runner.open(
+        plan.with_suite(replace(plan.suite, scenarios={}, gates=())), settings
+    ) as bare:
+        yield bare
+
+
+@contextmanager
+def open_study(
+    command: str, plan: Plan, settings: Settings, out: str | Path | None, *outputs: str
+) -> Iterator[Study]:
+    """Check the whole suite, and claim a folder. The study's own is inside that one."""
+    with open_model(plan, settings) as runner:
+        with runner.under(plan.suite.scenarios) as whole:
+            name = f"{plan.suite.name}-{command}"
+            folder = output_folder(out, name, fingerprint(describe(whole)))
+        rounds, manifest = folder / f"{command}-rounds", describe(runner)
+        with claim(folder):
+            files = (REPORT, ANALYSIS, MANIFEST, *outputs)
+            if not rounds.exists() and (taken := [one for one in files if (folder / one).exists()]):
+                raise InputError(
+                    f"{folder} is not from `{command}`, and has its own {taken[0]}. "
+                    "Use another --out."
+                )
+            if any(rounds.glob(f"*/{RECORDS}/*.parquet")):
+                check_same_run(StoredRun.open(rounds).manifest, manifest, folder)
+            write_manifest(rounds, manifest)
+            yield Study(runner, rounds)
+
+
+def write_analysis(folder: Path, result: Analysis, page: str) -> None:
+    write_file(folder / REPORT, page)
+    write_file(folder / ANALYSIS, result.model_dump_json(indent=1) + "\n")
+
+
+def write_json(file: Path, content: Mapping[str, Any]) -> None:
+    write_file(file, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def require_between(flag: str, value: int, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{flag} {value}: give {low} to {high}.")
+
+
+def write_suite(
+    file: Path, suite: Suite, options: SuiteOptions, description: str, scenarios: Mapping[str, Any]
+) -> None:
+    """A suite that extends `suite`, with other scenarios and whatever `options` changed in it."""
+    written = suite.as_written() | {"train": _training(suite)}
+    changed = {one.partition("=")[0].partition(".")[0].strip() for one in options.get("set", ())}
+    changed |= {key for key in ("model", "dataset", "plugins") if options.get(key) is not None}
+    notes = [
+        "The gates and baseline of the suite analysed were for other conditions: add your own."
+    ]
+    loaders = {"model": suite.require_model().model, "dataset": suite.dataset.dataset}
+    for key, loader in loaders.items():
+        if isinstance(loader, ModelObject | DatasetObject):
+            notes.append(f"The {key} was a Python object: pass it again, as {key}=...")
+            del written[key]["type"]
+    own = {
+        key: written.get(key, [] if key in {"metrics", "plugins"} else None)
+        for key in ("plugins", "task", "dataset", "model", "metrics", "seed", "train")
+        if key in changed or (suite.file is None and written.get(key) is not None)
+    }
+    parent = suite.file and (suite.file.stem if suite.file.parent == BUNDLED else str(suite.file))
+    document = {"extends": parent, "description": description, **own, "scenarios": dict(scenarios)}
+    document |= {"baseline": None, "gates": []}
+    text = yaml.dump(plain(document), Dumper=_Dumper, sort_keys=False, default_flow_style=None)
+    write_file(file, "".join(f"# {note}\n" for note in notes) + text)
+
+
+def _training(suite: Suite) -> dict[str, Any] | None:
+    if suite.train is None:
+        return None
+    keys = vars(suite.train).items()
+    return {key: one.as_written() if hasattr(one, "as_written") else one for key, one in keys}
+
+
+class _Dumper(yaml.SafeDumper):
+    """Also quotes text such as `1e3`, which suites read as a number and YAML 1.1 does not."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is yaml.ScalarNode and implicit[0] and _EXPONENT.fullmatch(value):
+            return "tag:yaml.org,2002:float"
+        return super().resolve(kind, value, implicit)

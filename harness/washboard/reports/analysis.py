@@ -1,0 +1,58 @@
+"""What the analyses' reports share."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text as Plain
+
+from washboard.analysis.study import Analysis
+from washboard.api.errors import abridge
+from washboard.reports import digest
+from washboard.reports.console import show_line, show_table
+from washboard.reports.page import Notice, Part, Table, Text
+from washboard.reports.text import counted, printable
+from washboard.scoring.results import MetricInfo
+
+MOST_ROWS = 12
+
+
+def scope(result: Analysis) -> str:
+    clean = result.clean
+    sentences = f"{clean.task}, {counted(clean.samples, 'sample')}.", digest.clean_score(clean)
+    return " ".join([*sentences, digest.floor(clean)]).strip()
+
+
+def notices(result: Analysis) -> list[Notice]:
+    return [Notice(finding) for finding in digest.warnings(result.clean)]
+
+
+def left_out(names: Sequence[str]) -> list[Text]:
+    return [Text(f"Left out, with levels only: {abridge(names, 20)}.")] if names else []
+
+
+def drop_unit(metric: MetricInfo) -> str:
+    return "points" if metric.unit == "%" else metric.unit
+
+
+def drop_title(metric: MetricInfo) -> str:
+    change, unit = "Drop" if metric.higher_is_better else "Rise", drop_unit(metric)
+    return f"{change} in {metric.title}" + (f" ({unit})" if unit else "")
+
+
+def strength(value: float) -> str:
+    """As a condition's id has it."""
+    return f"{value:.10g}"
+
+
+def show_parts(console: Console, result: Analysis, parts: Sequence[Part]) -> None:
+    """The tables and words among `parts`, then where the report is."""
+    show_line(console, f"{result.clean.name}: {scope(result)}", "bold")
+    for part in (*parts, *notices(result)):
+        if isinstance(part, Table):
+            console.print()
+            show_table(console, part, MOST_ROWS)
+            console.print()
+        elif isinstance(part, Text | Notice):
+            show_line(console, part.text, "yellow" if isinstance(part, Notice) else "")
+    if result.folder:
+        console.print(Plain(printable(f"Report: {result.folder / 'report.html'}")), soft_wrap=True)
