@@ -77,3 +77,9 @@ def test_comparison_has_the_papers_table_and_the_real_differences():
     assert ["single", "new", "-1.5", "(-3.5", "to", "+0.5)", "n/a"] in rows
     assert ["clean", "old", "71.5", "(69.5", "to", "73.5)", "none"] in rows
     assert ["single", "old", "71.5", "(69.5", "to", "73.5)", "new"] in rows
+
+
+def test_a_measure_stands_beside_its_target():
+    rows = printed(show_results, made_up.results(baseline=False)).splitlines()
+    assert next(row for row in rows if "Weakest" in row).split()[-3] == "Target"
+    assert next(row for row in rows if "fgsm@8" in row).split()[-2:] == ["8.00", "6.40"]

@@ -30,7 +30,7 @@ def comparison_page(comparison: Comparison) -> str:
         f"{name}: {finding}" for name, run in comparison.runs.items() for finding in run.findings
     ]
     warnings = [Notice(text) for text in [*_partial(comparison), *findings]]
-    method = f"Small figures and bands are intervals. {first.resampling}"
+    method = f"{first.resampling} They are shown as small figures and as bands."
     sections = [
         Section("Against the baseline", [*warnings, _summaries(comparison)]),
         Section("Ranking", [_ranking(comparison)]),
@@ -113,6 +113,8 @@ def _changes(name: str, run: Results) -> Table:
     ]
     columns = ["Condition", *digest.score_columns(run, digest.heading(run.metrics[run.headline]))]
     caption = f"{name} differs in {counted(len(changed), 'condition')}; worst change first."
+    if len(changed) > MOST_CHANGES:
+        caption += f" These are the first {MOST_CHANGES}."
     return Table(columns, rows, caption, fold=8)
 
 

@@ -5,7 +5,7 @@ from washboard.gallery import Gallery, Picture
 from washboard.reports import digest
 from washboard.reports.classes import classes_under
 from washboard.reports.page import Figure, Figures, Notice, Part, Section, Table, Text, Value
-from washboard.reports.text import counted, in_words, number, with_unit
+from washboard.reports.text import counted, with_unit
 from washboard.scoring.results import ConditionResult, Results
 
 
@@ -32,9 +32,9 @@ def condition_panels(results: Results, gallery: Gallery) -> dict[str, Section]:
 def _setting(result: ConditionResult) -> list[Part]:
     info = result.condition
     words = [f"level {info.level}"] if info.level else []
-    if info.id != CLEAN and (info.strength != info.level or result.measures):
-        words.append(f"{'target ' * bool(result.measures)}{info.unit} {info.strength:g}")
-    words += [f"{in_words(name)} {number(size)}" for name, size in result.measures.items()]
+    words += digest.measured(result)
+    if info.id != CLEAN and not result.measures and info.strength != info.level:
+        words.append(f"{info.unit or 'strength'} {info.strength:g}")
     parts: list[Part] = [Text(" · ".join(words))] if words else []
     if result.invalid:
         parts.append(Notice(f"Not finite: {counted(result.invalid, 'prediction')}."))
@@ -52,8 +52,9 @@ def _scores(results: Results, result: ConditionResult) -> Table:
 def _pictures(results: Results, gallery: Gallery, name: str) -> list[Part]:
     if (kept := gallery.conditions.get(name)) is None:
         return [Text("No pictures were kept for this condition.")]
-    titled = [("Example", kept.example)]
-    titled += [(f"Worst sample {rank}", picture) for rank, picture in enumerate(kept.worst, 1)]
+    titled = [(f"Worst sample {rank}", picture) for rank, picture in enumerate(kept.worst, 1)]
+    if kept.example not in kept.worst:
+        titled.insert(0, ("Example", kept.example))
     return [
         Figures(_side_by_side(results, gallery, name, picture), f"{title}: {picture.sample}")
         for title, picture in titled

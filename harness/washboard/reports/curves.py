@@ -7,7 +7,7 @@ from washboard.api.audit import CLEAN
 from washboard.reports import digest
 from washboard.reports.ladders import Ladder, ladders
 from washboard.reports.page import Chart, Charts, Part, Rule, Series, cell
-from washboard.reports.text import in_words, number
+from washboard.reports.text import in_words
 from washboard.scoring.results import ConditionResult, Results
 
 WIDE_RANGE = 16
@@ -78,14 +78,10 @@ def _series(
 ) -> Series:
     shown = [one for _, one in points]
     estimates = [(one.baseline if baseline else one.scores).get(name, digest.NONE) for one in shown]
-    labels = []
-    for result, estimate in zip(shown, estimates, strict=True):
-        score = cell(estimate, results.metrics[name].unit)
-        words = [f"{'baseline, ' * baseline}{result.condition.id}: {score.text}"]
-        words += [f" ({score.note})"] if score.note else []
-        if not baseline:
-            words += [f", {in_words(key)} {number(size)}" for key, size in result.measures.items()]
-        labels.append("".join(words))
+    labels = [
+        "baseline, " * baseline + digest.tooltip(result, cell(estimate, results.metrics[name].unit))
+        for result, estimate in zip(shown, estimates, strict=True)
+    ]
     return Series(
         title,
         [x for x, _ in points],

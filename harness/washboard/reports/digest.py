@@ -8,7 +8,7 @@ import numpy as np
 from washboard.api.audit import CLEAN
 from washboard.api.errors import abridge
 from washboard.reports.page import Cell, Table, Tone, Value, cell
-from washboard.reports.text import counted, in_words, interval, prose, with_unit
+from washboard.reports.text import counted, in_words, interval, number, prose, with_unit
 from washboard.scoring.results import (
     ConditionResult,
     Estimate,
@@ -21,6 +21,7 @@ from washboard.scoring.results import (
 
 TONES: dict[Status, Tone] = {"failed": "bad", "inconclusive": "unsure", "passed": "good"}
 NONE = Estimate()
+_ROUNDING = 1e-9
 
 
 def scope(results: Results) -> str:
@@ -96,14 +97,16 @@ def changed(results: Results) -> list[ConditionResult]:
     moved = [
         (merit(change, metric), result)
         for result in results.conditions.values()
-        if (change := result.change.get(results.headline, NONE).value)
+        if abs(change := result.change.get(results.headline, NONE).value or 0) > _ROUNDING
     ]
     return [result for _, result in sorted(moved, key=lambda pair: pair[0])]
 
 
 def change_tone(change: Estimate, metric: MetricInfo) -> Tone:
     """Good or bad only where the interval leaves out zero."""
-    if change.low is None or change.high is None or change.low <= 0 <= change.high:
+    if change.low is None or change.high is None:
+        return ""
+    if change.low <= _ROUNDING and change.high >= -_ROUNDING:
         return ""
     return "good" if merit(change.low, metric) > 0 else "bad"
 
@@ -128,22 +131,41 @@ def compared(results: Results) -> bool:
     return any(result.change for result in results.conditions.values())
 
 
+def target(result: ConditionResult) -> float | None:
+    """The strength that was asked for, where its effect was measured. A chain has none."""
+    return result.condition.strength if result.measures and result.condition.unit else None
+
+
+def measured(result: ConditionResult) -> list[str]:
+    """`target epsilon 8`, `effective epsilon 6.30`"""
+    asked = [] if (size := target(result)) is None else [f"target {result.condition.unit} {size:g}"]
+    return asked + [f"{in_words(name)} {number(size)}" for name, size in result.measures.items()]
+
+
+def tooltip(result: ConditionResult, shown: Cell) -> str:
+    score = f"{result.condition.id}: {shown.text}" + (f" ({shown.note})" if shown.note else "")
+    return ", ".join([score, *measured(result)])
+
+
 def link(condition: str) -> Cell:
     return Cell(condition, opens=condition)
 
 
 def condition_table(results: Results, title: str, shown: Sequence[ConditionResult]) -> Table:
     measures = list(dict.fromkeys(name for result in shown for name in result.measures))
+    targeted = any(map(target, shown))
     scores = score_columns(results, heading(results.metrics[results.headline]))
     rows: list[list[Value]] = [
         [
             link(result.condition.id),
             *score_cells(results, result, results.headline),
+            *([target(result) or ""] if targeted else []),
             *(result.measures.get(name, "") for name in measures),
         ]
         for result in shown
     ]
-    return Table([title, *scores, *(in_words(name).capitalize() for name in measures)], rows)
+    extra = ["Target"] * targeted + [in_words(name).capitalize() for name in measures]
+    return Table([title, *scores, *extra], rows)
 
 
 def scenario_table(results: Results) -> Table:

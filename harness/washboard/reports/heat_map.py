@@ -8,7 +8,7 @@ from washboard.api.audit import CLEAN
 from washboard.reports import digest
 from washboard.reports.ladders import Ladder, ladders
 from washboard.reports.page import cell
-from washboard.reports.text import in_words, number
+from washboard.reports.text import number
 from washboard.scoring.results import ConditionResult, Results
 
 SHADES = 5
@@ -62,12 +62,10 @@ def heat_map(results: Results, name: str, *, change: bool = False) -> HeatMap:
         key = result.condition.id
         estimate = (result.change if change else result.scores).get(name)
         shown, status = cell(estimate, metric.unit, signed=change), gates.get(key, "")
-        words = [f"{key}: {shown.text}" + (f" ({shown.note})" if shown.note else "")]
-        words += [f"{in_words(what)} {number(size)}" for what, size in result.measures.items()]
-        words += [f"gate {status}"] if status else []
+        label = digest.tooltip(result, shown) + (f", gate {status}" if status else "")
         steps = SHADES * abs(merits[key]) / span if span else 0
         shade = int(math.copysign(math.ceil(steps) if change else round(steps), merits[key]))
-        return Square(key, shown.text, ", ".join(words), shade, status)
+        return Square(key, shown.text, label, shade, status)
 
     groups: dict[tuple[str, str], list[Ladder]] = defaultdict(list)
     for ladder in ladders(results):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from washboard.api.audit import CLEAN
+from washboard.reports.digest import target
 from washboard.scoring.results import ConditionResult, Results
 
 
@@ -44,7 +45,8 @@ def _ladder(group: list[ConditionResult], scenario: str) -> Ladder:
     first = group[0].condition
     steps = {result.condition.strength: result for result in group}
     # What is measured is compared with its target, so there the strength is what counts.
-    by_strength = first.level is None or (bool(group[0].measures) and len(steps) == len(group))
+    targeted = target(group[0]) is not None and len(steps) == len(group)
+    by_strength = first.level is None or targeted
     if not by_strength:
         steps = {result.condition.level or 0: result for result in group}
     unit = first.unit if by_strength else None

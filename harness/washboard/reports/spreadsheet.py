@@ -21,8 +21,8 @@ def scores_csv(results: Results) -> str:
     columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
     file = io.StringIO()
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    writer.writerow(map(inert, columns))
+    writer.writerows([inert(row.get(name)) for name in columns] for row in rows)
     return file.getvalue()
 
 
@@ -50,7 +50,7 @@ def _scores(scored: Scored) -> Iterator[dict[str, Any]]:
         }
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     if not isinstance(value, str):
         return value
