@@ -1,8 +1,10 @@
-import os
 from pathlib import Path
 
 import pytest
 
+from support import Project, unavailable
+
+pytest_plugins = ["pytester"]
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -10,6 +12,10 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 def shared():
     """The folder of real data, models and expected scores, which is not part of the project."""
     if not SHARED.is_dir():
-        stop = pytest.fail if os.environ.get("WASHBOARD_REQUIRE_ALL") else pytest.skip
-        stop("needs the real data and models in ../shared")
+        unavailable("needs the real data and models in ../shared")
     return SHARED
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "my project")

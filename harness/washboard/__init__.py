@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from washboard.api.audit import CLEAN, Audit, ConditionInfo, Evidence
-from washboard.api.code import Code
+from washboard.api.code import Code, CodeReference
 from washboard.api.dataset import Data, Dataset, Sample
 from washboard.api.errors import (
     InputError,
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from washboard.commands.explain import explain
     from washboard.commands.finished import check, compare, report
     from washboard.commands.limits import limits
+    from washboard.commands.init import init
     from washboard.commands.merge import merge
     from washboard.commands.monitor import monitor_evaluate, monitor_fit, monitor_predict, open_monitor
     from washboard.commands.pictures import export, preview
@@ -67,6 +68,7 @@ _LAZY = {
     "Results": "scoring.results",
     "baseline": "commands.run",
     "export": "commands.pictures",
+    "init": "commands.init",
     "merge": "commands.merge",
     "monitor_evaluate": "commands.monitor",
     "monitor_fit": "commands.monitor",

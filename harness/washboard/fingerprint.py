@@ -71,7 +71,12 @@ def _module_digest(module: str) -> str:
 
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, BaseModel):
-        return {name: getattr(value, name) for name in type(value).model_fields}
+        # Without the defaults, a baseline still matches after a plugin gains an option.
+        given = {name: getattr(value, name) for name in value.model_fields_set}
+        fields = type(value).model_fields
+        return {
+            name: one for name, one in given.items() if (one == fields[name].default) is not True
+        }
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return {}
@@ -79,7 +84,9 @@ def _fields(value: Any) -> dict[str, Any]:
 
 def _pieces(value: Any) -> Iterator[bytes | memoryview]:
     torch = sys.modules.get("torch")
-    if value is None or isinstance(value, bool | int | float | bytes | Enum | range | slice):
+    if isinstance(value, float):
+        yield float.__repr__(value).removesuffix(".0").encode()  # 1 and 1.0 are one value
+    elif value is None or isinstance(value, int | bytes | Enum | range | slice):
         yield repr(value).encode()
     elif isinstance(value, str):
         yield b"'" + value.encode(errors="backslashreplace")

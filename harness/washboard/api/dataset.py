@@ -44,10 +44,17 @@ class Dataset(Plugin):
     kind = "dataset"
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that it serves; empty for any."""
+    settles: ClassVar[tuple[str, ...]] = ()
+    """The task's keys that the format fixes, so that `washboard init` does not ask for them."""
 
     every: PositiveInt = Field(1, description="Keep every n-th sample.")
     resize: PositiveInt | None = Field(None, description="The shorter side, before perturbing.")
     crop: PositiveInt | None = Field(None, description="A centred square, after that resize.")
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        """For `washboard init`: the options that read this file or folder, if it is of this format."""
+        return None
 
     def read(self) -> Data:
         """List every sample, without decoding images. `every`, `resize` and `crop` come later."""

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 import PIL.ImageOps
 from numpy.typing import NDArray
 
@@ -30,6 +31,7 @@ def size_of(image: Array) -> Size:
 @contextmanager
 def open_image(path: Path) -> Iterator[PIL.Image.Image]:
     """Open a file with Pillow. A damaged or oversized one is an input error that names it."""
+    PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries switch it on for everyone
     try:
         with PIL.Image.open(path) as picture:
             if picture.width * picture.height > MAX_PIXELS:

@@ -59,6 +59,15 @@ class Model(Plugin, Preprocessing):
     output: int | str | None = Field(None, description="The key or index of the output to use.")
     postprocess: Code | None = Field(None, description="A function applied to that output.")
 
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        """For `washboard init`: the options that load a path or name, if this loader can.
+
+        By default it takes `NAME:ID`, such as `timm:resnet18`, if it has the option `id`.
+        """
+        name, _, identifier = source.partition(":")
+        return {"id": identifier} if name == cls.name and "id" in cls.model_fields else None
+
     def load(self, task: str, device: str) -> Network:
         """Load the model for the task of that name. `device` is `auto`, `cpu`, `cuda:0`..."""
         raise NotImplementedError(f"{type(self).__name__} must define load()")

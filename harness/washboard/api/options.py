@@ -1,8 +1,7 @@
 """Validated options, and the kinds of value that a suite can give them."""
 
-import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
@@ -11,6 +10,9 @@ from washboard.api.errors import InputError
 
 class Options(BaseModel):
     """A frozen group of suite keys. An unknown key is an error."""
+
+    asks: ClassVar[dict[str, bool]] = {}
+    """The keys that `washboard init` asks for, and whether each needs an answer."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -43,15 +45,13 @@ def locate(value: object) -> Path:
 
 def read_text(path: Path) -> str:
     """A user's text file, in any of the encodings that editors and spreadsheets save."""
-    from charset_normalizer import from_path
+    from bs4 import UnicodeDammit
 
     try:
-        decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
-    if (best := decoded.best()) is None:
-        raise InputError(f"{path}: this is not text. Save it as UTF-8.")
-    return str(best)
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def _existing(value: object) -> Path:
@@ -78,7 +78,9 @@ def plain(value: Any) -> Any:
 ExistingPath = Annotated[Path, BeforeValidator(_existing)]
 """A file or folder, relative to the suite that names it. A run's fingerprint covers its content."""
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_names, json_schema_input_type=list[str | int] | str)
+]
 """A list of names, or the path of a file with one on each line."""
 
 Arguments = Annotated[dict[str, Any], BeforeValidator(plain)]

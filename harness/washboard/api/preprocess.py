@@ -59,19 +59,23 @@ class Preprocessing(Options):
     stretch: tuple[PositiveInt, PositiveInt] | None = Field(
         None, description="Or resize to this height and width, before taking the centre."
     )
-    height: PositiveInt | None = None
-    width: PositiveInt | None = None
-    interpolation: Interpolation = "linear"
+    height: PositiveInt | None = Field(None, description="Of the input. By default, the image's.")
+    width: PositiveInt | None = Field(None, description="Of the input. By default, the image's.")
+    interpolation: Interpolation = Field(
+        "linear", description="OpenCV's linear, area or cubic, or pillow_linear or pillow_cubic."
+    )
     letterbox: int | None = Field(
         None, ge=0, le=255, strict=True, description="Keep the aspect; pad with this grey."
     )
-    color: Literal["rgb", "bgr", "yuv"] = "rgb"
-    scale: Annotated[float, BeforeValidator(_multiplier)] = Field(
-        1 / 255, description="Multiplies the values, which are 0 to 255."
+    color: Literal["rgb", "bgr", "yuv"] = Field("rgb", description="rgb, bgr or yuv.")
+    scale: Annotated[float, BeforeValidator(_multiplier, json_schema_input_type=float | str)] = (
+        Field(1 / 255, description="Multiplies the values, which are 0 to 255.")
     )
-    mean: float | tuple[float, float, float] = 0
-    std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] = 1
-    layout: Literal["nchw", "nhwc"] = "nchw"
+    mean: float | tuple[float, float, float] = Field(0, description="Subtracted after `scale`.")
+    std: PositiveFloat | tuple[PositiveFloat, PositiveFloat, PositiveFloat] = Field(
+        1, description="Divides after `mean`."
+    )
+    layout: Literal["nchw", "nhwc"] = Field("nchw", description="nchw or nhwc.")
 
     @model_validator(mode="before")
     @classmethod
@@ -104,8 +108,12 @@ class Preprocessing(Options):
 
     def linear_part(self, view: View) -> tuple[Array, Array, Array]:
         """The row, column and colour matrices that `change` takes."""
-        colour = 255 * self._normalisation[0][:, None] * _COLOURS[self.color][1]
-        return *view.matrices, colour.astype(np.float32)
+        return *view.matrices, self.colour
+
+    @property
+    def colour(self) -> Array:
+        """3x3: what a change of the full range in R, G and B adds to the input's channels."""
+        return (255 * self._normalisation[0][:, None] * _COLOURS[self.color][1]).astype(np.float32)
 
     @staticmethod
     def change(delta: Any, rows: Any, columns: Any, colour: Any) -> Any:

@@ -23,6 +23,10 @@ Out = Annotated[Path | None, typer.Option(help="The output folder. By default, u
 Plugins = Annotated[
     list[Path] | None, typer.Option("--plugin", help="A Python file that offers plugins.")
 ]
+Baseline = Annotated[
+    str | None, typer.Option(help="A run, a baseline file, or a published baseline's name.")
+]
+Gated = Annotated[bool, typer.Option(help="Apply the gates, and the suite's baseline.")]
 AllowInconclusive = Annotated[
     bool, typer.Option("--allow-inconclusive", help="Let an inconclusive gate pass.")
 ]

@@ -1,13 +1,23 @@
 """The commands on finished runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
 import washboard as wb
-from washboard.cli.app import AllowInconclusive, Plugins, RunArgument, app, conclude, say
+from washboard.cli.app import (
+    AllowInconclusive,
+    Baseline,
+    Gated,
+    Plugins,
+    RunArgument,
+    app,
+    conclude,
+    say,
+    with_suite_options,
+)
 
 PANEL = "Finished runs"
 
@@ -15,7 +25,7 @@ PANEL = "Finished runs"
 @app.command(rich_help_panel=PANEL)
 def check(
     run: RunArgument,
-    baseline: Annotated[str | None, typer.Option(help="A run or a baseline file.")] = None,
+    baseline: Baseline = None,
     gate: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,11 +53,16 @@ def check(
 
 
 @app.command(rich_help_panel=PANEL)
+@with_suite_options
 def baseline(
-    run: RunArgument, out: Annotated[Path, typer.Option(help="The file to write or update.")]
+    source: Annotated[str, typer.Argument(help="A suite to run, or a finished run's folder.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. By default, the suite's `baseline`.")
+    ] = None,
+    **options: Any,
 ) -> None:
-    """Save a run as one small file to commit."""
-    file = wb.baseline(run, out)
+    """Write or update a baseline: one small file to commit."""
+    file = wb.baseline(source, out, **options)
     say(f"Wrote {file} ({file.stat().st_size / 1000:,.0f} kB).")
 
 
@@ -76,3 +91,24 @@ def report(run: RunArgument, plugins: Plugins = None) -> None:
     from washboard.reports.console import show_results
 
     show_results(Console(), wb.report(run, plugins=plugins or ()))
+
+
+@app.command(rich_help_panel=PANEL)
+def merge(
+    runs: Annotated[list[Path], typer.Argument(help="The shards' folders.")],
+    out: Annotated[Path, typer.Option(help="The folder for the whole run.")],
+    baseline: Baseline = None,
+    gates: Gated = True,
+    allow_inconclusive: AllowInconclusive = False,
+    plugins: Plugins = None,
+) -> None:
+    """Join the shards of a run, then score and gate it."""
+    results = wb.merge(
+        *runs,
+        out=out,
+        baseline=baseline,
+        gates=gates,
+        allow_inconclusive=allow_inconclusive,
+        plugins=plugins or (),
+    )
+    conclude(results)

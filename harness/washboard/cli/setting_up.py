@@ -1,6 +1,10 @@
 """The commands that help to write a suite."""
 
+import json
+import shlex
+import sys
 from itertools import groupby
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -42,3 +46,37 @@ def validate(suite: SuiteArgument, **options: Any) -> None:
         f"{valid.name} is valid: {valid.task}, {valid.samples:,} samples, "
         f"{len(valid.conditions):,} conditions, scored by {', '.join(valid.metrics)}."
     )
+
+
+@app.command(rich_help_panel=PANEL)
+def schema(plugins: Plugins = None) -> None:
+    """Print the JSON Schema of a suite, for editors."""
+    print(json.dumps(wb.schema(plugins=plugins or ()), indent=1))
+
+
+@app.command(rich_help_panel=PANEL)
+def init(
+    model: Annotated[
+        str,
+        typer.Option(
+            prompt=True, help="A model's file, net.py:Net, or a name such as timm:resnet18."
+        ),
+    ],
+    dataset: Annotated[Path, typer.Option(prompt=True, help="A dataset's folder or label file.")],
+    out: Annotated[Path, typer.Option(help="The suite to write.")] = Path("suite.yaml"),
+    set: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY.PATH=VALUE", help="An answer, such as model.unit=degrees."),
+    ] = None,
+    plugins: Plugins = None,
+) -> None:
+    """Write a commented suite for a model and a dataset, asking for what they do not tell."""
+
+    def ask(question: str) -> str:
+        print(question, end="\n> ", flush=True)
+        return sys.stdin.readline()
+
+    file = wb.init(model, dataset, out=out, set=set or (), plugins=plugins or (), ask=ask)
+    say(f"Wrote {file}")
+    validate(suite=str(file))
+    say(f"Next: washboard run {shlex.quote(str(out))}")

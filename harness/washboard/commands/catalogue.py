@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -13,7 +14,7 @@ from washboard.api.errors import InputError, suggest
 from washboard.api.plugin import Plugin
 from washboard.api.task import Task
 from washboard.registry import Registry
-from washboard.suite.document import BUNDLED, bundled_names, read_yaml
+from washboard.suite.document import BUNDLED, bundled_names, parse
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def list_plugins(
         for cls in Registry(plugins).all(Plugin)
     ]
     entries += [
-        Entry("suite", name, str(read_yaml(BUNDLED / f"{name}.yaml").get("description", "")))
+        Entry("suite", name, _description(BUNDLED / f"{name}.yaml"))
         for name in bundled_names()
     ]
     entries.sort(key=lambda entry: entry.kind)
@@ -43,6 +44,10 @@ def list_plugins(
         return chosen
     known = {word for entry in entries for word in (entry.kind, entry.name)}
     raise InputError(f"There is no kind or plugin '{only}'. {suggest(only, known)}")
+
+
+def _description(suite: Path) -> str:
+    return str(parse(suite.read_text("utf-8"), suite).get("description", ""))
 
 
 def details(plugin: type[Plugin]) -> dict[str, str]:
@@ -71,3 +76,10 @@ def describe_options(options: type[BaseModel]) -> dict[str, str]:
             ending = "" if field.description else "Optional."
         described[field.alias or name] = f"{field.description or ''} {ending}".strip()
     return described
+
+
+def schema(*, plugins: Iterable[str | Path | type[Plugin]] = ()) -> dict[str, Any]:
+    """The JSON Schema of a suite, with the installed plugins and these."""
+    from washboard.suite.schema import suite_schema
+
+    return suite_schema(Registry(plugins))

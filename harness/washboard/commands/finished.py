@@ -25,7 +25,7 @@ Files: TypeAlias = Iterable[str | Path]
 
 def report(run: RunSource, *, plugins: Files = ()) -> Results:
     """Score a run's records again and render its reports."""
-    stored = _folder(run)
+    stored = open_folder(run)
     with claim(stored.path):
         return publish(scorer_of(stored, registry_of(stored, plugins)))
 
@@ -39,7 +39,7 @@ def check(
     plugins: Files = (),
 ) -> Results:
     """Gate a finished run, by `gates` or else its suite's, and update its reports."""
-    stored = _folder(run)
+    stored = open_folder(run)
     require_complete(stored)
     registry, manifest = registry_of(stored, plugins), stored.manifest
     against = open_baseline(baseline, manifest, registry) if baseline else _own(stored, registry)
@@ -59,8 +59,7 @@ def check(
     return results
 
 
-def baseline(run: RunSource, out: str | Path) -> Path:
-    """Save a finished run as one small file to commit, or update that file."""
+def save_baseline(run: RunSource, out: str | Path) -> Path:
     stored, file = StoredRun.open(_path(run)), Path(out).expanduser()
     require_complete(stored)
     if file.exists():
@@ -152,7 +151,7 @@ def _path(run: RunSource) -> Path:
     return Path(str(run.folder if isinstance(run, Results) else run)).expanduser()
 
 
-def _folder(run: RunSource) -> StoredRun:
+def open_folder(run: RunSource) -> StoredRun:
     if (stored := StoredRun.open(_path(run))).path.is_file():
         raise InputError(f"{stored.path} is a baseline file. Give a run's folder.")
     return stored

@@ -1,12 +1,15 @@
-"""`run` and `validate`."""
+"""`run`, `baseline` and `validate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from washboard.commands.finished import attach, publish, scorer_of, with_gating
+from washboard.api.errors import InputError
+from washboard.commands.finished import attach, publish, save_baseline, scorer_of, with_gating
 from washboard.commands.options import SuiteOptions, output_folder, prepare
 from washboard.gallery import GALLERY
+from washboard.running.cluster import on_cluster
 from washboard.running.manifest import describe, fingerprint
 from washboard.running.pictures import draw_gallery
 from washboard.running.recording import record, start
@@ -26,11 +29,13 @@ def run(
     gates: bool = True,
     allow_inconclusive: bool = False,
     shard: str | None = None,
+    ray: str | None = None,
     **options: Unpack[SuiteOptions],
 ) -> Results:
     """Evaluate a model under a suite's conditions, and write the reports. Resumes in `out`.
 
-    A gate that fails does not raise: see the result's `verdict`.
+    A gate that fails does not raise: see the result's `verdict`. Without `gates`, the suite's own
+    baseline is left out too.
     """
     plan, settings = prepare(suite, options)
     registry, part = plan.suite.registry, Shard.parse(shard)
@@ -39,7 +44,7 @@ def run(
         against = None
         if part.count > 1:
             manifest.shard = (part.index, part.count)
-        elif source := baseline or plan.suite.baseline:
+        elif source := baseline or (plan.suite.baseline if gates else None):
             against = open_baseline(source, manifest, registry)
         declared = plan.suite.gates if gates else None
         manifest = with_gating(manifest, against, declared, allow_inconclusive, plan.metrics[0])
@@ -48,11 +53,30 @@ def run(
         with claim(folder):
             start(folder, manifest)
             attach(folder, against)
-            scorer = scorer_of(record(runner, folder, part), registry)
-            if scorer.run.complete and not (folder / GALLERY).exists():
-                gallery = draw_gallery(runner, scorer.per_sample)
+            execute = partial(on_cluster, runner, ray) if ray else None
+            scorer = scorer_of(record(runner, folder, part, execute), registry)
+            if not (folder / GALLERY).exists():
+                finished = replace(runner, plan=plan.take(scorer.run.finished.tolist()))
+                gallery = draw_gallery(finished, scorer.per_sample)
                 write_file(folder / GALLERY, gallery.model_dump_json())
             return publish(scorer)
+
+
+def baseline(
+    source: SuiteSource | Results, out: str | Path | None = None, **options: Unpack[SuiteOptions]
+) -> Path:
+    """Write or update a baseline file, from a finished run or by running a suite.
+
+    For a suite, `out` defaults to the file that its `baseline` names.
+    """
+    if isinstance(source, Results) or (isinstance(source, str | Path) and Path(source).is_dir()):
+        if out is None:
+            raise InputError("Name the baseline file with --out, such as baseline.parquet.")
+        return save_baseline(source, out)
+    file = out or prepare(source, options)[0].suite.baseline
+    if not file or not (out or isinstance(file, Path)):
+        raise InputError("Give --out, or add `baseline: baseline.parquet` to the suite.")
+    return save_baseline(run(source, gates=False, **options), file)
 
 
 @dataclass(frozen=True)

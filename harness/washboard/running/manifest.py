@@ -45,7 +45,6 @@ def describe(runner: Runner) -> Manifest:
             "The model gave two different answers for the same images, so its scores vary from "
             "run to run. If it was exported in training mode, export it again after .eval()."
         )
-    perturbations = [condition.perturbation for condition in suite.conditions]
     groups = [sample.group for sample in plan.samples]
     return Manifest(
         name=suite.name,
@@ -60,17 +59,23 @@ def describe(runner: Runner) -> Manifest:
         samples=plan.ids,
         groups=groups if any(group is not None for group in groups) else None,
         sequence=plan.sequence,
-        fingerprints=Fingerprints(
-            model=digest_or_none(suite.model, subject.preprocessing, subject.network.identity),
-            data=data,
-            conditions=digest_or_none({one.id: one for one in suite.conditions}),
-            task=digest_or_none(task, plan.against_clean),
-            plugins=code_digest(task, suite.dataset, suite.model, perturbations),
-        ),
+        fingerprints=fingerprints(runner, data),
         versions=_versions(),
         device=runner.subject.network.device,
         findings=findings,
         replay=answers.tolist(),
+    )
+
+
+def fingerprints(runner: Runner, data: str | None) -> Fingerprints:
+    suite, subject = runner.plan.suite, runner.subject
+    perturbations = [condition.perturbation for condition in suite.conditions]
+    return Fingerprints(
+        model=digest_or_none(suite.model, subject.preprocessing, subject.network.identity),
+        data=data,
+        conditions=digest_or_none({one.id: one for one in suite.conditions}),
+        task=digest_or_none(subject.task, runner.plan.against_clean),
+        plugins=code_digest(subject.task, suite.dataset, suite.model, perturbations),
     )
 
 

@@ -6,7 +6,7 @@ not be pickled, and no process can be left behind.
 
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -41,7 +41,7 @@ def one_thread_each() -> Iterator[None]:
 
 def in_parallel(
     work: Callable[[Item], Iterable[Result]], items: Iterable[Item], workers: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield what `work` yields for each item, as it comes.
 
     After a failure the other workers stop, what they had finished is still yielded, and then the

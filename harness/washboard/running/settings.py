@@ -33,6 +33,13 @@ class Shard:
     index: int = 1
     count: int = 1
 
+    def positions(self, samples: int) -> range:
+        if samples < self.count:
+            raise InputError(
+                f"--shard: {samples} samples cannot make {self.count} shards. Use fewer."
+            )
+        return range(samples * (self.index - 1) // self.count, samples * self.index // self.count)
+
     @classmethod
     def parse(cls, text: str | None) -> "Shard":
         index, _, count = (text or "1/1").partition("/")

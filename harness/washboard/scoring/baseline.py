@@ -22,12 +22,17 @@ def open_baseline(source: str | Path | Results, manifest: Manifest, registry: Re
                 f"Put {published.metric} first in `metrics`."
             )
         return published()
+    if not Path(source).expanduser().exists():
+        raise InputError(
+            f"The baseline {source} does not exist. Check the path, or make it with "
+            "`washboard baseline SUITE`."
+        )
     baseline = StoredRun.open(Path(source).expanduser())
     require_complete(baseline)
     if difference := _mismatch(baseline.manifest, manifest):
         raise InputError(
             f"The baseline {source} cannot be compared with this run: {difference}. Run both with "
-            "the same suite and --limit, or update it with `washboard baseline RUN --out FILE`."
+            "the same suite and --limit, or update it with `washboard baseline`."
         )
     return baseline
 

@@ -54,7 +54,9 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
             if summary.name in used
         },
         baseline_summaries=[
-            one.name for one in scorer.registry.all(Summary) if one.needs_baseline and one.name in used
+            one.name
+            for one in scorer.registry.all(Summary)
+            if one.needs_baseline and one.name in used
         ],
         conditions=conditions,
         scenarios=scenarios,

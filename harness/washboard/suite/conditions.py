@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -144,6 +144,7 @@ def expand_scenarios(sections: Sections, scenarios: Any) -> dict[str, tuple[Cond
             f"{where(scenarios)}: `scenarios` maps names to lists, as in `weather: [fog, snow]`."
         )
     known: dict[str, Condition] = {}
+    plugins: dict[str, Perturbation | None] = {}
     expanded = {}
     for scenario, entries in scenarios.items():
         if not entries or scenario == CLEAN:
@@ -154,6 +155,11 @@ def expand_scenarios(sections: Sections, scenarios: Any) -> dict[str, tuple[Cond
         members = {}
         for entry in entries if isinstance(entries, list | tuple) else [entries]:
             for condition in expand(sections, entry):
+                # One instance for equal entries, so that their strengths share work.
+                if (
+                    first := plugins.setdefault(condition.name, condition.perturbation)
+                ) == condition.perturbation:
+                    condition = replace(condition, perturbation=first)
                 if known.setdefault(condition.id, condition) != condition:
                     raise InputError(
                         f"{where(entry)}: two different conditions have the id {condition.id}. "

@@ -40,14 +40,9 @@ class Gate(Options):
 
     def targets(self, conditions: Collection[str], scenarios: Collection[str]) -> list[str]:
         """The scenarios, or else the conditions, that it applies to."""
-        known, pattern = (
-            (scenarios, self.scenario) if self.scenario else (conditions, self.condition)
-        )
-        if pattern in known:
-            return [str(pattern)]
-        if matches := [name for name in known if fnmatchcase(name, pattern or "*")]:
-            return matches
-        raise InputError(f"the gate {self} matches nothing. {suggest(str(pattern), known)}")
+        if self.scenario:
+            return matching(self.scenario, scenarios, f"the gate {self}")
+        return matching(self.condition or "*", conditions, f"the gate {self}")
 
     def check_metric(self, metrics: Collection[str], summaries: Collection[str]) -> None:
         if self.metric is None or self.metric in metrics:
@@ -59,6 +54,14 @@ class Gate(Options):
             raise InputError(
                 f"the gate {self} is on a summary: give it `scenario`, and `min` or `max`."
             )
+
+
+def matching(pattern: str, known: Collection[str], asker: str) -> list[str]:
+    if pattern in known:
+        return [pattern]
+    if matches := [name for name in known if fnmatchcase(name, pattern)]:
+        return matches
+    raise InputError(f"{asker} matches nothing. {suggest(pattern, known)}")
 
 
 def read_gates(entries: Any) -> tuple[Gate, ...]:

@@ -43,20 +43,21 @@ def read_table(
 ) -> list[Row]:
     """The named columns of each row.
 
-    A file with no header row is read with `headerless` as its header, if it has that many columns.
+    A file that starts with an image's name has no header row; `headerless` stands in for it.
     """
     text = wb.read_text(path)
     delimiter, header_line, header = _layout(path, text, list(columns.values()), headerless)
     places = {name: _position(path, one, header) for name, one in columns.items()}
+    width = max(index + 1 for index, name in enumerate(header) if name)
     rows = []
     for line, cells in _rows(path, text, delimiter):
         if line <= header_line or cells == header:
             continue
         place = f"{path}, row {line}"
-        if any(cells[len(header) :]):
+        if any(cells[width:]):
             raise wb.InputError(
-                f"{place}: there are {len(cells)} cells for {len(header)} columns. Quote a value "
-                f"that holds {delimiter!r}, and write decimals with a point."
+                f"{place}: there are {len(cells)} cells for {width} columns. Quote a value "
+                f"that holds {delimiter!r}, write decimals with a point, or name every column."
             )
         cells += [""] * (len(header) - len(cells))
         rows.append(Row(place, {name: cells[at] for name, at in places.items() if at is not None}))
@@ -102,7 +103,7 @@ def _layout(
     first = tops[delimiter][0][1]
     if not named:
         return delimiter, 0, [str(index) for index in range(len(first))]
-    if len(first) == len(headerless) and Path(first[0]).suffix.lower() in wb.IMAGE_SUFFIXES:
+    if len(first) >= len(headerless) > 0 and Path(first[0]).suffix.lower() in wb.IMAGE_SUFFIXES:
         return delimiter, 0, list(headerless)
     line, widest = max((row for top in tops.values() for row in top[:5]), key=lambda r: len(r[1]))
     lost = next((column for column in named if not column.matches(widest)), named[0])

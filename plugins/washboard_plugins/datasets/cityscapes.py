@@ -1,7 +1,8 @@
 """The Cityscapes layout (Cordts et al., CVPR 2016)."""
 
 from dataclasses import replace
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -20,11 +21,16 @@ class Cityscapes(wb.Dataset):
     """Cityscapes as it is downloaded, scored on its 19 training classes."""
 
     name = "cityscapes"
+    settles = ("classes", "ignore")
     tasks = ("segmentation",)
 
     path: wb.ExistingPath = Field(description="The folder that holds leftImg8bit and gtFine.")
     split: str = "val"
     annotations: Literal["gtFine", "gtCoarse"] = "gtFine"
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        return {"path": path} if (path / "leftImg8bit").is_dir() else None
 
     def read(self) -> wb.Data:
         images = by_stem(self.path / "leftImg8bit" / self.split, "_leftImg8bit")

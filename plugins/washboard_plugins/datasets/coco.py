@@ -31,6 +31,14 @@ class Coco(wb.Dataset):
     )
     orientation: Orientation = "auto"
 
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        if path.suffix.lower() != ".json" or path.name in {"manifest.json", "meta.json"}:
+            return None
+        root, split = path.parent.parent, path.stem.rpartition("_")[2]
+        usual = (root / split, root / "images" / split, path.parent / "images", path.parent)
+        return {"path": path, "images": next(folder for folder in usual if folder.is_dir())}
+
     def read(self) -> wb.Data:
         document = self._document()
         names = {}

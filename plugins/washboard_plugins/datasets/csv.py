@@ -1,5 +1,8 @@
 """A table of images and labels."""
 
+from pathlib import Path
+from typing import Any
+
 from pydantic import Field, NonNegativeInt
 
 import washboard as wb
@@ -43,6 +46,14 @@ class Csv(LabelTable):
         None, description="A name or a position from 0. The cells may leave out the extension."
     )
     sequence: bool = Field(False, description="Whether the rows are consecutive frames.")
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        tables = [one for one in (path, *path.glob("*")) if one.suffix.lower() in {".csv", ".tsv"}]
+        if len(tables) != 1 or tables[0].name == "driving_log.csv":
+            return None
+        folders = {image.parent for image in wb.list_images(tables[0].parent)}
+        return {"path": tables[0]} | ({"images": folders.pop()} if len(folders) == 1 else {})
 
     def read(self) -> wb.Data:
         columns = {"image": Column("image_column", self.image_column, _IMAGE_NAMES)}

@@ -24,14 +24,23 @@ def _lines(file: Path) -> Iterator[tuple[str, str]]:
             yield f"{file}, line {number}", text
 
 
+def _holding(path: Path, name: str) -> dict[str, Any] | None:
+    return {"path": path} if path.name == name or (path / name).is_file() else None
+
+
 class SullyChen(wb.Dataset):
     """Sully Chen's driving data, of 2017 or 2018. Degrees."""
 
     name = "sullychen"
+    settles = ("unit",)
     tasks = ("steering",)
 
     path: wb.ExistingPath = Field(description="data.txt, or its folder.")
     images: wb.ExistingPath | None = Field(None, description="By default, beside data.txt.")
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        return _holding(path, "data.txt")
 
     def read(self) -> wb.Data:
         log = self.path / "data.txt" if self.path.is_dir() else self.path
@@ -49,11 +58,16 @@ class UdacitySimulator(wb.Dataset):
     """The Udacity simulator's log. Full lock, 1, is 25 degrees."""
 
     name = "udacity_sim"
+    settles = ("unit",)
     tasks = ("steering",)
 
     path: wb.ExistingPath = Field(description="driving_log.csv, or its folder.")
     images: wb.ExistingPath | None = Field(None, description="By default, IMG beside the log.")
     camera: Literal["center", "left", "right"] = "center"
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        return _holding(path, "driving_log.csv")
 
     def read(self) -> wb.Data:
         log = self.path / "driving_log.csv" if self.path.is_dir() else self.path
@@ -78,6 +92,10 @@ class Donkey(wb.Dataset):
     path: wb.ExistingPath = Field(description="The tub's folder.")
     image_key: str = "cam/image_array"
     label_key: str = "user/angle"
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        return _holding(path, "manifest.json") or _holding(path, "meta.json")
 
     def read(self) -> wb.Data:
         tub = self.path if self.path.is_dir() else self.path.parent

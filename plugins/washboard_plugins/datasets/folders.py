@@ -1,5 +1,8 @@
 """A folder for each class."""
 
+from pathlib import Path
+from typing import Any
+
 import washboard as wb
 
 
@@ -10,6 +13,13 @@ class Folders(wb.Dataset):
     tasks = ("classification",)
 
     path: wb.ExistingPath
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        classes = {
+            image.parent.name for image in wb.list_images(path) if image.parent.parent == path
+        }
+        return {"path": path} if len(classes) > 1 and "images" not in classes else None
 
     def read(self) -> wb.Data:
         files = [file.relative_to(self.path) for file in wb.list_images(self.path)]

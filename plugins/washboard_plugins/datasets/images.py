@@ -1,5 +1,9 @@
 """Images without labels."""
 
+import mimetypes
+from pathlib import Path
+from typing import Any
+
 from pydantic import Field
 
 import washboard as wb
@@ -10,8 +14,14 @@ class Images(wb.Dataset):
     """A folder of images or a video, with no labels. It is scored by `consistency`."""
 
     name = "images"
+    settles = ("unit", "classes", "ignore")  # these describe labels
 
     path: wb.ExistingPath = Field(description="A folder, a video, or one image.")
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        is_media = (mimetypes.guess_type(path)[0] or "").startswith(("video", "image"))
+        return {"path": path} if is_media or (path.is_dir() and wb.list_images(path)) else None
 
     def read(self) -> wb.Data:
         if self.path.is_dir():

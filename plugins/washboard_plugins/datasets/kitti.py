@@ -30,6 +30,10 @@ class Kitti(wb.Dataset):
     images: wb.ExistingPath | None = Field(None, description="The images, if they are elsewhere.")
     split: wb.ExistingPath | None = Field(None, description="A file that lists the frames to use.")
 
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        return {"path": path} if any(path.glob("label_2")) or any(path.glob("*/label_2")) else None
+
     def read(self) -> wb.Data:
         places = (self.path / name for name in ("label_2", "training/label_2", "labels"))
         labels = next((place for place in places if place.is_dir()), self.path)

@@ -1,6 +1,7 @@
 """Images and their masks, in two folders."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -40,6 +41,13 @@ class Masks(wb.Dataset):
     masks: wb.ExistingPath
     mask_suffix: str = Field("", description="What a mask's name adds to its image's, such as _L.")
     split: wb.Names | None = Field(None, description="Only these images, as a list or a text file.")
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        pairs = [(path / "images", path / name) for name in ("masks", "labels", "annotations")]
+        pairs += [(path, path.with_name(path.name + end)) for end in ("annot", "_labels", "_masks")]
+        found = [(a, b) for a, b in pairs if a.is_dir() and any(b.glob("**/*.png"))]
+        return {"images": found[0][0], "masks": found[0][1]} if found else None
 
     def read(self) -> wb.Data:
         images, masks = by_stem(self.images), by_stem(self.masks, self.mask_suffix)

@@ -1,5 +1,9 @@
 """A video with a table of labels."""
 
+import mimetypes
+from pathlib import Path
+from typing import Any
+
 from pydantic import Field
 
 import washboard as wb
@@ -18,6 +22,12 @@ class Video(LabelTable):
     labels: wb.ExistingPath
     frame_column: ColumnName = Field(None, description="By default `frame`, if there is one.")
     first_frame: int | None = Field(None, description="That column's number for the first frame.")
+
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        table = path.with_suffix(".csv")
+        is_video = (mimetypes.guess_type(path)[0] or "").startswith("video")
+        return {"path": path, "labels": table} if is_video and table.exists() else None
 
     def read(self) -> wb.Data:
         usual = ("frame", "frame_index", "frame_number")

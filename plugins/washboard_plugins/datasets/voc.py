@@ -38,6 +38,10 @@ class Voc(wb.Dataset):
     )
     orientation: Orientation = "auto"
 
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        return {"path": path} if any(path.glob("Annotations/*.xml")) else None
+
     def read(self) -> wb.Data:
         annotations = _first_folder(self.path / "Annotations", self.path / "annotations", self.path)
         beside = (annotations.parent / name for name in ("JPEGImages", "images"))

@@ -29,6 +29,13 @@ class Yolo(wb.Dataset):
         "`images`, or else their own folder.",
     )
 
+    @classmethod
+    def recognise(cls, path: Path) -> dict[str, Any] | None:
+        is_root = (path / "images").is_dir() and any(path.glob("labels/**/*.txt"))
+        if not is_root and path.suffix.lower() not in {".yaml", ".yml"}:
+            return None
+        return {"path": min(path.glob("*.y*ml"), default=path / "images") if is_root else path}
+
     def read(self) -> wb.Data:
         settings = {} if self.path.is_dir() else self._settings()
         if self.path.is_dir():

@@ -1,11 +1,36 @@
 """Checks on a model's files."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import washboard as wb
+
+UNSTATED = dict.fromkeys(("interpolation", "mean", "std"), False)
+"""What `washboard init` asks of a model whose file does not say how it was trained."""
+
+
+def file_of(source: str, *suffixes: str) -> dict[str, Any] | None:
+    file = Path(source).expanduser().resolve()
+    return {"path": file} if file.suffix.lower() in suffixes and file.is_file() else None
+
+
+def code_of(source: str) -> wb.CodeReference | None:
+    module, _, name = source.rpartition(":")
+    return wb.CodeReference(file["path"], name) if (file := file_of(module, ".py")) else None
+
+
+def takes_a_batch(code: wb.CodeReference) -> bool:
+    """Whether it is a function that needs an argument, and so not a factory."""
+    functions = ast.parse(Path(code.module).read_bytes()).body
+    return any(
+        isinstance(f, ast.FunctionDef)
+        and f.name == code.attribute
+        and len(f.args.args) > len(f.args.defaults)
+        for f in functions
+    )
 
 
 def refuse_pointer(path: Path) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.models._files import reading, stated_input
+from washboard_plugins.models._files import UNSTATED, file_of, reading, stated_input
 
 _TYPES = {"tensor(float16)": np.float16, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
 
@@ -14,8 +14,13 @@ class Onnx(wb.Model):
     """An ONNX file. Its input size and layout come from the file."""
 
     name = "onnx"
+    asks = UNSTATED
 
     path: wb.ExistingPath
+
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        return file_of(source, ".onnx")
 
     def load(self, task: str, device: str) -> wb.Network:
         return self.network(self.session(device))

@@ -1,17 +1,28 @@
 """Torch models: a module with weights, or a saved program."""
 
 import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.models._files import reading, stated_input
+from washboard_plugins.models._files import (
+    UNSTATED,
+    code_of,
+    file_of,
+    reading,
+    stated_input,
+    takes_a_batch,
+)
 
 
 class TorchModule(wb.Model):
     """A torch module that a class or function of yours builds, with its weights."""
 
     name = "torch"
+    asks = {"weights": False, "height": False, "width": False} | UNSTATED
     describes_itself = False
 
     factory: wb.Code = Field(description="file.py:name or package.module:name.")
@@ -19,6 +30,13 @@ class TorchModule(wb.Model):
     weights: wb.ExistingPath | None = Field(
         None, description="A safetensors file or a state dict, unless the factory loads its own."
     )
+
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        if file := file_of(source, ".safetensors", ".pth", ".ckpt", ".pt"):
+            return None if _is_torchscript(file["path"]) else {"weights": file["path"]}
+        code = code_of(source)
+        return {"factory": code} if code and not takes_a_batch(code) else None
 
     def load(self, task: str, device: str) -> wb.Network:
         import torch
@@ -41,9 +59,15 @@ class TorchScript(wb.Model):
     """A TorchScript file, from `torch.jit.save`."""
 
     name = "torchscript"
+    asks = {"height": False, "width": False} | UNSTATED
     describes_itself = False
 
     path: wb.ExistingPath
+
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        file = file_of(source, ".pt", ".ts", ".torchscript")
+        return file if file and _is_torchscript(file["path"]) else None
 
     def load(self, task: str, device: str) -> wb.Network:
         import torch
@@ -57,8 +81,13 @@ class TorchExport(wb.Model):
     """A .pt2 file, from `torch.export.save`. Its input size comes from the file."""
 
     name = "torch_export"
+    asks = UNSTATED
 
     path: wb.ExistingPath
+
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        return file_of(source, ".pt2")
 
     def load(self, task: str, device: str) -> wb.Network:
         import torch
@@ -69,3 +98,10 @@ class TorchExport(wb.Model):
         node = next(node for node in program.graph.nodes if node.name == first)
         known = stated_input(self, node.meta["val"].shape)
         return wb.TorchNetwork(program.module(), device=device, **known)
+
+
+def _is_torchscript(file: Path) -> bool:
+    if not zipfile.is_zipfile(file):
+        return False
+    with zipfile.ZipFile(file) as archive:
+        return any(name.endswith("/constants.pkl") for name in archive.namelist())

@@ -2,6 +2,7 @@
 
 import ast
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -21,6 +22,7 @@ class YoloOnnx(Onnx, Suppression):
     """A YOLO export in ONNX, in the layout of v5 or v8. Letterboxes, and suppresses duplicates."""
 
     name = "yolo_onnx"
+    asks = {}
     tasks = ("detection",)
 
     head: Literal["auto", "v5", "v8", "final"] = Field(
@@ -28,6 +30,10 @@ class YoloOnnx(Onnx, Suppression):
         description="The output's layout. v5: N x boxes x (5 + classes); v8: N x (4 + classes) x "
         "boxes; final: N x boxes x (corners, score, class). `auto` tells by its shape.",
     )
+
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        return super().recognise(source) if "yolo" in Path(source).name.lower() else None
 
     def network(self, session: Any) -> wb.Network:
         if self.output is not None or self.postprocess:

@@ -57,7 +57,8 @@ def one_output(output: Any) -> Any:
     if isinstance(output, Mapping | list | tuple):
         choices = output if isinstance(output, Mapping) else range(len(output))
         raise wb.InputError(
-            f"the model gives several outputs. Pick one with `output`: {wb.abridge(choices)}."
+            "the model gives a dict or list. Return one array for the whole batch, or pick one "
+            f"with `output`: {wb.abridge(choices)}."
         )
     return output
 

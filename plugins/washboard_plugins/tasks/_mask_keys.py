@@ -25,10 +25,15 @@ Ignored = Annotated[int | Colour | str, Field(union_mode="left_to_right")]
 
 
 class MaskKeys(wb.Options):
+    asks = {"classes": True, "ignore": False}
+
     classes: wb.Names = Field((), description="The classes, in the order of their ids from 0.")
     ids: dict[int, str] = Field({}, description="Each mask id's class, if not in that order.")
     colors: dict[str, Colour] = Field({}, description="Each class's colour, in colour masks.")
-    ignore: Annotated[tuple[Ignored, ...] | None, BeforeValidator(_listed)] = Field(
+    ignore: Annotated[
+        tuple[Ignored, ...] | None,
+        BeforeValidator(_listed, json_schema_input_type=list[Ignored] | Ignored),
+    ] = Field(
         None, description="Ids, colours or classes to leave out. 255, except with two classes."
     )
 

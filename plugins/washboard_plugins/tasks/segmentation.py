@@ -140,9 +140,9 @@ class Segmentation(wb.Task):
 
     def export(self, folder: Path, labels: Iterable[tuple[str, wb.Size, Any]]) -> dict[str, Any]:
         classes = list(self._titles)
+        ignore = 255 if 0 < len(self._titles) < 255 else 65535
         for name, _, mask in labels:
             classes += [self.title(index) for index in range(len(classes), mask.max() + 1)]
-            ignore = 255 if 0 < len(self._titles) < 255 else 65535
             path = (folder / "masks" / name).with_suffix(".png")
             path.parent.mkdir(parents=True, exist_ok=True)
             PIL.Image.fromarray(mask.astype(np.min_scalar_type(ignore))).save(path)  # -1 wraps

@@ -34,6 +34,8 @@ Unit = Annotated[Literal["degrees", "radians"] | float, BeforeValidator(_unit)]
 
 
 class AngleKeys(wb.Options):
+    asks = {"unit": True}
+
     unit: Unit | None = Field(None, description=f"Never guessed: {_UNITS}.")
 
     @property

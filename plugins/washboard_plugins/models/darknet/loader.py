@@ -1,5 +1,8 @@
 """The `darknet` model loader."""
 
+from pathlib import Path
+from typing import Any
+
 from pydantic import Field
 
 import washboard as wb
@@ -17,6 +20,16 @@ class Darknet(wb.Model, Suppression):
         description="A .weights or .safetensors file, or null to train from scratch."
     )
     names: wb.Names = Field((), description="The .names file, or a list of the classes.")
+
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        file = Path(source).expanduser().resolve()
+        if file.suffix not in {".cfg", ".weights"}:
+            return None
+        parts = {"cfg": file.with_suffix(".cfg"), "weights": file.with_suffix(".weights")}
+        if len(names := list(file.parent.glob("*.names"))) == 1:
+            parts["names"] = names[0]
+        return {key: part for key, part in parts.items() if part.exists()}
 
     def load(self, task: str, device: str) -> wb.Network:
         from washboard_plugins.models.darknet._cfg import read_cfg

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs bench
+
+demo: .venv/.core
+	$(BIN)/washboard baseline demo --out reports/demo-plain.parquet
+	$(BIN)/washboard run demo-hardened --baseline reports/demo-plain.parquet
+
+test: .venv/.extras
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.extras
+	$(BIN)/python docs/generate.py
+
+bench: .venv/.extras
+	$(BIN)/python benchmarks/all.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# The two test oracles would pull in a second OpenCV and old pins, so they come without dependencies.
+.venv/.extras: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-deps imagecorruptions-imaug torchattacks
+	touch $@ .venv/.core

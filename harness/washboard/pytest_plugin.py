@@ -1,0 +1,118 @@
+"""Gates as pytest tests. Nothing heavy is imported until a suite is named or the fixture is used."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import washboard as wb
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("washboard")
+    group.addoption(
+        "--washboard", action="append", default=[], metavar="SUITE", help="test this suite's gates"
+    )
+    group.addoption("--washboard-baseline", metavar="RUN", help="in place of the suite's baseline")
+    group.addoption(
+        "--washboard-allow-inconclusive", action="store_true", help="let an inconclusive gate pass"
+    )
+    parser.addini("washboard_suites", "suites whose gates are tests", type="paths", default=[])
+
+
+def _suites(config: pytest.Config) -> list[Path]:
+    given = [config.invocation_params.dir / name for name in config.getoption("washboard")]
+    return list(dict.fromkeys(path.resolve() for path in given + config.getini("washboard_suites")))
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Add the suites to what pytest collects, unless the command line narrows that."""
+    if not (suites := _suites(config)):
+        return
+    if absent := [suite for suite in suites if not suite.is_file()]:
+        raise pytest.UsageError(f"The Washboard suite {absent[0]} does not exist.")
+    if config.getoption("washboard") or config.args_source != pytest.Config.ArgsSource.ARGS:
+        config.args += map(str, suites)
+    config.pluginmanager.register(_Collector(suites))
+
+
+class _Collector:
+    def __init__(self, suites: list[Path]) -> None:
+        self.suites = suites
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
+        if file_path.suffix in {".yaml", ".yml"} and file_path.resolve() in self.suites:
+            return SuiteFile.from_parent(parent, path=file_path)
+        return None
+
+
+class SuiteFile(pytest.File):
+    """Runs once, when the first of its gates is tested."""
+
+    def collect(self) -> Iterator["GateItem"]:
+        from washboard.suite.suite import load_suite
+
+        try:
+            gates = [str(gate) for gate in load_suite(self.path).gates]
+        except wb.WashboardError as error:
+            raise self.CollectError(str(error)) from error
+        for gate in dict.fromkeys(gates) or [None]:
+            yield GateItem.from_parent(self, name=gate or "default gates", gate=gate)
+
+    @cached_property
+    def outcome(self) -> "wb.Results | wb.WashboardError":
+        baseline = self.config.getoption("washboard_baseline")
+        try:
+            return wb.run(self.path, baseline=baseline, progress=False)
+        except wb.WashboardError as error:
+            return error
+
+
+class GateItem(pytest.Item):
+    parent: SuiteFile
+
+    def __init__(self, *, gate: str | None, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.gate = gate
+
+    def runtest(self) -> None:
+        if isinstance(results := self.parent.outcome, Exception):
+            pytest.fail(str(results), pytrace=False)
+        if results.verdict is None:
+            pytest.fail(
+                "This suite has no gates and no baseline, so it tests nothing.", pytrace=False
+            )
+        _require(results, self.gate, self.config.getoption("washboard_allow_inconclusive"))
+
+    def reportinfo(self) -> tuple[Path, None, str]:
+        return self.path, None, f"gate {self.name}"
+
+
+def _require(results: "wb.Results", gate: str | None, allow_inconclusive: bool) -> None:
+    passing = {"passed", "inconclusive"} if allow_inconclusive else {"passed"}
+    judged = [result for result in results.gates if gate in (None, result.gate)]
+    if bad := [f"{r.status}: {r.message}" for r in judged if r.status not in passing]:
+        pytest.fail("\n".join([*bad, f"Report: {results.folder}/report.html"]), pytrace=False)
+
+
+@pytest.fixture
+def washboard_run(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Callable[..., "wb.Results"]:
+    """`washboard.run` into a temporary folder. The test fails unless every gate passes."""
+
+    def run(suite: Any, **options: Any) -> "wb.Results":
+        defaults = {
+            "out": tmp_path_factory.mktemp("washboard"),
+            "progress": False,
+            "baseline": request.config.getoption("washboard_baseline"),
+            "allow_inconclusive": request.config.getoption("washboard_allow_inconclusive"),
+        }
+        options = defaults | options
+        results = wb.run(suite, **options)
+        _require(results, None, options["allow_inconclusive"])
+        return results
+
+    return run

@@ -1,0 +1,107 @@
+"""The contract tests that the built-in perturbations pass, for anyone's plugin.
+
+@pytest.mark.parametrize("check", washboard.testing.PERTURBATION_CHECKS)
+def test_contract(check):
+    check(Banding())
+"""
+
+import random
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+
+from washboard.api.images import Image, Size
+from washboard.api.perturbation import Perturbation
+from washboard.api.scene import Scene
+from washboard.api.subject import Subject
+
+Check = Callable[[Perturbation, Subject | None], None]
+
+
+def picture(size: Size = (96, 128), seed: int = 0) -> Image:
+    """Colourful blobs with fine grain, so that any perturbation has something to change."""
+    rng = np.random.default_rng(seed)
+    blobs = rng.integers(20, 236, (6, 8, 3), np.uint8)
+    smooth = cv2.resize(blobs, size[::-1], interpolation=cv2.INTER_LINEAR)
+    return smooth + rng.integers(0, 20, smooth.shape, np.uint8)
+
+
+def _pixels(
+    plugin: Perturbation,
+    subject: Subject | None,
+    scenes: Sequence[Scene],
+    strengths: Sequence[float] | None = None,
+) -> list[np.ndarray]:
+    strengths = plugin.standard_levels() if strengths is None else strengths
+    made = plugin.perturb(scenes, strengths, subject)  # type: ignore[arg-type]
+    return [one.image if one.delta is None else one.image + 255 * one.delta for one in made]
+
+
+def _scene(name: str = "a", size: Size = (96, 128)) -> Scene:
+    # The label suits a subject that predicts one number.
+    return Scene(name, picture(size), label=0.0)
+
+
+def _same(one: Sequence[np.ndarray], other: Sequence[np.ndarray]) -> bool:
+    return all(np.allclose(a, b, rtol=0, atol=1e-3) for a, b in zip(one, other, strict=True))
+
+
+def keeps_shape_and_type(plugin: Perturbation, subject: Subject | None = None) -> None:
+    """From 8x8 to 4K, portrait too, on a read-only image."""
+    strongest = plugin.standard_levels()[-1:]
+    for size in ((8, 8), (9, 31), (131, 77), (2160, 3840)):
+        strengths = strongest if size[0] > 1000 else plugin.standard_levels()
+        scenes = list(plugin.perturb([_scene(size=size)], strengths, subject))  # type: ignore[arg-type]
+        assert len(scenes) == len(strengths), "there must be one scene for each strength"
+        for scene in scenes:
+            assert scene.image.shape == (*size, 3), f"{size} became {scene.image.shape}"
+            assert scene.image.dtype == np.uint8, f"the type became {scene.image.dtype}"
+            assert all(warp.size == size for warp in scene.warps), "the warp has another size"
+
+
+def changes_the_image(plugin: Perturbation, subject: Subject | None = None) -> None:
+    (strongest,) = _pixels(plugin, subject, [_scene()], plugin.standard_levels()[-1:])
+    assert not _same([strongest], [_scene().image]), "the last level changes nothing"
+
+
+def takes_any_strength(plugin: Perturbation, subject: Subject | None = None) -> None:
+    """Over its whole range; and 0, if that is in the range, changes nothing."""
+    if not plugin.levels_only:
+        low, high = plugin.limits()
+        assert all(low <= level <= high for level in plugin.standard_levels()), "level out of range"
+        strengths = [low + share * (high - low) for share in (0, 1e-4, 0.137, 0.71, 1)]
+        images = _pixels(plugin, subject, [_scene()], strengths)
+        assert all(one.min() >= 0 - 1e-3 and one.max() <= 255 + 1e-3 for one in images), (
+            "not clipped"
+        )
+        assert low or _same(images[:1], [_scene().image]), "strength 0 must change nothing"
+
+
+def depends_on_sample_and_strength_alone(
+    plugin: Perturbation, subject: Subject | None = None
+) -> None:
+    """Not on the other samples or strengths that it is given with, their order, or the thread."""
+    levels = plugin.standard_levels()
+    together = _pixels(plugin, subject, [_scene("b"), _scene()])[len(levels) :]
+    with ThreadPoolExecutor(3) as pool:
+        alone = pool.map(
+            lambda level: _pixels(plugin, subject, [_scene()], [level])[0], levels[::-1]
+        )
+        assert _same(together, list(alone)[::-1]), "draw all random numbers from `rng`"
+
+
+def leaves_global_randomness_alone(plugin: Perturbation, subject: Subject | None = None) -> None:
+    before = random.getstate(), repr(np.random.get_state())
+    _pixels(plugin, subject, [_scene()])
+    assert (random.getstate(), repr(np.random.get_state())) == before, "use `rng` instead"
+
+
+PERTURBATION_CHECKS: tuple[Check, ...] = (
+    keeps_shape_and_type,
+    changes_the_image,
+    takes_any_strength,
+    depends_on_sample_and_strength_alone,
+    leaves_global_randomness_alone,
+)

@@ -1,0 +1,178 @@
+import json
+import xml.etree.ElementTree as ET
+
+import numpy as np
+import pytest
+
+import washboard as wb
+from support import MODEL, Project, predict
+
+# Only value_darker/5 leaves a frame this dark.
+DAMAGED = (
+    MODEL
+    + "\n\ndef damaged(batch):\n    return predict(batch) + 99 * (batch.max((1, 2, 3)) < 0.05)\n"
+)
+
+
+@pytest.fixture
+def gated(tmp_path):
+    project = Project.create(tmp_path / "gated", count=40)
+    (project.folder / "model.py").write_text(DAMAGED)
+    project.write(scenarios={"light": ["value_darker"], "camera": ["noise"]})
+    project.run("base")
+    return project
+
+
+def test_a_model_passes_against_itself_and_has_an_mce_of_100(gated):
+    results = gated.run(baseline=gated.folder / "base")
+    assert (results.verdict, len(results.gates), results.baseline.name) == (
+        "passed",
+        1 + 2 + 10,
+        "base",
+    )
+    assert [results.score("light", name) for name in ("amai", "mmai", "mce")] == [0, 0, 100]
+
+
+def test_a_regression_fails_and_is_named_and_an_improvement_passes(gated):
+    damage = ["--set", "model.function=model.py:damaged"]
+    assert gated.command("baseline", "base", "--out", "base.parquet").returncode == 0
+    done = gated.command("run", "suite.yaml", "--out", "out", "--baseline", "base.parquet", *damage)
+    assert done.returncode == 1 and "value_darker/5" in done.stdout
+    results = wb.report(gated.folder / "out")
+    failed = {gate.target: gate for gate in results.gates if gate.status == "failed"}
+    assert set(failed) == {"value_darker/5", "light"}
+    gate = failed["value_darker/5"]
+    assert all(
+        f"{x:.2f}" in gate.message for x in (gate.baseline.value, gate.score.value, gate.drop.low)
+    )
+    assert len(ET.parse(results.folder / "junit.xml").findall(".//failure")) == 2
+    assert gated.command("check", "base", "--baseline", "out").returncode == 0
+
+    printed = json.loads(gated.command("compare", "base", "out", "--json").stdout)
+    assert (
+        printed["scenarios"]["light"]["scores"]["amai"]["value"]
+        == results.score("light", "amai")
+        < 0
+    )
+    rankings = wb.compare(gated.folder / "out", gated.folder / "base").rankings
+    assert [(rank.run, rank.better_than) for rank in rankings["light"]] == [
+        ("base", ["out"]),
+        ("out", []),
+    ]
+    assert not any(rank.better_than for rank in rankings["camera"])
+
+
+def test_a_drop_that_may_be_chance_is_inconclusive(gated):
+    unlucky = wb.read_image(gated.folder / "images/007.png").mean() / 255
+    gated.run(model=lambda b: predict(b) + 99 * (np.abs(b.mean((1, 2, 3)) - unlucky) < 1e-6))
+    done = gated.command("check", "out", "--baseline", "base")
+    assert done.returncode == 4
+    (gate,) = (one for one in wb.report(gated.folder / "out").gates if one.status != "passed")
+    assert gate.target == "clean" and 200 < gate.samples_needed < 1000
+    assert (
+        gated.command("check", "out", "--baseline", "base", "--allow-inconclusive").returncode == 0
+    )
+
+
+def test_min_and_max_compare_the_score_itself(gated):
+    run = gated.folder / "base"
+    mean = wb.report(run).score("light")
+    for gate, verdict in [
+        ({"scenario": "light", "min": mean}, "passed"),
+        ({"scenario": "light", "min": mean + 0.01}, "failed"),
+        ({"scenario": "light", "metric": "rpc", "min": 99}, "failed"),
+        ({"condition": "clean", "metric": "mae", "max": 0.01}, "passed"),
+        ({"metric": "mae", "max": 0.01}, "failed"),
+    ]:
+        assert wb.check(run, gates=[gate]).verdict == verdict
+
+
+def test_for_an_error_a_drop_is_a_rise_and_the_user_gives_the_tolerance(gated):
+    worse = gated.run(model=lambda batch: predict(batch) + 2)
+    base, gates = gated.folder / "base", [{"metric": "mae", "condition": "clean", "max_drop": 1}]
+    assert wb.check(worse, baseline=base, gates=gates).verdict == "failed"
+    assert wb.check(base, baseline=worse, gates=gates).verdict == "passed"
+    with pytest.raises(wb.InputError, match="no default tolerance"):
+        gated.run("mae", baseline=base, set=["metrics=[mae]"])
+
+
+def test_a_score_that_is_not_finite_never_passes(gated):
+    broken = gated.run(model=lambda batch: predict(batch) * np.nan)
+    for gate in ({"metric": "mae", "max": 9}, {"metric": "mae", "max_drop": 9}, {"min": 1}):
+        assert wb.check(broken, baseline=gated.folder / "base", gates=[gate]).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"limit": 5}, "other samples"),
+        ({"set": ["seed=1"]}, "seed"),
+        ({"set": ["scenarios.camera=[blur]"]}, "blur/1"),
+        ({"set": ["scenarios.camera=[{type: blur, as: noise}]"]}, "other options"),
+        ({"set": ["dataset.unit=radians"]}, "labels"),
+        ({"set": ["task.thresholds=[1]"]}, "task"),
+        ({"set": ["gates=[{condition: fog/*, max_drop: 1}]"]}, "matches nothing"),
+        ({"set": ["gates=[{metric: rmse, max_drop: 1}]"]}, "does not have"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_before_the_run(gated, options, words):
+    with pytest.raises(wb.InputError, match=words):
+        gated.run(baseline=gated.folder / "base", **options)
+    assert not (gated.folder / "out").exists()
+
+
+def test_max_drop_needs_a_whole_baseline(gated):
+    with pytest.raises(wb.InputError, match="needs a baseline"):
+        gated.run(set=["gates=[{max_drop: 1}]"])
+    with pytest.raises(wb.InputError, match="partial"):
+        gated.run(baseline=gated.run("half", shard="1/2"))
+
+
+def test_one_command_makes_and_updates_the_suites_baseline(gated):
+    gated.write(baseline="base.parquet")
+    assert "washboard baseline" in gated.command("run", "suite.yaml").stderr
+    assert gated.command("baseline", "suite.yaml").returncode == 0
+    first = (gated.folder / "base.parquet").read_bytes()
+    assert gated.folder.name.encode() not in first
+    assert gated.run().verdict == "passed"
+    assert wb.baseline(gated.folder / "out", gated.folder / "base.parquet").read_bytes() == first
+    with pytest.raises(wb.InputError, match="not a baseline"):
+        wb.baseline(gated.folder / "out", gated.folder / "labels.csv")
+
+
+def test_a_suites_gates_become_pytest_tests(gated, pytester, monkeypatch):
+    gates = [{"condition": "clean", "min": 99}, {"scenario": "light", "max_drop": 1}]
+    gated.write(
+        scenarios={"light": ["value_darker"], "camera": ["noise"]}, gates=gates, baseline="base"
+    )
+    pytester.makeini(f'[pytest]\nwashboard_suites = "{gated.suite}"')
+    pytester.makepyfile(
+        f"""
+        import pytest
+
+        @pytest.mark.parametrize("gain", [1, 0])
+        def test_object(washboard_run, gain):
+            def model(batch):
+                return (batch[..., 16:].mean((1, 2, 3)) - batch[..., :16].mean((1, 2, 3))) * 255 * gain
+            assert washboard_run({str(gated.suite)!r}, model=model).samples == 40
+        """
+    )
+    pytester.runpytest_subprocess().assert_outcomes(passed=3, failed=1)
+    gated.suite.write_text(gated.suite.read_text().replace(":predict", ":damaged"))
+    done = pytester.runpytest_subprocess("--washboard", gated.suite, "-k", "not test_object")
+    done.assert_outcomes(passed=1, failed=1)
+    done.stdout.fnmatch_lines(["*failed: ma over light went from*"])
+
+
+def test_the_pytest_plugin_imports_nothing_heavy(pytester):
+    pytester.makepyfile(
+        """
+        import sys
+
+        def test_light():
+            assert "washboard.pytest_plugin" in sys.modules
+            assert not {"numpy", "cv2", "pydantic"} & set(sys.modules)
+        """
+    )
+    others = ["-p", "washboard", "--disable-plugin-autoload"]
+    pytester.runpytest_subprocess(*others).assert_outcomes(passed=1)

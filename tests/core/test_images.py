@@ -1,0 +1,82 @@
+"""Any ordinary image becomes the RGB picture that a viewer shows."""
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+
+import washboard as wb
+from washboard.api.images import check_image
+from washboard.testing import picture
+
+RGB = picture((24, 32))
+GREY = np.dstack([RGB[..., 0]] * 3)
+
+
+def pillow(mode, source=RGB, **options):
+    return lambda path: PIL.Image.fromarray(source).convert(mode).save(path, **options)
+
+
+def sideways(path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(np.rot90(RGB)).save(path, exif=exif, quality=100, subsampling=0)
+
+
+def palette(path):
+    image = PIL.Image.fromarray(RGB[..., 0], "P")
+    image.putpalette([channel for index in range(256) for channel in (index, 0, 255 - index)])
+    image.save(path)
+
+
+HALF_CLEAR = np.dstack([RGB, np.repeat([[255], [0]], 12, 0) * np.ones(32)]).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "expected", "within"),
+    [
+        ("grey.png", pillow("L", GREY), GREY, 0),
+        ("grey_alpha.png", pillow("LA", GREY), GREY, 0),
+        ("palette.png", palette, GREY * [1, 0, -1] + [0, 0, 255], 0),
+        ("alpha.png", pillow("RGBA", HALF_CLEAR), np.where(HALF_CLEAR[..., 3:], RGB, 255), 0),
+        ("cmyk.jpg", pillow("CMYK", quality=100, subsampling=0), RGB, 4),
+        ("grey16.png", lambda p: cv2.imwrite(str(p), GREY[..., 0] * np.uint16(257)), GREY, 0),
+        ("grey16.tif", lambda p: cv2.imwrite(str(p), GREY[..., 0] * np.uint16(257)), GREY, 0),
+        ("colour16.png", lambda p: cv2.imwrite(str(p), RGB[..., ::-1] * np.uint16(257)), RGB, 0),
+        ("colour16.tif", lambda p: cv2.imwrite(str(p), RGB[..., ::-1] * np.uint16(257)), RGB, 0),
+        ("rotated.jpg", sideways, RGB, 4),
+        ("really_a_png.JPG", pillow("RGB", format="PNG"), RGB, 0),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_forms(tmp_path, name, save, expected, within):
+    save(tmp_path / name)
+    check_image(tmp_path / name)
+    image = wb.read_image(tmp_path / name)
+    assert image.dtype == np.uint8 and np.abs(image.astype(int) - expected).max() <= within
+
+
+@pytest.mark.parametrize("read", [wb.read_image, check_image])
+@pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.webp", "cut.bmp"])
+def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch):
+    # Other libraries switch this on for the whole process.
+    monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)
+    PIL.Image.fromarray(picture((200, 200))).save(file := tmp_path / name)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    with pytest.raises(wb.InputError, match=name):
+        read(file)
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [9_000, 60_000])
+def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
+    (file := tmp_path / "huge.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())
+    with pytest.raises(wb.InputError, match="80,000,000 pixels"):
+        wb.read_image(file)
+
+
+def test_stray_files_are_passed_over(tmp_path):
+    for name in ("b.JPG", "a/c.png", "._b.JPG", "Thumbs.db", ".thumbs/d.png", "__MACOSX/._e.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert wb.list_images(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]

@@ -1,0 +1,278 @@
+import copy
+import json
+import random
+import threading
+import time
+
+import numpy as np
+import PIL.Image
+import pytest
+import torch
+
+import washboard as wb
+from support import BANDING, MODEL, frames, predict, predictions, suite
+from washboard.store import StoredRun
+
+
+def seen_by_the_model(tmp_path, keys, items, **options):
+    batches = []
+
+    def model(batch):
+        batches.append(batch.copy())
+        return np.zeros(len(batch))
+
+    wb.run(keys, model=model, dataset=items, out=tmp_path, workers=1, **options)
+    return batches
+
+
+def test_pixels_depend_on_seed_sample_perturbation_and_strength_alone(project):
+    state = random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist()
+    reference = predictions(project.run("a", workers=1))
+    assert predictions(project.run("b", workers=3, batch_size=2)) == reference
+    assert state == (random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist())
+    assert predictions(project.run("c", set=["seed=1"]))["noise/3"] != reference["noise/3"]
+
+    header, *rows = (project.folder / "labels.csv").read_text().splitlines()
+    (project.folder / "labels.csv").write_text("\n".join([header, *reversed(rows)]))
+    project.write(scenarios={"other": ["fog/2", "noise/3"]})
+    project.folder = project.folder.rename(project.folder.with_name("moved"))
+    for condition, samples in predictions(project.run("d", limit=4)).items():
+        assert len(samples) == 4 and samples.items() <= reference[condition].items()
+
+
+def test_two_samples_and_two_steps_get_different_noise(tmp_path):
+    grey = np.full((64, 64, 3), 128, np.uint8)
+    scenarios = {"a": ["noise@10", {"type": "chain", "steps": ["noise@10", "noise@10"]}]}
+    results = wb.run(
+        suite(scenarios=scenarios),
+        model=lambda batch: batch.std((1, 2, 3)) * 255,
+        dataset=[(grey, 0), (grey, 0)],
+        out=tmp_path,
+    )
+    once, twice = (list(predictions(results)[name].values()) for name in ("noise@10", "chain/1"))
+    assert once[0] != once[1]
+    assert twice == pytest.approx([10 * 2**0.5] * 2, rel=0.03)
+
+
+def test_an_identity_perturbation_gives_the_clean_predictions(project):
+    project.write(scenarios={"none": ["blur@0", "distortion@0", "fog@0", "calibrated_gaussian@0"]})
+    made = predictions(project.run(set=["model.height=10", "model.width=14", "dataset.resize=20"]))
+    assert len(made) == 5 and all(one == made["clean"] for one in made.values())
+
+
+def test_red_is_red_for_a_bgr_model(tmp_path):
+    keys = suite(model={"unit": "degrees", "color": "bgr"}, scenarios={"a": ["red_darker/5"]})
+    grey = np.full((8, 8, 3), 255, np.uint8)
+    darkened = seen_by_the_model(tmp_path, keys, [(grey, 0)])[-1][-1]
+    assert darkened.mean((1, 2)) == pytest.approx([1, 1, 0])
+
+
+def test_the_datasets_resize_and_crop_equal_torchvisions(tmp_path):
+    from torchvision.transforms import CenterCrop, Resize
+
+    for index, size in enumerate([(75, 100), (101, 67), (20, 33)]):
+        ((image, _),) = frames(1, size)
+        keys = suite(dataset={"unit": "degrees", "resize": 40, "crop": 35})
+        got = seen_by_the_model(tmp_path / str(index), keys, [(image, 0)])[0][0]
+        expected = CenterCrop(35)(Resize(40)(PIL.Image.fromarray(image)))
+        assert np.array_equal(np.rint(got.transpose(1, 2, 0) * 255), expected)
+
+
+def test_limit_spreads_and_every_strides(project):
+    assert list(predictions(project.run("a", limit=3))["clean"]) == [
+        "000.png",
+        "007.png",
+        "014.png",
+    ]
+    strided = project.run("b", set=["dataset.every=10"])
+    assert list(predictions(strided)["clean"]) == ["000.png", "010.png", "020.png"]
+    assert (strided.samples, project.run("c", limit=99).samples) == (3, 21)
+
+
+def test_mixed_sizes_run_together(tmp_path):
+    items = [pair for size in [(24, 32), (40, 16), (24, 32)] * 8 for pair in frames(2, size)]
+    assert wb.run(suite(), model=predict, dataset=items, out=tmp_path).score(metric="mae") < 1e-3
+
+
+def test_a_finished_run_is_not_evaluated_again(project):
+    first = project.run()
+    parts = StoredRun.open(first.folder).parts
+    assert project.run(set=["metrics=[rmse]"]).headline == "rmse"
+    assert StoredRun.open(first.folder).parts == parts
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda p: edit(p / "model.py", "255", "254"), "model"),
+        (lambda p: edit(p / "labels.csv", "003.png,", "003.png,1e-9#"), "not an angle"),
+        (lambda p: edit(p / "labels.csv", "\n004.png", "e1\n004.png"), "labels"),
+        (lambda p: PIL.Image.new("RGB", (32, 24)).save(p / "images/003.png"), "images"),
+        (lambda p: edit(p / "banding.py", "1 - strength", "1 - strength / 2"), "code"),
+        (lambda p: edit(p / "suite.yaml", "period: 3", "period: 2"), "conditions"),
+        (lambda p: edit(p / "suite.yaml", "seed: 0", "seed: 1"), "seed"),
+        (lambda p: (p / "gain.txt").write_text("2"), "same answers"),
+    ],
+)
+def test_old_records_never_answer_for_a_change(project, change, words):
+    (project.folder / "banding.py").write_text(BANDING)
+    (gain := project.folder / "gain.txt").write_text("1")
+    (project.folder / "model.py").write_text(
+        f"{MODEL.rstrip()} * float(open({str(gain)!r}).read())"
+    )
+    project.write(
+        plugins=["banding.py"], seed=0, scenarios={"a": [{"type": "banding", "period": 3}]}
+    )
+    before = (project.run().folder / "results.json").read_bytes()
+    change(project.folder)
+    with pytest.raises(wb.InputError, match=words):
+        project.run()
+    assert (project.folder / "out/results.json").read_bytes() == before
+
+
+def test_what_cannot_be_fingerprinted_is_never_resumed(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    lock = threading.Lock()  # which cannot be pickled either
+
+    def model(batch):
+        with lock:
+            return predict(batch)
+
+    assert wb.run(project.suite, model=model).folder != wb.run(project.suite, model=model).folder
+    assert project.run(model=model).score() == 100
+    with pytest.raises(wb.InputError, match="never resumed"):
+        project.run(model=model)
+
+
+def test_a_folder_of_the_users_is_not_overwritten(project):
+    (project.folder / "results.json").write_text("mine")
+    with pytest.raises(wb.InputError, match="not a run"):
+        project.run(".")
+    assert (project.folder / "results.json").read_text() == "mine"
+
+
+class Stateful(torch.nn.Module):
+    """Keeps its input while it runs, overwrites it, and would learn from it in training mode."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm, self.drop = torch.nn.BatchNorm2d(3), torch.nn.Dropout()
+
+    def forward(self, batch):
+        assert batch.is_contiguous()
+        self.kept = self.drop(self.norm(batch))
+        batch.zero_()
+        time.sleep(0.002)
+        return predict(self.kept)
+
+
+@pytest.mark.parametrize("hooked", [False, True])
+def test_a_module_is_safe_on_many_workers_and_comes_back_unchanged(project, hooked):
+    model, calls = Stateful().train(), []
+    model.drop.eval()
+    if hooked:
+        model.norm.register_forward_hook(lambda *_: calls.append(1))
+    before, threads = copy.deepcopy(model.state_dict()), torch.get_num_threads()
+    assert project.run(model=model, workers=4, batch_size=2).score(metric="mae") < 1e-3
+    assert (model.training, model.norm.training, model.drop.training) == (True, True, False)
+    assert all(torch.equal(before[key], value) for key, value in model.state_dict().items())
+    assert torch.get_num_threads() == threads and bool(calls) == hooked
+
+
+def test_a_module_with_other_weights_is_another_run(project):
+    model = Stateful()
+    project.run(model=model)
+    assert project.run(model=model).complete
+    model.norm.bias.data += 1  # which no prediction shows
+    with pytest.raises(wb.InputError, match="model"):
+        project.run(model=model)
+
+
+def test_a_batch_shrinks_when_memory_runs_out(project):
+    def model(batch):
+        if len(batch) > 3:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return predict(batch)
+
+    assert predictions(project.run("a", model=model)) == predictions(project.run("b"))
+
+
+def test_a_model_that_varies_is_flagged(project):
+    rng = np.random.default_rng(0)
+    results = project.run(model=lambda batch: predict(batch) + rng.random(len(batch)))
+    assert any("two different answers" in finding for finding in results.findings)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_shards_give_the_scores_of_one_run(project, count):
+    project.write(gates=[{"condition": "clean", "min": 99}])
+    whole = project.run()
+    shards = [project.run(f"s{i}", shard=f"{i + 1}/{count}") for i in range(count)]
+    assert sum(shard.samples for shard in shards) == 21
+    merged = wb.merge(*reversed(shards), out=project.folder / "merged")
+    assert (merged.conditions, merged.scenarios, merged.verdict) == (
+        whole.conditions,
+        whole.scenarios,
+        "passed",
+    )
+
+
+def test_a_shard_does_not_look_whole_and_merge_refuses_wrong_ones(project):
+    one, two, _ = (project.run(f"s{i}", shard=f"{i}/3") for i in (1, 2, 3))
+    stored = json.loads((one.folder / "results.json").read_text())
+    assert (stored["complete"], stored["scenarios"]["camera"]["scores"]["mpc"]["value"]) == (
+        False,
+        None,
+    )
+    other = project.run("other", shard="3/3", set=["seed=1"])
+    for shards, words in [
+        ((one, two), "Add shard 3/3"),
+        ((one, two, two), "repeats"),
+        ((one, two, other), "seed"),
+    ]:
+        with pytest.raises(wb.InputError, match=words):
+            wb.merge(*shards, out=project.folder / "merged")
+
+
+def test_a_report_needs_neither_the_model_nor_the_data(project):
+    first = project.run(baseline=project.run("base"))
+    names = ("results.json", "report.html", "scores.csv", "summary.md", "junit.xml")
+    before = [(first.folder / name).read_bytes() for name in names]
+    moved = first.folder.rename(project.folder.parent / "moved")
+    project.folder.rename(project.folder.parent / "gone")
+    wb.report(moved)
+    assert [(moved / name).read_bytes() for name in names] == before
+
+
+def test_unlabelled_images_are_scored_by_consistency(project):
+    labelled = project.run("a", set=["metrics=[ma, consistency]"])
+    project.write(dataset={"type": "images", "path": "images"})
+    results = project.run()
+    assert (results.headline, results.score()) == ("consistency", 100)
+    assert results.score("noise/5") == labelled.score("noise/5", "consistency") < 95
+    with pytest.raises(wb.InputError, match="no labels"):
+        project.run("b", set=["metrics=[ma]"])
+
+
+def test_an_export_scores_as_the_run_does(project):
+    results = project.run()
+    suites = wb.export(
+        project.suite, out=project.folder / "files", conditions=["noise/[45]", "fog/2"]
+    )
+    assert list(suites) == ["noise/4", "noise/5", "fog/2"]
+    for name, file in suites.items():
+        again = wb.run(file, out=file.parent / "run")
+        assert again.conditions["clean"].scores == results.conditions[name].scores
+    with pytest.raises(wb.InputError, match="exists"):
+        wb.export(project.suite, out=project.folder / "files")
+
+
+def test_a_preview_needs_no_model(project):
+    project.write(model=None, task="classification", dataset={"type": "images", "path": "images"})
+    page = wb.preview(project.suite, out=project.folder / "sheet", limit=2).read_text()
+    assert page.count("data:image/jpeg") == 2 * 8 and "fog/2" in page

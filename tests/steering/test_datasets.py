@@ -1,0 +1,211 @@
+"""Files as users really save them give the clean file's samples, or a message with the cause."""
+
+import csv
+import io
+import json
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import washboard as wb
+from washboard.plan import Plan
+from washboard.suite.suite import load_suite
+from washboard_plugins.datasets._table import Column, read_table
+
+EXPECTED = {"007.jpg": 1.5, "1479425442982805056.jpg": -0.25, "café.JPG": 3.0}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "IMG").mkdir()
+    for name in [*EXPECTED, "7.jpg", "1479425442982805000.jpg"]:
+        (tmp_path / "IMG" / name).touch()
+    return tmp_path
+
+
+def plan(**section):
+    return Plan.read(
+        load_suite(
+            {
+                "task": "steering",
+                "dataset": section,
+                "model": {"type": "callable", "function": "a:b", "unit": 1},
+            }
+        )
+    )
+
+
+def labels(**section):
+    return {sample.id: sample.label for sample in plan(**section).samples}
+
+
+def table(folder, text, encoding="utf-8", **keys):
+    (folder / "labels.csv").write_bytes(text.encode(encoding))
+    return labels(type="csv", path=folder / "labels.csv", images=folder / "IMG", unit=1, **keys)
+
+
+CLEAN = "image,angle\n007.jpg,1.5\n1479425442982805056.jpg,-0.25\ncafé.JPG,3\n"
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace("1.5", "1,5").replace("0.25", "0,25"),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("-0.25", '"-0,25"'),
+    "excel's sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "title": "Drive of 3 May, left lane\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,\n , \n"),
+    "trailing commas": CLEAN.replace("\n", ",,\n"),
+    "pandas index": "".join(f"{i or ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
+    "case and spaces": CLEAN.replace("image,angle", " Image , Steering Angle ").replace(
+        "g,", "g , "
+    ),
+    "columns swapped": "".join(",".join(row.split(",")[::-1]) + "\n" for row in CLEAN.splitlines()),
+    "no header": CLEAN.removeprefix("image,angle\n"),
+    "no header, semicolons": "007.jpg;1,5\n1479425442982805056.jpg;-0,25\ncafé.JPG;3,0",
+    "no extensions": CLEAN.replace(".jpg", "").replace(".JPG", ""),
+    "windows paths": CLEAN.replace("007", "C:\\Users\\me\\IMG\\007").replace("caf", "IMG\\caf"),
+    "another machine's paths": CLEAN.replace("007", "/home/me/IMG/007"),
+    "decomposed accent": CLEAN.replace("é.JPG", "e\u0301.jpg"),
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_table_forms(folder, form):
+    assert table(folder, FORMS[form]) == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_table_encodings(folder, encoding):
+    assert table(folder, CLEAN, encoding) == EXPECTED
+
+
+def test_columns_by_position(folder):
+    text = "".join(f"x,{row},y\n" for row in CLEAN.splitlines()[1:])
+    assert table(folder, text, image_column=1, label_column=2) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CLEAN.replace("-0.25", ""), "row 3: the label is missing"),
+        (CLEAN.replace("-0.25", "n/a"), "row 3: the label 'n/a'"),
+        (CLEAN.replace("-0.25", "nan"), "row 3: the label 'nan'"),
+        (CLEAN.replace("-0.25", "-0,25"), "row 3: there are 3 cells"),
+        (CLEAN.replace("\n", ",\n").replace("-0.25,", "-0,25"), "row 3: there are 3 cells"),
+        (CLEAN.replace("-0.25", '"1,250"'), "row 3: .* decimals or thousands"),
+        (CLEAN + "007,2", r"row 5: the id 007\.jpg is repeated from .*row 2"),
+        (CLEAN + "8.jpg,2", "row 5: there is no image '8.jpg'"),
+        (CLEAN + "other/7.jpg,2", "row 5: there is no image"),
+        (CLEAN + "1.47943E+18,2", "row 5: .*spreadsheet has rounded"),
+        (CLEAN.replace("angle", "angel"), "no column.*`label_column`"),
+        ("image,angle,steering\n7.jpg,1,2", "angle, steering could each"),
+        ("image,angle\n", "no samples"),
+        ("", "empty"),
+    ],
+)
+def test_table_faults(folder, text, words):
+    with pytest.raises(wb.InputError, match=words):
+        table(folder, text)
+
+
+cells = st.text("ab é,;\t|\"'\n7", min_size=1, max_size=8).map(str.strip).filter(bool)
+
+
+@settings(derandomize=True, max_examples=80, deadline=None)
+@given(
+    st.lists(st.tuples(cells, cells), max_size=5),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, delimiter, end):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter, lineterminator=end).writerows([("x", "y"), *rows])
+    (file := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(text.getvalue().encode())
+    read = read_table(file, {name: Column(name, name) for name in "xy"})
+    assert [(row.cells["x"], row.cells["y"]) for row in read] == rows
+
+
+@pytest.mark.parametrize("ending", ["", ",2018-07-01 17:09:49:789"], ids=["2017", "2018"])
+def test_sullychen_releases(folder, ending):
+    (folder / "IMG/data.txt").write_text(f"7.jpg -1.500000{ending}\r\n007.jpg 20{ending}\r\n\r\n")
+    assert labels(type="sullychen", path=folder / "IMG") == {"7.jpg": -1.5, "007.jpg": 20}
+
+
+@pytest.mark.parametrize("header", ["", "center,left,right,steering,throttle,brake,speed\n"])
+def test_the_simulators_log(folder, header):
+    (log := folder / "driving_log.csv").write_text(
+        header + "IMG/7.jpg, IMG/l.jpg, IMG/r.jpg, -0.2, 1, 0, 30\n"
+    )
+    assert labels(type="udacity_sim", path=folder) == {"7.jpg": -5}
+    log.write_text(header + "IMG/7.jpg,IMG/l.jpg,IMG/r.jpg,-0,2,1,0,30,19\n")
+    with pytest.raises(wb.InputError, match="decimals with a point"):
+        labels(type="udacity_sim", path=folder)
+
+
+def test_a_tubs_deleted_records_are_left_out(tmp_path):
+    (tmp_path / "images").mkdir()
+    for index in range(4):
+        (tmp_path / f"images/{index}.jpg").touch()
+        record = {"_index": index, "cam/image_array": f"{index}.jpg", "user/angle": index / 10}
+        with (tmp_path / f"catalog_{index // 2}.catalog").open("a") as catalog:
+            print(json.dumps(record), file=catalog)
+        (tmp_path / f"images/record_{index}.json").write_text(json.dumps(record))
+    catalogs = {"paths": ["catalog_0.catalog", "catalog_1.catalog"], "deleted_indexes": [0, 2]}
+    (tmp_path / "manifest.json").write_text("[]\n[]\n{}\n{}\n" + json.dumps(catalogs))
+    assert labels(type="donkey", path=tmp_path, unit=10) == {"1.jpg": 1, "3.jpg": 3}
+    (tmp_path / "images/exclude.json").write_text("[0, 2]")
+    assert labels(type="donkey", path=tmp_path / "images", unit=10) == {"1.jpg": 1, "3.jpg": 3}
+
+
+@pytest.fixture
+def video(tmp_path):
+    """Frame n is a flat grey of 8n."""
+    writer = cv2.VideoWriter(
+        str(file := tmp_path / "drive.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 10, (32, 24)
+    )
+    for index in range(30):
+        writer.write(np.full((24, 32, 3), 8 * index, np.uint8))
+    writer.release()
+    return file
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "count"),
+    [
+        ("angle\n" + "".join(f"{8 * i}\n" for i in range(30)), {}, 30),
+        ("time,angle\n" + "".join(f"{i},{8 * i}\n" for i in range(30)), {"every": 7}, 5),
+        ("frame,angle\n" + "".join(f"{i + 1},{8 * i}\n" for i in range(30)), {}, 30),
+        ("frame,angle\n20,160\n3,24\n", {"first_frame": 0}, 2),
+    ],
+)
+def test_each_video_frame_meets_its_own_label(video, text, keys, count):
+    (table := video.with_suffix(".csv")).write_text(text)
+    dataset = {"type": "video", "path": video, "labels": table, "unit": 1} | keys
+    suite = {"task": "steering", "dataset": dataset, "model": {"unit": 255}}
+    results = wb.run(suite, model=lambda b: b.mean((1, 2, 3)), out=video.parent / "out", workers=3)
+    assert results.samples == count and results.score(metric="mae") < 0.01
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("angle\n1\n2\n", "2 rows for the 30 frames"),
+        ("frame,angle\n3,1", "from 0 or from 1"),
+        ("frame,angle\n0,1\n30,1", "not 30"),
+    ],
+)
+def test_a_table_that_does_not_fit_its_video(video, text, words):
+    (table := video.with_suffix(".csv")).write_text(text)
+    with pytest.raises(wb.InputError, match=words):
+        plan(type="video", path=video, labels=table, unit=1)
+
+
+def test_a_video_that_is_cut_short_is_refused(video):
+    assert plan(type="images", path=video).sequence
+    video.write_bytes(video.read_bytes()[:-1500])
+    with pytest.raises(wb.InputError, match="cut short"):
+        plan(type="images", path=video)
