@@ -1,7 +1,7 @@
 """Washboard's attacks beside torchattacks', and their strength on real models.
 
 python benchmarks/attacks.py speed [--images N] [--cores N]
-python benchmarks/attacks.py strength
+python benchmarks/attacks.py strength [--suite NAME]
 """
 
 import argparse
@@ -10,17 +10,20 @@ import json
 import os
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
-import timm
 import torch
 import torchattacks
+from threadpoolctl import threadpool_limits
 from torchvision import transforms
 
 import washboard as wb
-from washboard_plugins.perturbations.attacks.gradient import Fgsm
+from washboard_plugins.models.timm import Timm
+from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
+from washboard_plugins.tasks.classification import Classification
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEER_BATCH = 8
@@ -32,10 +35,10 @@ def run(suite, conditions, **options):
         return wb.run(suite, set=[scenarios], out=out, progress=False, **options)
 
 
-def timed(work, *arguments, **options):
-    start = time.perf_counter()
-    result = work(*arguments, **options)
-    return time.perf_counter() - start, result
+def timed(clock, work, *arguments):
+    start = clock()
+    result = work(*arguments)
+    return clock() - start, result
 
 
 def imagenet_samples(count):
@@ -47,44 +50,58 @@ def imagenet_samples(count):
             yield np.array(framed(picture.convert("RGB"))), int(row["label"])
 
 
-def peer_top1(attacks, model, samples):
-    """The loop that a user of torchattacks writes."""
+def our_top1(attack, strengths, subject, samples, cores):
+    """As a run does it: an image for each core, on one thread each."""
+
+    def hits(position):
+        image, label = samples[position]
+        attacked = attack.perturb([wb.Scene(str(position), image, label=label)], strengths, subject)
+        return [
+            scores.argmax() == label
+            for scores in subject.predict(list(map(subject.prepare, attacked)))
+        ]
+
+    with subject.network.running(), threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        return 100 * np.mean(list(pool.map(hits, range(len(samples)))))
+
+
+def peer_top1(attacks, model, samples, cores):
+    """As a user of torchattacks does it: batches, each on all the cores."""
+    torch.set_num_threads(cores)
     images = torch.tensor(np.stack([image for image, _ in samples]))
     images = (images.permute(0, 3, 1, 2) / 255).contiguous()
-    labels, scores = torch.tensor([label for _, label in samples]), []
-    for attack in (torchattacks.VANILA(model), *attacks):
-        right = 0
+    labels, hits = torch.tensor([label for _, label in samples]), []
+    for attack in attacks:
         for batch, truth in zip(images.split(PEER_BATCH), labels.split(PEER_BATCH), strict=True):
             attacked = attack(batch, truth)
             with torch.no_grad():
-                right += (model(attacked).argmax(1) == truth).sum().item()
-        scores.append(100 * right / len(samples))
-    return scores[1:]
+                hits += (model(attacked).argmax(1) == truth).tolist()
+    return 100 * np.mean(hits)
 
 
 def speed(options):
-    """Both attack the same module and score its answers. Ours also writes its records and report."""
-    torch.set_num_threads(options.cores)
-    network = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    scaling = transforms.Normalize(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
-    model, samples = (
-        torch.nn.Sequential(scaling, network).eval(),
-        list(imagenet_samples(options.images)),
-    )
-    cases = {
-        "FGSM, 12 levels": ("fgsm", [torchattacks.FGSM(model, e / 255) for e in Fgsm.levels]),
-        "PGD, 40 steps": ("pgd@0.5", [torchattacks.PGD(model, 0.5 / 255, 2 / 255, 40)]),
-    }
-    suite, keys = {"task": "classification"}, {"model": model, "workers": options.cores}
-    run(suite, ["fgsm@1"], dataset=samples[:2], **keys)  # so that neither pays for imports
-    print(f"{len(samples)} images, {options.cores} cores")
-    print("| attack | Washboard | torchattacks | speed-up | mean top-1: ours, theirs |")
-    print("| --- " * 5 + "|")
-    for title, (condition, attacks) in cases.items():
-        ours, results = timed(run, suite, [condition], dataset=samples, **keys)
-        theirs, scores = timed(peer_top1, attacks, model, samples)
-        both = f"{results.score('attacks'):.1f}, {np.mean(scores):.1f}"
-        print(f"| {title} | {ours:.1f} s | {theirs:.1f} s | {theirs / ours:.2f}x | {both} |")
+    """Both attack one ResNet-18 and score its answers. PGD's epsilon leaves it some right ones."""
+    subject = wb.Subject.load(Timm(id="resnet18.a1_in1k"), Classification(), "cpu")
+    scaling = transforms.Normalize(subject.preprocessing.mean, subject.preprocessing.std)
+    model = torch.nn.Sequential(scaling, subject.network.function).eval()
+    samples, cores = list(imagenet_samples(options.images)), options.cores
+    cases = [
+        (Fgsm(), Fgsm.levels, [torchattacks.FGSM(model, level / 255) for level in Fgsm.levels]),
+        (Pgd(), [0.25], [torchattacks.PGD(model, 0.25 / 255, 2 / 255, 40)]),
+    ]
+    our_top1(Fgsm(), [1], subject, samples[:2], cores)  # warm up
+    peer_top1(cases[0][2][:1], model, samples[:2], cores)
+    clock = time.perf_counter if cores > 1 else time.process_time
+    print(f"{len(samples)} images, {cores} cores")
+    print("| attack | levels | Washboard | torchattacks | speed-up | top-1: ours, theirs |")
+    print("| --- " * 6 + "|")
+    for attack, strengths, peers in cases:
+        ours, our_score = timed(clock, our_top1, attack, strengths, subject, samples, cores)
+        theirs, their_score = timed(clock, peer_top1, peers, model, samples, cores)
+        times = f"{ours:.1f} s | {theirs:.1f} s | {theirs / ours:.2f}x"
+        print(
+            f"| {attack.name} | {len(strengths)} | {times} | {our_score:.1f}, {their_score:.1f} |"
+        )
 
 
 def strength(options):
@@ -92,7 +109,10 @@ def strength(options):
         "type": "torch",
         "factory": f"{SHARED}/models/nets.py:PilotNet",
         "weights": f"{SHARED}/models/pilotnet.safetensors",
-        "height": 66, "width": 200, "interpolation": "area", "unit": "degrees",
+        "height": 66,
+        "width": 200,
+        "interpolation": "area",
+        "unit": "degrees",
     }
     transfer = {"type": "fgsm", "as": "transfer", "strengths": [8], "surrogate": surrogate}
     segpgd = {"type": "pgd", "as": "segpgd", "strengths": [8], "loss": "segpgd"}
@@ -104,6 +124,8 @@ def strength(options):
     ]
     print("| suite | images | condition | score | effective epsilon |\n" + "| --- " * 5 + "|")
     for name, metric, limit, conditions in cases:
+        if options.suite not in (None, name):
+            continue
         results = run(
             SHARED / f"suites/{name}.yaml", conditions, limit=limit, workers=options.cores
         )
@@ -121,5 +143,6 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["speed", "strength"])
     parser.add_argument("--images", type=int, default=16)
     parser.add_argument("--cores", type=int, default=os.cpu_count())
+    parser.add_argument("--suite", choices=["steering_onnx", "segmentation", "detection"])
     options = parser.parse_args()
     {"speed": speed, "strength": strength}[options.part](options)

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,6 +27,18 @@ class Square(Calibrated):
     area: float = Field(
         0.8, gt=0, le=1, description="The first square's share of the image. It halves nine times."
     )
+
+    @contextmanager
+    def running(self, subject: wb.Subject, samples: wb.Samples) -> Iterator[None]:
+        import torch
+
+        # The loss is torch's even where the model is not, and its threads would fight the workers.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(threads if subject.network.differentiable else 1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
     def changes(
         self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
