@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import washboard as wb
+from washboard.api.frequency import FrequencyBranch
+from washboard.commands.options import prepare
+from washboard.training.feed import Memory
+from washboard.training.optimizers import Muon, pace
+from washboard.training.splits import hold_out
+
+
+def test_the_branch_is_a_fourth_input_channel():
+    torch.manual_seed(0)
+    images, plain, wide = (
+        torch.rand(2, 3, 9, 12),
+        nn.Conv2d(3, 5, 3, 2, 1),
+        nn.Conv2d(4, 5, 3, 2, 1),
+    )
+    branch = FrequencyBranch(plain)
+    assert torch.equal(branch(images), plain(images))
+
+    with torch.no_grad():
+        plain.weight.copy_(wide.weight[:, :3]), plain.bias.copy_(wide.bias)
+        branch.spectrum.weight.copy_(wide.weight[:, 3:])
+    spectrum = np.fft.fftshift(np.fft.fft2(images.numpy().mean(1), norm="ortho"), (1, 2))
+    fourth = torch.tensor(np.log1p(abs(spectrum)), dtype=torch.float32)[:, None]
+    torch.testing.assert_close(branch(images), wide(torch.cat([images, fourth], 1)))
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch's own Muon")
+@pytest.mark.parametrize("shape", [(6, 20), (20, 6)])
+def test_muon_steps_as_torchs_does(shape):
+    torch.manual_seed(0)
+    ours, theirs = (nn.Parameter(torch.zeros(shape)) for _ in range(2))
+    keys = {"lr": 1, "momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
+    optimizers = Muon([ours]), torch.optim.Muon([theirs], **keys)
+    optimizers[0].param_groups[0]["lr"] = 1
+    for gradient in torch.randn(3, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.05 * theirs.norm()  # theirs works in bfloat16
+
+
+@pytest.mark.parametrize("steps", [1, 2, 1000])
+def test_every_step_moves(steps):
+    shares = [pace(step, steps) for step in range(steps)]
+    assert min(shares) > 0 and 0.9 < max(shares) <= 1
+
+
+def plan_of(task, labels, **keys):
+    pairs = [(np.zeros((2, 2, 3), np.uint8), label) for label in labels]
+    suite = {"task": task, "dataset": keys, "model": keys}
+    return prepare(suite, {"dataset": pairs, "model": nn.Identity()})[0]
+
+
+def test_frames_are_held_out_in_stretches():
+    training, validation = hold_out(plan_of("steering", [0.5] * 300, unit="degrees"))
+    held = np.array(validation.ids, int)
+    assert len(held) == 30 and (np.diff(held) > 1).sum() == 2
+    assert sorted(training.ids + validation.ids, key=int) == list(map(str, range(300)))
+    with pytest.raises(wb.InputError, match="too few"):
+        hold_out(plan_of("steering", [0.5] * 5, unit="degrees"))
+
+
+def test_no_class_is_held_out_whole():
+    for plan in hold_out(plan_of("classification", [index // 10 for index in range(300)])):
+        assert len({str(sample.label) for sample in plan.samples}) == 30
+
+
+def test_memory_is_bounded():
+    memory, made = Memory(10), []
+    for key in [0, 1, 2] * 2:
+        assert memory.get(key, lambda key=key: made.append(key) or key, lambda _: 4) == key
+    assert made == [0, 1, 2, 2]
