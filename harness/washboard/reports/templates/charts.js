@@ -52,17 +52,16 @@ function bands({ x, low, high }, colour) {
   }));
 }
 
-function trace(series, { colour, symbol }) {
+function trace(series, { colour, symbol }, barred) {
   const { name, x, y, low, high, style, labels, opens } = series;
-  const barred = low.length > 0 && (style === "points" || x.length === 1);
   const reach = (ends) => ends.map((end, index) => (end === null ? 0 : Math.abs(end - y[index])));
   return {
     x,
     y,
     mode: { points: "markers", curve: "lines" }[style] ?? "lines+markers",
     line: { color: colour, width: style === "reference" ? 1 : 2 },
-    marker: { color: colour, symbol, size: x.length > 100 ? 4 : 6, opacity: x.length > 100 ? 0.6 : 1 },
-    error_y: barred ? { array: reach(high), arrayminus: reach(low), color: colour, thickness: 1, width: 2 } : {},
+    marker: { color: colour, symbol, size: x.length > 100 ? 4 : 7, opacity: x.length > 100 ? 0.6 : 1 },
+    error_y: barred && low.length ? { array: reach(high), arrayminus: reach(low), color: colour, thickness: 1, width: 2 } : {},
     hoverinfo: "text",
     hovertext: x.map((_, index) => plain(labels[index] ?? `${name}: ${short(x[index])}, ${short(y[index])}`)),
     customdata: opens,
@@ -115,11 +114,14 @@ function drawLegend(legend, looks, charts) {
 
 async function draw(element, chart, looks) {
   const coloured = chart.series.map((series) => [series, looks.get(series.name)]);
-  const areas = coloured.filter(([{ style }]) => style !== "points");
+  // More than three bands hide one another.
+  const crowded = chart.series.filter(({ low }) => low.length).length > 3;
+  const barred = ({ style, x }) => crowded || style === "points" || x.length === 1;
+  const areas = coloured.filter(([series]) => !barred(series));
   const traces = [
     ...areas.flatMap(([series, { colour }]) => bands(series, colour)),
     // The first series is drawn last, on top.
-    ...coloured.toReversed().map(([series, look]) => trace(series, look)),
+    ...coloured.toReversed().map(([series, look]) => trace(series, look, barred(series))),
   ];
   const shape = layout(chart, element);
   await Plotly.newPlot(element, traces, shape, { displayModeBar: false });
