@@ -20,7 +20,7 @@ docs: .venv/.extras
 	$(BIN)/python docs/generate.py
 
 bench: .venv/.extras
-	$(BIN)/python benchmarks/all.py
+	for name in steering corruptions tasks scale gates; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

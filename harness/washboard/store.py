@@ -228,13 +228,9 @@ class StoredRun:
     def save_as_baseline(self, file: Path) -> None:
         """One file with the records and no local path. The same run gives the same bytes."""
         conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
-        portable: dict[str, Any] = {
-            "suite": {},
-            "conditions": conditions,
-            "replay": [],
-            "baseline_name": None,
-        }
-        manifest = self.manifest.model_copy(update=portable)
+        local = {"replay", "gates", "allow_inconclusive", "baseline_name", "published_baseline"}
+        portable = {"suite": {}, "conditions": conditions}
+        manifest = Manifest.model_validate(self.manifest.model_dump(exclude=local) | portable)
         ids = pa.array([condition.id for condition in conditions])
         order, count = self.rows.ravel(), len(manifest.samples)
         columns = {

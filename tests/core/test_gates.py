@@ -135,6 +135,9 @@ def test_one_command_makes_and_updates_the_suites_baseline(gated):
     first = (gated.folder / "base.parquet").read_bytes()
     assert gated.folder.name.encode() not in first
     assert gated.run().verdict == "passed"
+    first = wb.baseline(
+        gated.run("ungated", gates=False), gated.folder / "base.parquet"
+    ).read_bytes()
     assert wb.baseline(gated.folder / "out", gated.folder / "base.parquet").read_bytes() == first
     with pytest.raises(wb.InputError, match="not a baseline"):
         wb.baseline(gated.folder / "out", gated.folder / "labels.csv")

@@ -50,18 +50,20 @@ def test_every_perturbation_keeps_the_contract(name, check, subject):
 
 @pytest.mark.parametrize(
     ("check", "apply"),
-    zip(
-        PERTURBATION_CHECKS,
-        [
-            lambda image, strength: image[1:],
-            lambda image, strength: image,
-            lambda image, strength: image // 2,
-            lambda image, strength: (
-                image ^ (os.urandom(1)[0] if strength else 0) ^ os.urandom(1)[0]
-            ),
-            lambda image, strength: image ^ __import__("random").getrandbits(3),
-        ],
-        strict=True,
+    list(
+        zip(
+            PERTURBATION_CHECKS,
+            [
+                lambda image, strength: image[1:],
+                lambda image, strength: image,
+                lambda image, strength: image // 2,
+                lambda image, strength: (
+                    image ^ (os.urandom(1)[0] if strength else 0) ^ os.urandom(1)[0]
+                ),
+                lambda image, strength: image ^ __import__("random").getrandbits(3),
+            ],
+            strict=True,
+        )
     ),
 )
 def test_each_contract_check_can_fail(check, apply):

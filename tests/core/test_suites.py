@@ -167,3 +167,13 @@ def test_the_schema_takes_real_suites_and_refuses_typos(shared):
         validator.validate(yaml.safe_load(file.read_text()))
     assert not validator.is_valid({"model": {"type": "onnx", "path": "a", "hieght": 3}})
     assert not validator.is_valid({"scenarios": {"a": [{"type": "fog", "level": [1]}]}})
+
+
+def test_a_step_that_replaces_the_image_must_come_first(project):
+    folder = "{type: prerendered, path: images}"
+    assert (
+        ids(project, f"scenarios: {{a: [{{type: chain, steps: [{folder}, fog/1]}}]}}")[1]
+        == "chain/1"
+    )
+    with pytest.raises(wb.InputError, match="first"):
+        ids(project, f"scenarios: {{a: [{{type: chain, steps: [fog/1, {folder}]}}]}}")

@@ -7,8 +7,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import washboard as wb
 from washboard.plan import Plan

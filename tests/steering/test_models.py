@@ -117,4 +117,22 @@ def test_an_onnx_run_imports_no_torch(shared, project):
     env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     done = project.command("run", shared / "suites/steering_onnx.yaml", "--limit", 1, env=env)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "onnxruntime" in imported and "torch" not in imported
+    assert done.returncode == 0 and "onnxruntime.capi" in imported and "torch" not in imported
+
+
+def test_lower_precision_is_asked_for_and_recorded(project, net):
+    project.write(model={"unit": "degrees", **SIZE})
+    full = project.run("full", model=net, device="cpu")
+    half = project.run(model=net, device="cpu", set=["model.precision=bfloat16"])
+    assert predictions(half)["clean"] != predictions(full)["clean"]
+    assert predictions(half)["clean"] == pytest.approx(predictions(full)["clean"], abs=0.02)
+    assert half.suite["model"]["precision"] == "bfloat16" and half.fingerprints != full.fingerprints
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_cpus_predictions(project, net):
+    project.write(model={"unit": "degrees", **SIZE})
+    on_cpu = predictions(project.run("cpu", model=net, device="cpu"))
+    for condition, samples in predictions(project.run(model=net, workers=4)).items():
+        assert samples == pytest.approx(on_cpu[condition], abs=1e-4)
+    assert next(net.parameters()).device.type == "cpu"

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -29,6 +29,7 @@ class Network:
     """The only batch size that it takes. Shorter batches are padded."""
     thread_safe: bool = False
     device: str = "cpu"
+    precision: str = "float32"
 
     differentiable: ClassVar[bool] = False
 
@@ -56,6 +57,9 @@ class Model(Plugin, Preprocessing):
     describes_itself: ClassVar[bool] = True
     """Whether `load` may give preprocessing or facts, which a model object then inherits."""
 
+    precision: Literal["float32", "float16", "bfloat16"] = Field(
+        "float32", description="For torch models. A lower one is faster, and moves the scores."
+    )
     output: int | str | None = Field(None, description="The key or index of the output to use.")
     postprocess: Code | None = Field(None, description="A function applied to that output.")
 

@@ -48,6 +48,8 @@ class Perturbation(Plugin):
     factor: ClassVar[str | None] = None
     """The factor that this shares with others, as `red_darker` does with `red_lighter`."""
     factor_per_level: ClassVar[bool] = False
+    replaces_image: ClassVar[bool] = False
+    """Whether it ignores the pixels that it is given, so that it can only start a chain."""
     chains: ClassVar[bool] = False
     """Whether it applies its option `steps` in turn. `limits` builds its mixtures with it."""
 

@@ -71,6 +71,9 @@ class Subject:
     @classmethod
     def load(cls, model: Model, task: Task, device: str = "auto") -> Self:
         network = model.load(task.name, device)
+        if model.precision != "float32" and not network.differentiable:
+            raise InputError(f"`precision` is for torch models, not {model.name}. Remove it.")
+        network.precision = model.precision
         return cls(model, network, replaced(task, model=completed(task.model, network.facts)))
 
     @cached_property

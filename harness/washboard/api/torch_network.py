@@ -2,9 +2,10 @@
 
 import copy
 import inspect
+import queue
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -14,6 +15,8 @@ import torch
 from washboard.api.errors import InputError
 from washboard.api.images import Array
 from washboard.api.model import Network
+
+Transfer = Callable[[torch.Tensor], torch.Tensor]
 
 
 def torch_device(name: str) -> str:
@@ -33,6 +36,7 @@ class TorchNetwork(Network):
 
     On a CPU each worker has one core and its own copy of the module, which shares the weights.
     That is faster than splitting each batch, and safe for modules that keep state while they run.
+    Each GPU has two such copies, so that one batch is transferred while another is computed.
     """
 
     function: torch.nn.Module
@@ -42,7 +46,9 @@ class TorchNetwork(Network):
         super().__post_init__()
         self.device = torch_device(self.device)
         self._local = threading.local()
-        self._copyable = self.device == "cpu" and _can_copy(self.function)
+        self._copyable = _can_copy(self.function)
+        self._own_copies = self._copyable and self.device == "cpu"
+        self._lanes: queue.SimpleQueue[tuple[torch.nn.Module, torch.cuda.Stream]] | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -55,11 +61,11 @@ class TorchNetwork(Network):
             with suppress(NotImplementedError):  # an exported program's mode is fixed
                 module.eval()
             module.to(self.device)
-            if self._copyable:
+            if self._own_copies:
                 torch.set_num_threads(1)
             yield
         finally:
-            self._local = threading.local()
+            self._local, self._lanes = threading.local(), None
             torch.set_num_threads(threads)
             torch.backends.cudnn.allow_tf32 = tf32
             module.to(home)
@@ -69,7 +75,7 @@ class TorchNetwork(Network):
     @contextmanager
     def module(self) -> Iterator[torch.nn.Module]:
         """The module, for this thread to call."""
-        if not self._copyable:
+        if not self._own_copies:
             with self._lock:
                 yield self.function
             return
@@ -79,8 +85,40 @@ class TorchNetwork(Network):
 
     @contextmanager
     def borrow(self) -> Iterator[Callable[[Array], Any]]:
-        with self.module() as module, torch.no_grad():
-            yield lambda batch: module(torch.from_numpy(batch).to(self.device))
+        kind = torch.device(self.device).type
+        lowered = self.precision != "float32"
+        cast = torch.autocast(kind, getattr(torch, self.precision)) if lowered else nullcontext()
+        place = self._lane() if kind == "cuda" and self._copyable else self._shared()
+        with place as (module, transfer), torch.no_grad(), cast:
+            yield lambda batch: module(transfer(torch.from_numpy(batch)))
+
+    @contextmanager
+    def _shared(self) -> Iterator[tuple[torch.nn.Module, Transfer]]:
+        with self.module() as module:
+            yield module, lambda batch: batch.to(self.device)
+
+    @contextmanager
+    def _lane(self) -> Iterator[tuple[torch.nn.Module, Transfer]]:
+        with self._lock:
+            lanes = self._lanes = self._lanes or self._open_lanes()
+        module, stream = lanes.get()
+        try:
+            with torch.cuda.device(stream.device), torch.cuda.stream(stream):
+                yield module, lambda batch: batch.pin_memory().to(stream.device, non_blocking=True)
+        finally:
+            lanes.put((module, stream))
+
+    def _open_lanes(self) -> "queue.SimpleQueue[tuple[torch.nn.Module, torch.cuda.Stream]]":
+        """On the GPU that was named or, for plain `cuda`, on all of them."""
+        named = torch.device(self.device).index
+        lanes: queue.SimpleQueue[tuple[torch.nn.Module, torch.cuda.Stream]] = queue.SimpleQueue()
+        for index in range(torch.cuda.device_count()) if named is None else [named]:
+            resident = _replica(self.function).to(f"cuda:{index}")
+            copies = resident, _replica(resident)
+            torch.cuda.synchronize(index)  # the lanes' streams do not wait for those copies
+            for module in copies:
+                lanes.put((module, torch.cuda.Stream(index)))
+        return lanes
 
 
 def _replica(module: torch.nn.Module) -> torch.nn.Module:

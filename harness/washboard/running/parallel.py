@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import cv2
+import numpy as np
 import threadpoolctl
 from rich.console import Console
 from rich.progress import (
@@ -30,6 +31,9 @@ _GRACE_SECONDS = 5
 @contextmanager
 def one_thread_each() -> Iterator[None]:
     """Stop OpenCV's and BLAS's own pools from fighting the workers."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
+    # frame-sized array is fresh from the kernel, and its page faults cost as much as a filter.
+    np.empty(31 << 20, np.uint8)
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:

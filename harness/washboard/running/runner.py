@@ -236,7 +236,10 @@ class Runner:
             )
 
     def _looked_at(self, outcome: Outcome, scene: Scene, clean: Scene) -> Outcome:
-        return replace(outcome, look=self.probe.look(scene, clean)) if self.probe else outcome
+        if self.probe:
+            with blame(f"Measuring {outcome} failed"), located(outcome):
+                outcome.look = self.probe.look(scene, clean)
+        return outcome
 
     def _predicted(self, batch: list[Outcome]) -> list[Outcome]:
         try:

@@ -41,7 +41,9 @@ def build(
         if problem["type"] != "value_error":
             cause += f", not {problem['input']!r:.60}"
         subject = f"'{'.'.join(steps)}' of {title}" if steps else title
-        raise InputError(f"{place}: {subject}: {cause}.") from error
+        raise InputError(
+            f"{place}: {subject}: {cause}{'' if cause.endswith('?') else '.'}"
+        ) from error
 
 
 def refuse_unknown(keys: Mapping[Any, Any], known: Iterable[str], title: str) -> None:

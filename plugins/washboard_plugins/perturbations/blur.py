@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 import cv2
 
 import washboard as wb
-from washboard_plugins.perturbations._filters import smooth
 from washboard_plugins.perturbations._series import Series
 
 
@@ -18,10 +17,9 @@ def sigma_of(kernel: int) -> float:
 def blur(image: wb.Image, sigma: float) -> wb.Image:
     kernel = max(2 * round((sigma - 0.8) / 0.3) + 3, 1)
     # Asked for a small kernel by size alone, as the paper does, OpenCV uses a table of its own.
-    taps = cv2.getGaussianKernel(
-        kernel, 0 if math.isclose(sigma, sigma_of(kernel)) else sigma, cv2.CV_32F
-    )
-    return smooth(image, taps, taps, cv2.BORDER_REFLECT_101)
+    own_sigma = 0 if math.isclose(sigma, sigma_of(kernel)) else sigma
+    # A pyramid is faster and within 2 grey levels, but moved a detector's mAP50 by 0.8 points.
+    return cv2.GaussianBlur(image, (kernel, kernel), own_sigma)
 
 
 class Blur(Series):

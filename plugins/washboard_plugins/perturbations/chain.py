@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import washboard as wb
 
@@ -21,6 +22,19 @@ class Chain(wb.Perturbation):
     steps: tuple[wb.Step, ...] = Field(
         min_length=1, description="Conditions, each as fog/3, fgsm@2 or a mapping with one level."
     )
+
+    @model_validator(mode="after")
+    def _no_step_is_lost(self) -> Self:
+        for step in self.steps[1:]:
+            if step.perturbation.replaces_image:
+                raise ValueError(
+                    f"{step.perturbation.name} replaces the image. Put that step first"
+                )
+        return self
+
+    @property
+    def replaces_image(self) -> bool:  # type: ignore[override]
+        return self.steps[0].perturbation.replaces_image
 
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         for step in self.steps:

@@ -63,6 +63,7 @@ class Prerendered(wb.Perturbation):
     name = "prerendered"
     levels = (1,)
     levels_only = True
+    replaces_image = True
     unit = "level"
 
     path: wb.ExistingPath = Field(description="The folder. Its name names the conditions.")
