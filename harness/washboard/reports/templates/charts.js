@@ -61,7 +61,7 @@ function trace(series, { colour, symbol }, barred) {
     mode: { points: "markers", curve: "lines" }[style] ?? "lines+markers",
     line: { color: colour, width: style === "reference" ? 1 : 2 },
     marker: { color: colour, symbol, size: x.length > 100 ? 4 : 7, opacity: x.length > 100 ? 0.6 : 1 },
-    error_y: barred && low.length ? { array: reach(high), arrayminus: reach(low), color: colour, thickness: 1, width: 2 } : {},
+    error_y: barred && low.length ? { array: reach(high), arrayminus: reach(low), color: `${colour}80`, thickness: 1, width: 2 } : {},
     hoverinfo: "text",
     hovertext: x.map((_, index) => plain(labels[index] ?? `${name}: ${short(x[index])}, ${short(y[index])}`)),
     customdata: opens,
