@@ -30,10 +30,10 @@ class SaliencyMap(BaseModel):
     condition: str
     method: str
     caption: str
-    heat: np.ndarray = Field(exclude=True)
+    heat: np.ndarray = Field(exclude=True, repr=False)
     """Covers the whole frame, at a lower resolution; its peak is 1."""
-    frame: str = Field(exclude=True)
-    overlay: str = Field(exclude=True)
+    frame: str = Field(exclude=True, repr=False)
+    overlay: str = Field(exclude=True, repr=False)
     """Like `frame`, a data URI."""
 
 

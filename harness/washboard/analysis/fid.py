@@ -21,7 +21,9 @@ class Gaussian:
         """From (N, D) features, with N at least 2."""
         mean = features.mean(axis=0, dtype=np.float64)
         root = (features - mean) / np.sqrt(len(features) - 1)
-        return cls(mean, np.linalg.qr(root, mode="r") if len(root) > len(mean) else root)
+        if len(root) > len(mean):
+            root = np.asarray(np.linalg.qr(root, mode="r"))
+        return cls(mean, root)
 
     def distance(self, other: "Gaussian") -> float:
         """The trace of sqrt(C1 C2) is a sum of singular values, which is never complex."""

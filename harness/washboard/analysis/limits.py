@@ -54,7 +54,7 @@ class Limits(Analysis):
     worst: Combination | None = None
     not_searched: str = ""
     """Why there is no worst combination."""
-    gallery: Gallery = Field(default_factory=Gallery, exclude=True)
+    gallery: Gallery = Field(default_factory=Gallery, exclude=True, repr=False)
 
     def by_perturbation(self) -> dict[str, dict[str, Any]]:
         """What `limits.json` holds."""

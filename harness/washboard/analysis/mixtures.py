@@ -39,7 +39,7 @@ class Combination(BaseModel):
     held_back_clean: Estimate
     searched_samples: list[str]
     held_back_samples: list[str]
-    gallery: Gallery = Field(default_factory=Gallery, exclude=True)
+    gallery: Gallery = Field(default_factory=Gallery, exclude=True, repr=False)
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _kernel(mixtures: Sequence[Mixture]) -> Array:
     """Mixtures are alike if they share ingredients, pairs of them, and the order within pairs."""
     columns: dict[object, Array] = {}
     for row, mixture in enumerate(mixtures):
-        terms: dict[object, float] = {"any": 1.0, **dict(mixture)}  # type: ignore[dict-item]
+        terms: dict[object, float] = {"any": 1.0, **dict(mixture)}
         for (first, a), (second, b) in combinations(mixture, 2):
             terms[first, second] = terms[frozenset((first, second))] = a * b / 2
         for term, value in terms.items():

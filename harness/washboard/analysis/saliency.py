@@ -29,7 +29,8 @@ _NO_LOSS = (InputError, NotImplementedError)
 def saliency(subject: Subject, scene: Scene, prediction: Any) -> tuple[Array, str]:
     """A small map of the whole frame, scaled to a peak of 1, and the method that made it."""
     answer = subject.task.as_label(prediction)
-    heat, method = np.zeros(1, np.float32), GRADIENT
+    heat: Array = np.zeros(1)
+    method = GRADIENT
     if subject.network.differentiable:
         with suppress(*_NO_LOSS):
             heat = _gradient(subject, scene, answer)

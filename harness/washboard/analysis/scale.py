@@ -25,15 +25,17 @@ class Scale:
         """Weak, then strong. The levels say which way that is, as with a quality that falls."""
         low, high = self.perturbation.limits()
         levels = self.perturbation.standard_levels()
-        strong = low if levels[-1] < levels[0] or levels[-1] < 0 else high
-        return 0 if low <= 0 <= high else low if strong == high else high, strong
+        if levels[-1] < levels[0] or levels[-1] < 0:
+            return (0 if low < 0 < high else high), low
+        return (0 if low < 0 < high else low), high
 
     def strength(self, position: float) -> float:
         if position in (0, 1):
             return float(self.ends[int(position)])
         exact = self._exact(position)
         step = abs(self._exact(position + _PRECISION) - exact)
-        return float(np.clip(round(exact, -math.floor(math.log10(step))), *sorted(self.ends)))
+        rounded = round(float(exact), -math.floor(math.log10(step)))
+        return float(np.clip(rounded, min(self.ends), max(self.ends)))
 
     def at(self, position: float) -> Condition:
         return Condition(self.name, self.perturbation, self.strength(position))
@@ -47,11 +49,12 @@ class Scale:
         weak, strong = self.ends
         if not self.perturbation.logarithmic:
             return weak + position * (strong - weak)
-        if weak:
+        if weak and strong:
             return float(weak * (strong / weak) ** position)
         # A logarithm never reaches 0, so the scale turns linear below the first level.
-        knee = next(level for level in (*self.perturbation.standard_levels(), strong) if level)
-        return knee * math.expm1(position * math.log1p(strong / knee))
+        knee = min(filter(None, (*self.perturbation.standard_levels(), weak, strong)), key=abs)
+        start, stop = math.log1p(weak / knee), math.log1p(strong / knee)
+        return knee * math.expm1(start + position * (stop - start))
 
 
 def scales_of(suite: Suite) -> tuple[list[Scale], list[str]]:

@@ -24,6 +24,7 @@ class Curve(BaseModel):
     """One perturbation, from weak to strong."""
 
     unit: str
+    logarithmic: bool
     points: list[Point]
     fid: list[float]
     l2: list[float]
@@ -78,6 +79,7 @@ def measure_curves(
         kept = choose_levels(scores[scored] / whole, None if score_only else fid[scored], count)
         curves[scale.name] = Curve(
             unit=scale.perturbation.unit,
+            logarithmic=scale.perturbation.logarithmic,
             points=[point(scorer, condition) for condition in conditions],
             fid=fid.tolist(),
             l2=[one["l2"].mean() for one in probed],

@@ -77,7 +77,7 @@ def write_suite(
     file: Path, suite: Suite, options: SuiteOptions, description: str, scenarios: Mapping[str, Any]
 ) -> None:
     """A suite that extends `suite`, with other scenarios and whatever `options` changed in it."""
-    written = suite.as_written() | {"train": _training(suite)}
+    written: dict[str, Any] = suite.as_written() | {"train": _training(suite)}
     changed = {one.partition("=")[0].partition(".")[0].strip() for one in options.get("set", ())}
     changed |= {key for key in ("model", "dataset", "plugins") if options.get(key) is not None}
     notes = [
@@ -88,6 +88,8 @@ def write_suite(
         if isinstance(loader, ModelObject | DatasetObject):
             notes.append(f"The {key} was a Python object: pass it again, as {key}=...")
             del written[key]["type"]
+            if replaced := getattr(loader, "replaces", None):  # it has that model's preprocessing
+                written[key] = replaced.as_written() | written[key]
     own = {
         key: written.get(key, [] if key in {"metrics", "plugins"} else None)
         for key in ("plugins", "task", "dataset", "model", "metrics", "seed", "train")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from rich.console import Console
 from rich.text import Text as Plain
 
@@ -9,9 +10,9 @@ from washboard.analysis.study import Analysis
 from washboard.api.errors import abridge
 from washboard.reports import digest
 from washboard.reports.console import show_line, show_table
-from washboard.reports.page import Notice, Part, Table, Text
+from washboard.reports.page import Figure, Notice, Part, Series, Table, Text
 from washboard.reports.text import counted, printable
-from washboard.scoring.results import MetricInfo
+from washboard.scoring.results import Estimate, MetricInfo
 
 MOST_ROWS = 12
 
@@ -42,6 +43,22 @@ def drop_title(metric: MetricInfo) -> str:
 def strength(value: float) -> str:
     """As a condition's id has it."""
     return f"{value:.10g}"
+
+
+def log_ticks(strengths: Sequence[float], *, logarithmic: bool) -> list[tuple[float, str]]:
+    """Ticks across the strengths, if they are to be drawn on a logarithmic axis."""
+    if not logarithmic or min(strengths) <= 0:
+        return []
+    return [(at, f"{at:.3g}") for at in np.geomspace(min(strengths), max(strengths), 4).tolist()]
+
+
+def banded(name: str, x: Sequence[float], estimates: Sequence[Estimate]) -> Series:
+    low, high = [one.low for one in estimates], [one.high for one in estimates]
+    return Series(f"{name}, with its 95% interval", x, [one.value for one in estimates], low, high)
+
+
+def figure(image: str, title: str, caption: str) -> Figure:
+    return Figure(image, f"{title}: {caption}" if caption else title)
 
 
 def show_parts(console: Console, result: Analysis, parts: Sequence[Part]) -> None:

@@ -4,9 +4,10 @@ from rich.console import Console
 
 from washboard.analysis.explain import Explanation, Hidden, ModelView
 from washboard.reports import digest
-from washboard.reports.analysis import notices, scope, show_parts
+from washboard.reports.analysis import figure, notices, scope, show_parts
 from washboard.reports.page import (
     Chart,
+    Charts,
     Figure,
     Figures,
     Notice,
@@ -33,9 +34,13 @@ def explain_page(result: Explanation) -> str:
         "register the perturbation; where they part, it does. Distances between clusters mean little."
     )
     charts = [_embedding(view.name, view.hidden) for view in result.models if view.hidden]
+    embeddings: list[Part] = [tsne, Charts(charts, large=True)] if charts else []
     sections = [
         Section("Saliency", [*_warnings(result), *notices(result), saliency, *_maps(result)]),
-        Section("Hidden layer", [*_separability(result), *([tsne, *charts] if charts else [])]),
+        Section(
+            "Hidden layer",
+            [*_separability(result), *embeddings],
+        ),
         Section("Conditions", [_table(result)]),
     ]
     names = " and ".join(view.name for view in result.models)
@@ -62,7 +67,7 @@ def _maps(result: Explanation) -> list[Figures]:
     for sample in dict.fromkeys(one.sample for one in first.maps):
         for view in result.models:
             maps = [one for one in view.maps if one.sample == sample]
-            frames = [Figure(one.frame, f"{one.condition} {one.caption}".strip()) for one in maps]
+            frames = [figure(one.frame, one.condition, one.caption) for one in maps]
             overlays = [
                 Figure(one.overlay, one.method + ("" if one.heat.any() else ": no part matters"))
                 for one in maps
@@ -75,7 +80,7 @@ def _separability(result: Explanation) -> list[Part]:
     def sentence(view: ModelView) -> Text:
         if (hidden := view.hidden) is None:
             return Text(
-                f"{view.name} has no layers to watch, so no t-SNE: that needs a torch module."
+                f"{view.name} shows no hidden layer, so no t-SNE: that needs a plain torch module."
             )
         spread = f" ({ends})" if (ends := interval(hidden.separability, "%")) else ""
         return Text(

@@ -8,9 +8,12 @@ from washboard.api.audit import CLEAN
 from washboard.gallery import Picture
 from washboard.reports import digest
 from washboard.reports.analysis import (
+    banded,
     drop_title,
     drop_unit,
+    figure,
     left_out,
+    log_ticks,
     notices,
     scope,
     show_parts,
@@ -35,6 +38,7 @@ from washboard.reports.page import (
 from washboard.reports.text import counted, interval, number, with_unit
 
 WORST_SUITE = "worst.yaml"
+_ROW = 5
 
 
 def limits_page(result: Limits) -> str:
@@ -49,14 +53,18 @@ def limits_page(result: Limits) -> str:
     sections = [
         Section("Breaking points", [*notices(result), table, *left_out(result.levels_only)]),
         Section("The worst combination", mixture),
-        Section("A frame at each limit", [_frames(result)]),
+        Section("A frame at each limit", _frames(result)),
         Section("The searches", [method, curves]),
     ]
     return page(f"Limits of {result.clean.name}", sections, scope(result))
 
 
 def show_limits(console: Console, result: Limits) -> None:
-    parts = [_table(result, brief=True), *left_out(result.levels_only), _mixture(result)]
+    parts: list[Part] = [
+        _table(result, brief=True),
+        *left_out(result.levels_only),
+        _mixture(result),
+    ]
     if result.worst and result.folder:
         parts.append(Text(f"Its suite: {result.folder / WORST_SUITE}"))
     show_parts(console, result, parts)
@@ -101,7 +109,7 @@ def _mixture(result: Limits) -> Text:
         f"The worst of {counted(worst.evaluations, 'mixture')} is {', then '.join(worst.steps)}. "
         f"On the {counted(len(worst.held_back_samples), 'sample')} held back from the search it "
         f"takes {result.metric.title} from {with_unit(worst.held_back_clean.value, unit)} to "
-        f"{with_unit(worst.held_back.score.value, unit)}, {number(drop.value, unit)}{spread} worse."
+        f"{with_unit(worst.held_back.score.value, unit)}: worse by {number(drop.value, unit)}{spread}."
     )
 
 
@@ -117,38 +125,34 @@ def _mixture_details(result: Limits, worst: Combination) -> list[Part]:
     )
     pictures = worst.gallery.conditions[worst.held_back.condition]
     figures = [
-        figure
+        shown
         for one in {one.sample: one for one in (pictures.example, *pictures.worst[:1])}.values()
-        for figure in (_figure(CLEAN, worst.gallery.clean[one.sample]), _figure("mixed", one))
+        for shown in (_figure(CLEAN, worst.gallery.clean[one.sample]), _figure("mixed", one))
     ]
     usage = Text(f"Each step alone is below its limit. The suite {WORST_SUITE} runs the mixture.")
     return [table, Figures(figures), usage]
 
 
-def _frames(result: Limits) -> Figures:
+def _frames(result: Limits) -> list[Figures]:
     pictures = result.gallery.conditions
     titles = {CLEAN: CLEAN} | {
         limit.last.condition: limit.last.condition + (", no limit" if limit.share is None else "")
         for limit in result.limits.values()
     }
-    return Figures([_figure(t, pictures[at].example) for at, t in titles.items() if at in pictures])
+    shown = [_figure(title, pictures[at].example) for at, title in titles.items() if at in pictures]
+    return [Figures(shown[start : start + _ROW]) for start in range(0, len(shown), _ROW)]
 
 
 def _figure(title: str, picture: Picture) -> Figure:
-    return Figure(picture.image, f"{title}: {picture.caption}" if picture.caption else title)
+    return figure(picture.image, title, picture.caption)
 
 
 def _curve(result: Limits, name: str, limit: Limit) -> Chart:
-    drops = [point.drop for point in limit.points]
-    series = [
-        Series(
-            "evaluated, with its 95% interval",
-            [point.strength for point in limit.points],
-            *([getattr(drop, end) for drop in drops] for end in ("value", "low", "high")),
-        )
-    ]
+    strengths = [point.strength for point in limit.points]
+    series = [banded("evaluated", strengths, [point.drop for point in limit.points])]
     if limit.strength is not None:
         series.insert(0, Series("limit", [limit.strength], [limit.last.drop.value], style="points"))
     rules = [Rule(_threshold(result), result.drop)]
-    log_x = limit.logarithmic and all(point.strength > 0 for point in limit.points)
-    return Chart(name, limit.unit, drop_title(result.metric), series, rules, log_x)
+    ticks = log_ticks(strengths, logarithmic=limit.logarithmic)
+    title = drop_title(result.metric)
+    return Chart(name, limit.unit, title, series, rules, log_x=bool(ticks), x_ticks=ticks)

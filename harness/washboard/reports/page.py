@@ -126,6 +126,8 @@ class Charts:
     """Small charts in a grid, which share one legend."""
 
     charts: Sequence[Chart]
+    large: bool = False
+    """Two to a row."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,16 @@ from rich.console import Console
 
 from washboard.analysis.sensitivity import NEAR_FID, STRENGTHS, Curve, Sensitivity, ranked
 from washboard.reports import digest
-from washboard.reports.analysis import drop_title, left_out, notices, scope, show_parts, strength
+from washboard.reports.analysis import (
+    banded,
+    drop_title,
+    left_out,
+    log_ticks,
+    notices,
+    scope,
+    show_parts,
+    strength,
+)
 from washboard.reports.page import (
     Cell,
     Chart,
@@ -103,15 +112,12 @@ def _all_curves(result: Sensitivity, distance: str, title: str) -> Chart:
 
 def _levels(result: Sensitivity, name: str, curve: Curve) -> Chart:
     kept = [point for point in curve.points if point.strength in curve.kept]
-    scores = [point.score for point in curve.points]
-    measured = Series(
-        "measured, with its 95% interval",
-        [point.strength for point in curve.points],
-        *([getattr(score, end) for score in scores] for end in ("value", "low", "high")),
-        style="curve",
-    )
+    strengths = [point.strength for point in curve.points]
+    measured = banded("measured", strengths, [point.score for point in curve.points])
     marks = Series("kept", curve.kept, [point.score.value for point in kept], style="points")
-    return Chart(name, curve.unit, digest.heading(result.metric), [marks, measured])
+    ticks = log_ticks(measured.x, logarithmic=curve.logarithmic)
+    title = digest.heading(result.metric)
+    return Chart(name, curve.unit, title, [marks, measured], log_x=bool(ticks), x_ticks=ticks)
 
 
 def _measurements(result: Sensitivity) -> Table:
