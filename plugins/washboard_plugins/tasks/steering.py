@@ -52,7 +52,7 @@ class Steering(wb.Task):
 
     name = "steering"
     default_metrics = (MeanAccuracy, MeanAbsoluteError)
-    learning_rate = 2e-3
+    learning_rate = 0.0015
 
     dataset: AngleKeys = AngleKeys()
     model: ModelKeys = ModelKeys()
