@@ -116,6 +116,8 @@ def test_a_baseline_that_does_not_fit_is_refused_before_training(road, train, tm
     other = wb.run(road, out=tmp_path / "other", limit=2, workers=1)
     with pytest.raises(wb.InputError, match="other samples"):
         train(baseline=other, evaluate=True)
+    with pytest.raises(wb.InputError, match="not a run of the suite's own model"):
+        train(baseline=other, evaluate=True, limit=2, set=["model.scale=1"])
     assert not (tmp_path / "out/checkpoint.safetensors").exists()
 
 

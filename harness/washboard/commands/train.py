@@ -127,9 +127,15 @@ def _check_folder(folder: Path, log: Log) -> None:
 def _check_baseline(baseline: str | Path | Results, test: Plan, settings: Settings) -> None:
     """Refuse now what the last run would refuse after all the training."""
     with Runner.open(test, settings) as runner:
-        opened = open_baseline(baseline, describe(runner), test.suite.registry)
-    if not isinstance(opened, StoredRun):
-        raise InputError(f"--baseline {baseline}: give a run of this suite, or a baseline file.")
+        manifest = describe(runner)
+    opened = open_baseline(baseline, manifest, test.suite.registry)
+    if not isinstance(opened, StoredRun) or (
+        opened.manifest.fingerprints.model != manifest.fingerprints.model
+    ):
+        raise InputError(
+            f"--baseline {baseline} is not a run of the suite's own model, so it cannot be the "
+            "`before`. Leave it out, and set the runs side by side with `washboard compare`."
+        )
 
 
 def _hardened(suite: Suite, given: SuiteOptions, folder: Path, module: Any) -> SuiteOptions:

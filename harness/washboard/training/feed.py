@@ -5,7 +5,7 @@ The batches depend on the seed and the round alone: not on the workers, nor on a
 
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -50,18 +50,18 @@ class Feed:
         self.plan, self.batch_size, self.workers = plan, batch_size, workers
         self._frames = Memory(_FRAME_BYTES)
 
-    def batches(self, lesson: Lesson, step: int) -> Iterator[list[Example]]:
+    def batches(self, lesson: Lesson, step: int) -> Generator[list[Example], None, None]:
         """The batches of a round that starts at `step`."""
         rng = np.random.default_rng([self.plan.suite.seed, step])
         wanted = lesson.steps * self.batch_size
-        with closing(self._visits(lesson, step)) as visits:  # type: ignore[type-var]
+        with closing(self._visits(lesson, step)) as visits:
             examples = islice(chain.from_iterable(visits), wanted)
             pool = list(islice(examples, _SHUFFLED_BATCHES * self.batch_size))
             while pool:
                 yield [pool.pop(rng.integers(len(pool))) for _ in range(self.batch_size)]
                 pool += islice(examples, self.batch_size)
 
-    def _visits(self, lesson: Lesson, step: int) -> Iterator[Sequence[Example]]:
+    def _visits(self, lesson: Lesson, step: int) -> Generator[Sequence[Example], None, None]:
         """Each image's examples, epoch after epoch."""
         size, seed = len(self.plan.samples), self.plan.suite.seed
         epochs = (np.random.default_rng([seed, step, n]).permutation(size) for n in count(1))

@@ -110,7 +110,7 @@ class Trainer:
         torch.set_num_threads(max(1, self.settings.threads - self.feed.workers))
         torch.manual_seed(self.log.seed + first)  # for dropout
         try:
-            with closing(self.feed.batches(lesson, first)) as batches:  # type: ignore[type-var]
+            with closing(self.feed.batches(lesson, first)) as batches:
                 for step in range(first, first + lesson.steps):
                     asked = time.perf_counter()
                     batch = next(batches)

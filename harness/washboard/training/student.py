@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from washboard.api.errors import InputError, PluginError, blame
-from washboard.api.frequency import add_frequency_branch
+from washboard.api.frequency import FrequencyBranch, add_frequency_branch
 from washboard.api.subject import Subject
 from washboard.api.torch_network import TorchNetwork
 from washboard.api.training import Example
+from washboard.suite.objects import ModelObject
 from washboard.training.optimizers import optimizers
 
 
@@ -21,9 +22,8 @@ def trainable_copy(
 ) -> Subject:
     """The subject with a module of its own, which the training may change."""
     network, loader = subject.network, type(subject.model)
-    if not isinstance(network, TorchNetwork) or not (
-        "weights" in loader.model_fields or "function" in loader.model_fields
-    ):
+    takes_weights = loader is ModelObject or "weights" in loader.model_fields
+    if not (isinstance(network, TorchNetwork) and takes_weights):
         raise InputError(
             f"this {loader.name} model cannot be trained: that needs a torch module which loads "
             "`weights`. Give it as `type: torch`, with a `factory`."
@@ -34,7 +34,7 @@ def trainable_copy(
         raise InputError("this model cannot be trained: none of its parameters takes a gradient.")
     if scratch:
         _initialise(module)
-    if frequency_branch:
+    if frequency_branch and not any(isinstance(part, FrequencyBranch) for part in module.modules()):
         add_frequency_branch(module, _first_convolution(subject, module, probe))
     return replace(subject, network=replace(network, function=module, identity=None))
 
@@ -61,7 +61,7 @@ def _first_convolution(subject: Subject, module: nn.Module, probe: Example) -> s
     trial = _in_training(module)
     layers = {name: part for name, part in trial.named_modules() if list(part.parameters(False))}
     for name, part in layers.items():
-        part.register_forward_pre_hook(lambda *_, name=name: order.append(name))  # type: ignore[misc]
+        part.register_forward_pre_hook(lambda *_, name=name: order.append(name))
     with blame("The model failed on a training image"):
         _losses(subject, trial, [probe, probe])
     first = layers[order[0]] if order else None
@@ -107,7 +107,7 @@ class Student:
         """Refuse a model without gradients, and take the quicker memory layout if it can."""
 
         def attempt(layout: torch.memory_format) -> None:
-            trial = copy.deepcopy(self.module).to(memory_format=layout)  # type: ignore[call-overload]
+            trial = copy.deepcopy(self.module).to(memory_format=layout)
             with blame("The model failed on a training image"):
                 if not (loss := _losses(self.subject, trial, [probe, probe]).sum()).requires_grad:
                     raise InputError(
@@ -115,7 +115,7 @@ class Student:
                         "Take no_grad, detach and NumPy out of its forward and `postprocess`."
                     )
                 loss.backward()
-            self.module.to(memory_format=layout)  # type: ignore[call-overload]
+            self.module.to(memory_format=layout)
 
         try:
             attempt(torch.channels_last)
