@@ -48,8 +48,8 @@ class Registry:
         self._add(one for one in extra if isinstance(one, type))
 
     def all(self, kind: type[Kind]) -> list[type[Kind]]:
-        classes = (cls for _, cls in sorted(self._classes.items()))
-        return [cls for cls in classes if issubclass(cls, kind)]
+        """In the order in which they were offered."""
+        return [cls for cls in self._classes.values() if issubclass(cls, kind)]
 
     def find(self, kind: type[Kind], name: object) -> type[Kind] | None:
         return next((cls for cls in self.all(kind) if cls.name == name), None)

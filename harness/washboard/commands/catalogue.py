@@ -37,7 +37,7 @@ def list_plugins(
         Entry("suite", name, _description(BUNDLED / f"{name}.yaml"))
         for name in bundled_names()
     ]
-    entries.sort(key=lambda entry: entry.kind)
+    entries.sort(key=lambda entry: (entry.kind, entry.name))
     if only is None:
         return entries
     if chosen := [e for e in entries if only in {e.kind, f"{e.kind}s", e.name}]:

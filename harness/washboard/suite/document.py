@@ -145,7 +145,8 @@ def inherit(document: Any, chain: tuple[Path, ...] = ()) -> dict[Any, Any]:
         loop = " -> ".join(path.name for path in (*chain, file))
         raise InputError(f"{where(parent)}: `extends` goes in a loop ({loop}). Remove one.")
     inherited = inherit(read_yaml(file), (*chain, file))
-    return {key: value for key, value in inherited.items() if key not in own} | own
+    replaced = {*own, "description"}  # the parent's may no longer be true
+    return {key: value for key, value in inherited.items() if key not in replaced} | own
 
 
 def assign(document: dict[Any, Any], assignment: str) -> dict[Any, Any]:

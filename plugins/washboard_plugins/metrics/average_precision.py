@@ -20,6 +20,7 @@ class MeanAveragePrecision(wb.Metric):
     """COCO box AP: the mean over classes, and over IoU thresholds from 0.5 to 0.95."""
 
     name = "map"
+    title = "mAP"
     tasks = ("detection",)
     thresholds: ClassVar[int] = len(IOU_THRESHOLDS)
 
@@ -67,6 +68,7 @@ class MeanAveragePrecision50(MeanAveragePrecision):
     """COCO box AP at an IoU of 0.5: the mean over classes."""
 
     name = "map50"
+    title = "mAP50"
     thresholds = 1
 
 

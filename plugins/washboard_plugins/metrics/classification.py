@@ -24,6 +24,7 @@ class Top1(_TopK):
     """The share of images whose class scores highest."""
 
     name = "top1"
+    title = "top-1"
     k = 1
 
 
@@ -31,4 +32,5 @@ class Top5(_TopK):
     """The share of images whose class is among the five that score highest."""
 
     name = "top5"
+    title = "top-5"
     k = 5

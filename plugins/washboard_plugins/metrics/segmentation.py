@@ -46,6 +46,7 @@ class MeanIou(_PixelShare):
     """Intersection over union, averaged over the classes that are labelled or predicted."""
 
     name = "miou"
+    title = "mIoU"
 
     def _whole(self, records: wb.Records) -> wb.Array:
         return counts(records, "labelled") + counts(records, "predicted") - counts(records, "hits")
@@ -58,6 +59,7 @@ class PixelAccuracy(_PixelShare):
     """The share of labelled pixels that get their class."""
 
     name = "pixel_accuracy"
+    title = "pixel accuracy"
 
     def _whole(self, records: wb.Records) -> wb.Array:
         return counts(records, "labelled")

@@ -37,17 +37,6 @@ class RelativePerformance(wb.Summary):
         return _ratio(mean, scores.clean[:, None], ["clean"], "the score")
 
 
-class MeanImprovement(wb.Summary):
-    """The mean gain over the baseline, in points (Shen et al.)."""
-
-    name = "amai"
-    titles = {"*": "AMAI", "detection": "AmAPI"}
-    needs_baseline = True
-
-    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
-        return (scores.conditions - baseline.conditions).mean(axis=1)
-
-
 class LargestImprovement(wb.Summary):
     """The largest gain over the baseline in any one condition, in points (Shen et al.)."""
 
@@ -58,6 +47,17 @@ class LargestImprovement(wb.Summary):
 
     def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
         return (scores.conditions - baseline.conditions).max(axis=1)
+
+
+class MeanImprovement(wb.Summary):
+    """The mean gain over the baseline, in points (Shen et al.)."""
+
+    name = "amai"
+    titles = {"*": "AMAI", "detection": "AmAPI"}
+    needs_baseline = True
+
+    def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        return (scores.conditions - baseline.conditions).mean(axis=1)
 
 
 class MeanCorruptionError(wb.Summary):
