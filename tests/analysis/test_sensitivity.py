@@ -167,3 +167,17 @@ def test_the_standard_network_is_pytorch_fids(tmp_path, monkeypatch):
             (record,) = probe.measure([probe.look(scene, scene)])
         assert record["features"] == pytest.approx(expected, abs=1e-4 * float(expected.max()))
     assert asked == {"url": inception.FID_WEIGHTS_URL, "check_hash": True, "weights_only": True}
+
+
+@pytest.mark.usefixtures("mean_colour")
+def test_a_perturbation_that_leaves_no_score_is_not_dropped(project, tmp_path):
+    def fails_when_bright(batch):
+        brightness = batch.mean((1, 2, 3))
+        return np.where(brightness > 0.5, np.nan, 100 * brightness)
+
+    suite = project(scenarios={"light": ["sink", "lift"]})
+    result = wb.sensitivity(suite, model=fails_when_bright, out=tmp_path / "out")
+    assert list(result.curves) == ["lift", "sink"]
+    assert result.curves["lift"].kept[-1] == 50
+    assert result.by_perturbation()["lift"]["scores"][-1] is None
+    assert "without a score" in (tmp_path / "out/report.html").read_text()

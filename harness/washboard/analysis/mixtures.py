@@ -34,7 +34,7 @@ class Combination(BaseModel):
     """The conditions, in the order of application."""
     evaluations: int
     searched: Point
-    """On the half that chose it, which overstates the harm."""
+    """On the half that chose it, which may overstate the harm."""
     held_back: Point
     held_back_clean: Estimate
     searched_samples: list[str]

@@ -12,12 +12,14 @@ from washboard.analysis.scale import Scale
 from washboard.analysis.study import Analysis, Point, Study, drops, point
 from washboard.api.audit import CLEAN
 from washboard.api.images import Array
+from washboard.api.metric import Metric
 from washboard.scoring.resampling import Resampling
 from washboard.scoring.results import Estimate
 
 STRENGTHS = 10
 NEAR_FID = 50
 """Real conditions mostly stay below this, by the standard network."""
+_UNSCORED = "a strength leaves the model without a score"
 
 
 class Curve(BaseModel):
@@ -73,26 +75,26 @@ def measure_curves(
         fid = np.array([clean.distance(Gaussian.fit(one["features"])) for one in probed])
         scores = np.array([scorer.score(condition.id) for condition in conditions])
         lost = np.array([drops(scorer, condition) for condition in conditions])
-        scored = np.flatnonzero(np.isfinite(scores))
-        near = scored[fid[scored] < NEAR_FID]
-        whole = 100 if scorer.headline.unit == "%" else np.abs(scores[scored]).max(initial=0) or 1
-        kept = choose_levels(scores[scored] / whole, None if score_only else fid[scored], count)
+        fractions, near = _fractions(scores, scorer.headline), fid < NEAR_FID
+        kept = choose_levels(fractions, None if score_only else fid, count)
         curves[scale.name] = Curve(
             unit=scale.perturbation.unit,
             logarithmic=scale.perturbation.logarithmic,
             points=[point(scorer, condition) for condition in conditions],
             fid=fid.tolist(),
             l2=[one["l2"].mean() for one in probed],
-            kept=[conditions[scored[at]].strength for at in kept],
-            slope=_slope(fid[scored], lost[scored], scorer.resampling, "no strength has a score"),
-            near_slope=_slope(fid[near], lost[near], scorer.resampling, "no strength is that near"),
+            kept=[conditions[at].strength for at in kept],
+            slope=_slope(fid, lost, scorer.resampling),
+            near_slope=_slope(fid[near], lost[near], scorer.resampling),
         )
-    return {name: curves[name] for name in ranked({n: c.slope for n, c in curves.items()})}
+    return dict(sorted(curves.items(), key=lambda pair: -steepness(pair[1].slope)))
 
 
-def ranked(slopes: dict[str, Estimate]) -> list[str]:
-    """The steepest first, and those without a slope last."""
-    return sorted(slopes, key=lambda name: (slopes[name].value is None, -(slopes[name].value or 0)))
+def steepness(slope: Estimate) -> float:
+    """For ranking. A perturbation that leaves the model without a score comes first."""
+    if slope.value is None:
+        return np.inf if slope.reason == _UNSCORED else -np.inf
+    return slope.value
 
 
 def choose_levels(scores: Array, fid: Array | None, count: int) -> tuple[int, ...]:
@@ -100,8 +102,6 @@ def choose_levels(scores: Array, fid: Array | None, count: int) -> tuple[int, ..
 
     `scores` are fractions. Ties go to the larger second-smallest gap, and so on.
     """
-    if count >= len(scores):
-        return tuple(range(len(scores)))
     gaps = np.abs(scores[:, None] - scores)
     if fid is not None and fid.max() > 0:
         gaps += np.abs(fid[:, None] - fid) / fid.max()
@@ -111,8 +111,22 @@ def choose_levels(scores: Array, fid: Array | None, count: int) -> tuple[int, ..
     return max(choices, key=lambda kept: sorted(gaps[kept[:-1], kept[1:]]))
 
 
-def _slope(fid: Array, lost: Array, resampling: Resampling, if_empty: str) -> Estimate:
+def _fractions(scores: Array, metric: Metric) -> Array:
+    """Of 100%, or else of the largest score. A missing one counts as the worst that was seen."""
+    known = scores[np.isfinite(scores)]
+    if not len(known):
+        return np.zeros(len(scores))
+    worst = known.min() if metric.higher_is_better else known.max()
+    whole = 100 if metric.unit == "%" else np.abs(known).max() or 1
+    return np.asarray(np.where(np.isfinite(scores), scores, worst) / whole)
+
+
+def _slope(fid: Array, lost: Array, resampling: Resampling) -> Estimate:
     """Of the least-squares line through the origin, where the clean images lie."""
+    if not len(fid):
+        return Estimate(reason="no strength is that near")
+    if not np.isfinite(lost[:, 0]).all():
+        return Estimate(reason=_UNSCORED)
     if not fid.any():
-        return Estimate(reason="the features do not change" if len(fid) else if_empty)
+        return Estimate(reason="the features do not change")
     return resampling.estimate(fid @ lost / (fid @ fid))

@@ -67,7 +67,7 @@ def _kept(suite: Suite, result: Sensitivity) -> dict[str, list[dict[str, Any]]]:
     def entry(condition: Condition) -> dict[str, Any]:
         written, curve = condition.as_written(), result.curves.get(condition.name)
         assert condition.perturbation is not None
-        if curve and curve.kept and not condition.perturbation.levels_only:
+        if curve and not condition.perturbation.levels_only:
             written.pop("levels", None)
             written["strengths"] = list(curve.kept)
         if condition.name == condition.perturbation.default_name():

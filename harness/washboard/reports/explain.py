@@ -30,8 +30,8 @@ def explain_page(result: Explanation) -> str:
         f"hurt {result.models[0].name} most."
     )
     tsne = Text(
-        "Each point is a sample under one condition. Where the colours mix, the layer does not "
-        "register the perturbation; where they part, it does. Distances between clusters mean little."
+        "Each point is a sample under one condition. Where the colours part, the perturbation moves "
+        "the layer more than the scene does. Distances between clusters mean little."
     )
     charts = [_embedding(view.name, view.hidden) for view in result.models if view.hidden]
     embeddings: list[Part] = [tsne, Charts(charts, large=True)] if charts else []

@@ -117,7 +117,7 @@ def _mixture_details(result: Limits, worst: Combination) -> list[Part]:
     unit = result.metric.unit
     halves = (
         ("Held back", worst.held_back_samples, worst.held_back),
-        ("Searched, so it overstates the harm", worst.searched_samples, worst.searched),
+        ("Searched, so it may overstate the harm", worst.searched_samples, worst.searched),
     )
     table = Table(
         ["Half", "Samples", digest.heading(result.metric), drop_title(result.metric)],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from washboard.analysis.sensitivity import NEAR_FID, STRENGTHS, Curve, Sensitivity, ranked
+from washboard.analysis.sensitivity import NEAR_FID, STRENGTHS, Curve, Sensitivity, steepness
 from washboard.reports import digest
 from washboard.reports.analysis import (
     banded,
@@ -75,7 +75,7 @@ def _fid(result: Sensitivity) -> str:
 
 
 def _summary(result: Sensitivity, *, kept: bool) -> list[Part]:
-    near = ranked({name: curve.near_slope for name, curve in result.curves.items()})
+    near = sorted(result.curves, key=lambda name: -steepness(result.curves[name].near_slope))
     rows: list[list[Value]] = [
         [
             name,
