@@ -27,6 +27,7 @@ $(BIN)/python:
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q harness plugins
 	touch $@
 
 # The two test oracles would pull in a second OpenCV and old pins, so they come without dependencies.

@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+from hypothesis import given, settings, strategies as st
 
 import washboard as wb
 from washboard.api.images import check_image
+from washboard.api.resize import resize
 from washboard.testing import picture
 
 RGB = picture((24, 32))
@@ -80,3 +82,13 @@ def test_stray_files_are_passed_over(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert wb.list_images(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(60, 500), st.integers(20, 500), st.integers(1, 20), st.integers(1, 20))
+def test_the_quick_area_resize_is_opencvs_but_for_exact_halves(height, width, rows, columns):
+    image = picture((height, width + 3))[:, 3:]
+    exact = cv2.resize(image.astype(np.float64), (columns, rows), interpolation=cv2.INTER_AREA)
+    theirs = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA)
+    differing = resize(image, (rows, columns), "area") != theirs
+    assert np.abs(exact[differing] % 1 - 0.5).max(initial=0) < 0.01

@@ -2,29 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-import cv2
 import numpy as np
-import PIL.Image
 
-from washboard.api.images import Array, Size, size_of
+from washboard.api.images import Array, Size
+from washboard.api.resize import Interpolation, resize
 from washboard.api.warp import Warp
-
-Interpolation = Literal["linear", "area", "cubic", "pillow_linear", "pillow_cubic"]
-_OPENCV = {"linear": cv2.INTER_LINEAR, "area": cv2.INTER_AREA, "cubic": cv2.INTER_CUBIC}
-_PILLOW = {
-    "pillow_linear": PIL.Image.Resampling.BILINEAR,
-    "pillow_cubic": PIL.Image.Resampling.BICUBIC,
-}
-
-
-def resize(image: Array, size: Size, interpolation: Interpolation) -> Array:
-    if size_of(image) == size:
-        return image
-    if interpolation in _OPENCV:
-        return cv2.resize(image, size[::-1], interpolation=_OPENCV[interpolation])
-    return np.asarray(PIL.Image.fromarray(image).resize(size[::-1], _PILLOW[interpolation]))
 
 
 def shorter_side_to(size: Size, length: int) -> Size:
