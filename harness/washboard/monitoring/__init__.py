@@ -1,0 +1,1 @@
+"""Predicting a model's score on each frame without labels."""
