@@ -103,6 +103,9 @@ class Detection(wb.Task):
             return output.loss(targets)
         return torch.stack(list(map(detections_loss, per_image(output, len(views)), targets)))
 
+    def at_stake(self, prediction: Detections, label: Objects) -> bool:
+        return len(prediction.scores) > 0
+
     def draw(
         self, picture: wb.Image, scale: float, label: Objects | None, prediction: Detections | None
     ) -> wb.Image:
