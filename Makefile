@@ -5,7 +5,8 @@ BIN := .venv/bin
 
 demo: .venv/.core
 	$(BIN)/washboard baseline demo --out reports/demo-plain.parquet
-	$(BIN)/washboard run demo-hardened --baseline reports/demo-plain.parquet
+	$(BIN)/washboard run demo-hardened --baseline reports/demo-plain.parquet \
+	  --set 'gates=[{condition: clean, max_drop: 1}, {scenario: "*", max_drop: 1}]'
 
 test: .venv/.extras
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

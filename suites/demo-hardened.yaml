@@ -1,4 +1,4 @@
-description: The demo's model after `washboard train`. The road scenes are synthetic.
+description: The demo's model after robust training. The road scenes are synthetic.
 extends: demo
 model:
   type: torch

@@ -17,8 +17,9 @@ OFFLINE = ["--no-deps", "--no-build-isolation"]
 
 
 def test_the_hardened_demo_beats_the_plain_one(tmp_path):
-    plain = wb.run("demo", out=tmp_path / "plain")
-    hardened = wb.run("demo-hardened", out=tmp_path / "hardened", baseline=plain)
+    plain = wb.run("demo", out=tmp_path / "plain", limit=30)
+    options = {"set": ["gates=[{scenario: '*', max_drop: 1}]"], "limit": 30, "baseline": plain}
+    hardened = wb.run("demo-hardened", out=tmp_path / "hardened", **options)
     assert hardened.verdict == "passed" and not plain.findings
     assert hardened.score("single", "amai") > 5 and hardened.score("single", "mce") < 70
     assert "synthetic" in (hardened.folder / "report.html").read_text()

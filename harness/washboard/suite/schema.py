@@ -26,15 +26,25 @@ def suite_schema(registry: Registry) -> Schema:
         section: [type(task.model_fields[section].default) for task in tasks]
         for section in ("dataset", "model")
     }
-    plugins = [
+    plugins: list[type[BaseModel]] = [
         cls for kind in (Task, Dataset, Model, Metric, Perturbation) for cls in registry.all(kind)
     ]
-    classes = [SuiteKeys, Gate, Selection, *plugins, *added["dataset"], *added["model"]]
+    classes: list[type[BaseModel]] = [
+        SuiteKeys,
+        Gate,
+        Selection,
+        *plugins,
+        *added["dataset"],
+        *added["model"],
+    ]
     references, whole = models_json_schema([(cls, "validation") for cls in classes])
     definitions = whole["$defs"]
 
+    def name_of(cls: type[BaseModel]) -> str:
+        return references[cls, "validation"]["$ref"].rpartition("/")[2]
+
     def take(cls: type[BaseModel]) -> Schema:
-        return definitions[references[cls, "validation"]["$ref"].rpartition("/")[2]]
+        return definitions[name_of(cls)]
 
     def keys_of(models: list[type[BaseModel]]) -> Schema:
         """Where several declare one key, any of their forms will do."""
@@ -78,9 +88,7 @@ def suite_schema(registry: Registry) -> Schema:
         suite["properties"][name] |= section
     for name in ("dataset", "validation"):
         definitions[TrainKeys.__name__]["properties"][name]["$ref"] = "#/properties/dataset"
-    inlined = {
-        references[cls, "validation"]["$ref"].rpartition("/")[2] for cls in (SuiteKeys, *plugins)
-    }
+    inlined = {name_of(cls) for cls in classes if cls is SuiteKeys or cls in plugins}
     kept = {name: definition for name, definition in definitions.items() if name not in inlined}
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": dialect, **suite, "title": "Washboard suite", "$defs": kept}
