@@ -29,9 +29,11 @@ def test_the_published_measurements_give_the_published_figures(shared):
     psnr, miou = measured("kitti_test")
     assert agreement(psnr, miou)["pearson"] == pytest.approx(0.7252, abs=5e-5)
     calibrated = examples(*measured("kitti_val")).calibrate(Paper())
-    figures = agreement(calibrated.estimate({"psnr": psnr}).score, miou)
+    figures = agreement(Paper().predict(calibrated.parameters, {"psnr": psnr}), miou)
     assert figures["mae"] == pytest.approx(7.996, abs=5e-4)
     assert figures["rmse"] == pytest.approx(10.235, abs=5e-4)
+    # The paper's curve falls below 0, where a monitor's does not.
+    assert agreement(calibrated.estimate({"psnr": psnr}).score, miou)["mae"] < figures["mae"]
 
 
 def test_a_weight_counts_as_that_many_copies():

@@ -185,7 +185,10 @@ def _opened(
         raise InputError(
             f"--threshold {threshold:g}: give a score in percent, from 1 to 100, or 0."
         )
-    document = calibration.suite | {"dataset": calibration.suite["dataset"] | frames, "metrics": []}
+    document: dict[str, Any] = calibration.suite | {
+        "dataset": calibration.suite["dataset"] | frames,
+        "metrics": [],
+    }
     if suite is not None:
         loaded = load_suite(suite, plugins=options.get("plugins", ()), dataset=[])
         document |= {"model": loaded.require_model().as_written(), "plugins": loaded.registry.files}

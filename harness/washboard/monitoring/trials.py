@@ -104,7 +104,7 @@ def gather(
         if name and (table := _kept(file)) is not None:
             yield len(table)
         else:
-            rows = []
+            rows: list[dict[str, Any]] = []
             for batch in observing.outcomes([position], conditions):
                 rows += map(observing.trial, batch)
                 yield len(batch)

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from washboard.monitoring.live import Timeline
 from washboard.reports.monitor import PREDICTED, as_csv, show_summary
-from washboard.reports.page import Cell, Chart, Notice, Rule, Section, Series, Table, page
+from washboard.reports.page import Cell, Chart, Notice, Rule, Section, Series, Table, Value, page
 from washboard.reports.text import counted, in_words, number, printable
 
 
@@ -89,7 +89,7 @@ def _flagged(timeline: Timeline, most: int) -> Table:
     flagged = [
         pair for pair in timeline.readings.items() if pair[1].below_threshold or pair[1].outside
     ]
-    rows = [
+    rows: list[list[Value]] = [
         [
             frame,
             Cell(

@@ -2,6 +2,7 @@
 Self-Supervised Image Reconstruction Decoder" (CVPR Workshops 2022)."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class SegmentationPredictor(wb.Predictor):
         {"type": name, "levels": list(range(1, len(Calibrated.levels) + 1)), "strengths": [0]}
         for name in ("calibrated_gaussian", "salt_and_pepper", "fgsm", "pgd")
     )
-    thinned = ("pgd",)
+    thinned: ClassVar[tuple[str, ...]] = ("pgd",)
 
 
 class Paper(SegmentationPredictor):
