@@ -101,10 +101,17 @@ def progress_bar(
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
     live = show and (console.is_terminal or console.is_jupyter)
     bar = Progress(
-        *columns, remaining, TextColumn("left"), console=console, transient=True, disable=not live
+        *columns,
+        remaining,
+        TextColumn("left"),
+        console=console,
+        transient=True,
+        speed_estimate_period=600,
+        disable=not live,
     )
     bar.add_task(title, total=total, completed=done)
     (task,) = bar.tasks
+    bar.advance(task.id, 0)  # so that the first finished batch already gives a speed
     next_line = 10.0
 
     def advance(count: int) -> None:
