@@ -2,6 +2,9 @@ import csv
 import json
 import shutil
 import sys
+from collections import Counter
+from itertools import product
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,7 +15,9 @@ from scipy import stats
 
 import washboard as wb
 from washboard.cli import main
+from washboard.monitoring.fitting import Recipe, calibration_conditions, choose_predictors
 from washboard.monitoring.observer import Observer
+from washboard.suite.suite import load_suite
 
 QUIET = {"workers": 1, "progress": False}
 
@@ -285,3 +290,30 @@ def test_a_fit_does_not_replace_the_monitor_of_another_model(project, fit, copy)
 def test_a_threshold_that_looks_like_a_fraction_is_refused(saved):
     with pytest.raises(wb.InputError, match="in percent"), wb.open_monitor(saved, threshold=0.4):
         pass
+
+
+def test_the_predictor_in_the_docs_works(project, fit, tmp_path):
+    docs = (Path(__file__).parents[2] / "docs/monitor.md").read_text()
+    scope = {"wb": wb, "np": np, "__name__": __name__}
+    exec(docs.rpartition("```python")[2].partition("```")[0], scope)
+    plugins = [scope["Sharpness"]]
+    saved = fit(tmp_path, predictors=["sharpness"], plugins=plugins, steps=1)
+    image = wb.read_image(project / "test/images/0.png")
+    with wb.open_monitor(saved, plugins=plugins) as monitor:
+        assert monitor(image).score > monitor(cv2.GaussianBlur(image, (0, 0), 8)).score + 10
+
+
+def test_the_built_in_predictors_are_judged_on_the_four_perturbations_at_every_level(project):
+    suite = load_suite(project / "fit.yaml")
+    default, *others = choose_predictors(suite, [])
+    assert default.name == "agreement"
+    [paper] = [one for one in others if one.name == "paper"]
+    conditions = calibration_conditions(suite, [default, paper], [])
+    epsilons = (0, 0.25, 0.5, 1, 2, 4, 8, 12, 16, 20, 24, 28, 32)
+    names = ("calibrated_gaussian", "salt_and_pepper", "fgsm", "pgd")
+    assert {(c.name, c.strength) for c in conditions["paper"]} == set(product(names, epsilons))
+    assert default.benchmark == paper.benchmark
+    recipe = Recipe([default, paper], conditions, layers=(), steps=1, thin=4)
+    met = Counter(one.id for position in range(4) for one in recipe.conditions_of(position))
+    assert met.keys() == {"clean", *(one.id for one in conditions["agreement"])}
+    assert (met["fgsm/3"], met["pgd/3"]) == (4, 1)

@@ -10,7 +10,6 @@ import numpy as np
 from rich.console import Console
 
 from washboard.api.errors import abridge
-from washboard.api.images import Array
 from washboard.monitoring.accuracy import Accuracy
 from washboard.monitoring.calibration import COVERAGE, Calibrated
 from washboard.monitoring.evaluation import Assessment, Evaluation, by_name
@@ -219,10 +218,8 @@ def _scatter(
         series.append(
             Series(name, x.tolist(), part["score"].tolist(), style="points", labels=labels)
         )
-    grid: Array = np.linspace(0, 100, 51)
-    if lone:
-        every = np.concatenate([one.x for one in series])
-        grid = np.linspace(np.nanmin(every), np.nanmax(every), 51)
+    every = np.concatenate([one.x for one in series])
+    grid = np.linspace(np.nanmin(every), np.nanmax(every), 51)
     curve = fitted.estimate({lone: grid}).score if lone else grid
     low, high = (end.tolist() for end in fitted.interval(curve))
     series.append(Series(PREDICTED, grid.tolist(), curve.tolist(), low, high, "curve"))
