@@ -1,6 +1,6 @@
 """The figures of docs/training.md.
 
-python benchmarks/training.py {waiting,methods,blocks,segmentation,detection} --out DIR
+python benchmarks/training.py STUDY --out DIR
 
 Each study resumes in DIR. `--shared` is the folder with the data, the models and their suites.
 """
@@ -20,6 +20,11 @@ from washboard.training.setup import open_trainer
 
 VALUE = ["value_darker", "value_lighter"]
 SUMMARIES = ("mmai", "amai", "mce")
+SCENARIOS = {  # levels 2 and 4 keep the larger models' studies short
+    "single": [{"type": "basic", "levels": [2, 4]}],
+    "combined": ["combined"],
+    "unseen": [{"type": "unseen", "levels": [2, 4]}],
+}
 
 
 def show(name, *cells):
@@ -163,10 +168,10 @@ def segmentation(args):
     suite = {"extends": args.shared / "suites/segmentation.yaml"}
     test = prepare(suite, {})[0].suite.dataset.as_written()
     train = test | {"images": camvid / "train", "masks": camvid / "trainannot"}
-    fine_tune(args, suite | {"train": {"dataset": train}}, ["gauntlet"], 100)
+    fine_tune(args, suite | {"train": {"dataset": train}}, ["gauntlet"], SCENARIOS)
 
 
-def detection(args):
+def detection(args, scenarios=SCENARIOS):
     """Three of every four COCO images to train on, and the others as the test."""
     folder = args.shared / "data/detection"
     coco = json.loads((folder / "coco128/annotations/instances_train2017.json").read_text())
@@ -191,23 +196,22 @@ def detection(args):
     stem = folder / "darknet/yolo-fastest-1.1"
     model = prepare(suite, {})[0].suite.model.as_written()
     suite["model"] = model | {"cfg": f"{stem}.cfg", "weights": f"{stem}.weights"}
-    fine_tune(args, suite, ["augmix", "minmax", "gauntlet"], 100)
+    fine_tune(args, suite, ["augmix", "minmax", "gauntlet"], scenarios)
 
 
-def fine_tune(args, suite, names, steps):
-    """Levels 2 and 4 keep the study short. The six combined rows are all there."""
-    scenarios = {
-        "single": [{"type": "basic", "levels": [2, 4]}],
-        "combined": ["combined"],
-        "unseen": [{"type": "unseen", "levels": [2, 4]}],
-    }
+def detection_noise(args):
+    """The same, aimed at one weakness."""
+    detection(args, {"single": [{"type": "noise", "levels": [1, 2, 3]}]})
+
+
+def fine_tune(args, suite, names, scenarios):
     suite = suite | {"scenarios": scenarios}
     options = {"limit": args.limit, "workers": args.workers}
     before = wb.run(suite, out=args.out / "before", **options)
     show("method", "clean", *(f"{one} mPC" for one in scenarios), *scenarios)
     show("before", before.score(), *(before.score(one) for one in scenarios))
     for name in names:
-        method = {"type": name, "steps": args.steps or steps, "rounds": 2}
+        method = {"type": name, "steps": args.steps or 60, "rounds": 2}
         method |= {"clean_rounds": 1} if name == "minmax" else {}
         after = wb.train(
             suite, out=args.out / name, method=method, baseline=before, **options
@@ -216,7 +220,8 @@ def fine_tune(args, suite, names, steps):
 
 
 def main():
-    studies = {one.__name__: one for one in (waiting, methods, blocks, segmentation, detection)}
+    every = (waiting, methods, blocks, segmentation, detection, detection_noise)
+    studies = {one.__name__: one for one in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--out", type=Path, required=True)

@@ -166,3 +166,9 @@ def test_the_frequency_branch_learns_and_loads_in_a_suite(road, train, tmp_path)
     on_validation = [f"dataset.path={road.with_name('val.csv')}", "metrics=[mae]"]
     loaded = wb.run(trained.folder / "suite.yaml", out=tmp_path / "run", set=on_validation, limit=8)
     assert loaded.score() == pytest.approx(trained.log.last.scores["clean"], rel=1e-4)
+
+
+def test_depth_counts_layers_in_the_order_in_which_they_run(train):
+    start, tuned = seeded(), train(method={"type": "plain", "depth": 0.3}).module
+    assert not torch.equal(tuned.stem[0].weight, start.stem[0].weight)
+    assert torch.equal(tuned.head[1].weight, start.head[1].weight)

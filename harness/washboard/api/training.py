@@ -125,6 +125,12 @@ class Method(Plugin):
     learning_rate: PositiveFloat | None = Field(
         None, description="At its peak. By default the task's, or 0.002 from scratch."
     )
+    depth: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="The share of the layers, from the input on, that learn. By default the task's.",
+    )
 
     def lesson(self, course: Course) -> Lesson:
         """The next round. One of no steps ends the training."""

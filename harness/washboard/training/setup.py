@@ -21,7 +21,7 @@ from washboard.training.feed import Feed
 from washboard.training.log import Log
 from washboard.training.loop import Trainer
 from washboard.training.splits import read_splits
-from washboard.training.student import Student, trainable_copy
+from washboard.training.student import Student, has_trained_norms, trainable_copy
 from washboard.training.validation import Validator
 
 _EPOCHS, _MOST_STEPS = 150, 4000
@@ -53,7 +53,9 @@ def open_trainer(
         batch_size = settings.batch_size or (_LARGE_BATCH if small else _BATCH)
         steps = method.steps or min(-(-_EPOCHS * len(training.ids) // batch_size), _MOST_STEPS)
         rate = method.learning_rate or (_SCRATCH_RATE if scratch else subject.task.learning_rate)
-        method = replaced(method, steps=steps, learning_rate=rate)
+        pretrained = has_trained_norms(subject.network.function)
+        depth = method.depth or (subject.task.depth if pretrained else 1)
+        method = replaced(method, steps=steps, learning_rate=rate, depth=depth)
         # A validation scores about a third as many inputs as a round trains on.
         affordable = steps * batch_size // method.rounds // (3 * (len(conditions) + 1))
         checked = validation.limited(max(affordable, _FEWEST_CHECKED))
@@ -86,7 +88,7 @@ def open_trainer(
         runner = Runner(training, subject, settings)
         with subject.network.running(), runner.under({name: conditions}):
             with located(suite.file or "suite"):
-                student = Student(subject, probe, method.optimizer)
+                student = Student(subject, probe, method.optimizer, depth)
             feed = Feed(training, batch_size, max(1, workers))
             course = Course(subject, basis, steps, [], sign)
             yield Trainer(method, course, student, feed, validator, examinee, log, settings)

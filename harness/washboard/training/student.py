@@ -1,6 +1,7 @@
 """The copy of the model that learns. The user's own module is never changed."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -54,17 +55,22 @@ def _initialise(module: nn.Module) -> None:
         module.initialise(torch.initial_seed())  # type: ignore[operator]
 
 
-def _first_convolution(subject: Subject, module: nn.Module, probe: Example) -> str:
-    """The layer with weights that runs first, which need not be the first one declared."""
+def _layers(subject: Subject, module: nn.Module, probe: Example) -> list[str]:
+    """The layers with weights in the order in which they run, which need not be as declared."""
     order: list[str] = []
     # In eval mode a module may fold one layer into the next, and never call it.
     trial = _in_training(module)
-    layers = {name: part for name, part in trial.named_modules() if list(part.parameters(False))}
-    for name, part in layers.items():
-        part.register_forward_pre_hook(lambda *_, name=name: order.append(name))
+    for name, part in trial.named_modules():
+        if list(part.parameters(recurse=False)):
+            part.register_forward_pre_hook(lambda *_, name=name: order.append(name))  # type: ignore[misc]
     with blame("The model failed on a training image"):
         _losses(subject, trial, [probe, probe])
-    first = layers[order[0]] if order else None
+    return list(dict.fromkeys(order))
+
+
+def _first_convolution(subject: Subject, module: nn.Module, probe: Example) -> str:
+    order = _layers(subject, module, probe)
+    first = module.get_submodule(order[0]) if order else None
     if not isinstance(first, nn.Conv2d) or first.groups > 1 or not order[0]:
         raise InputError(
             "the frequency branch needs a model that starts with an ordinary convolution, and "
@@ -90,15 +96,26 @@ def _has_statistics(part: nn.Module) -> bool:
     return variance is not None and not bool((variance == 1).all())
 
 
+def has_trained_norms(module: Any) -> bool:
+    return any(map(_has_statistics, module.modules()))
+
+
 class Student:
     """A module in training, with its optimizers."""
 
-    def __init__(self, subject: Subject, probe: Example, optimizer: str) -> None:
+    def __init__(self, subject: Subject, probe: Example, optimizer: str, depth: float) -> None:
         self.subject = subject
         self.module = _in_training(subject.network.function)
-        # Small batches of perturbed images would spoil the statistics of a trained batch norm.
-        for part in filter(_has_statistics, self.module.modules()):
-            part.eval()
+        # Small batches of perturbed images would spoil the statistics of a trained batch norm,
+        # and once those are fixed, nothing evens out the variance that dropout adds.
+        if has_trained_norms(self.module):
+            for part in self.module.modules():
+                part.training = hasattr(part, "running_var") and not _has_statistics(part)
+        if depth < 1:
+            layers = _layers(subject, self.module, probe)
+            for name in layers[math.ceil(depth * len(layers)) :]:
+                for parameter in self.module.get_submodule(name).parameters(recurse=False):
+                    parameter.requires_grad_(False)
         self._check(probe)
         self.parameters = [one for one in self.module.parameters() if one.requires_grad]
         self.optimizers = optimizers(optimizer, self.parameters)
