@@ -118,7 +118,7 @@ class Method(Plugin):
     uses_basis: ClassVar[bool] = True
 
     steps: PositiveInt | None = Field(
-        None, description="The budget, in batches. By default 150 epochs, and at most 4,000."
+        None, description="The budget, in batches. By default 300 epochs, and at most 10,000."
     )
     rounds: PositiveInt = Field(12, description="Each ends with a validation and a checkpoint.")
     optimizer: Literal["muon", "adam"] = "muon"

@@ -24,7 +24,7 @@ from washboard.training.splits import read_splits
 from washboard.training.student import Student, has_trained_norms, trainable_copy
 from washboard.training.validation import Validator
 
-_EPOCHS, _MOST_STEPS = 150, 4000
+_EPOCHS, _MOST_STEPS = 300, 10_000
 _SCRATCH_RATE = 0.002
 _BATCH, _LARGE_BATCH, _SMALL_INPUT = 8, 32, 128 * 128
 _FEWEST_CHECKED = 8
