@@ -62,7 +62,7 @@ def _layers(subject: Subject, module: nn.Module, probe: Example) -> list[str]:
     trial = _in_training(module)
     for name, part in trial.named_modules():
         if list(part.parameters(recurse=False)):
-            part.register_forward_pre_hook(lambda *_, name=name: order.append(name))  # type: ignore[misc]
+            part.register_forward_pre_hook(lambda *_, name=name: order.append(name))
     with blame("The model failed on a training image"):
         _losses(subject, trial, [probe, probe])
     return list(dict.fromkeys(order))
