@@ -1,8 +1,12 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from support import Project, unavailable
+
+# The tests run side by side, and OpenMP's threads spin while they wait for a busy core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 pytest_plugins = ["pytester"]
 SHARED = Path(__file__).resolve().parents[2] / "shared"

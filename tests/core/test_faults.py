@@ -26,7 +26,12 @@ def start_slowly(project):
     (project.folder / "slow").touch()
     command = [sys.executable, "-m", "washboard", "run", "suite.yaml", "--out", "out"]
     process = subprocess.Popen(
-        [*command, "--batch-size", "3"], cwd=project.folder, stderr=subprocess.PIPE, text=True
+        [*command, "--batch-size", "3"],
+        cwd=project.folder,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not list(project.folder.glob("out/records/*.parquet")):
         assert process.poll() is None, process.stderr.read()

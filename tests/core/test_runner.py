@@ -172,12 +172,14 @@ class Stateful(torch.nn.Module):
 
 
 @pytest.mark.parametrize("hooked", [False, True])
-def test_a_module_is_safe_on_many_workers_and_comes_back_unchanged(project, hooked):
+def test_a_module_is_safe_on_many_workers_and_comes_back_unchanged(project, hooked, request):
     model, calls = Stateful().train(), []
     model.drop.eval()
     if hooked:
         model.norm.register_forward_hook(lambda *_: calls.append(1))
-    before, threads = copy.deepcopy(model.state_dict()), torch.get_num_threads()
+    before, usual = copy.deepcopy(model.state_dict()), torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(usual))
+    torch.set_num_threads(threads := 2)
     assert project.run(model=model, workers=4, batch_size=2).score(metric="mae") < 1e-3
     assert (model.training, model.norm.training, model.drop.training) == (True, True, False)
     assert all(torch.equal(before[key], value) for key, value in model.state_dict().items())
