@@ -1,18 +1,16 @@
 """Simulate the intervals' coverage and the gates' error rates.
 
-python benchmarks/gates.py [RUN RUN] [--trials N]
+python benchmarks/gates.py RUN RUN [--trials N]
 
-The per-sample differences come from two runs of the steering suite: by default the given PilotNet,
-and one that is trained here from scratch on the same frames.
+The per-sample differences come from those two runs of one suite, of two real trainings.
 """
 
 import argparse
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from measure import SHARED, header, row
+from measure import header, row
 from scipy import signal, special
 
 import washboard as wb
@@ -71,15 +69,9 @@ def equal_models(rng: wb.Rng, real: np.ndarray, count: int, rho: float) -> np.nd
     return real[:, picked] * np.sign(latent(rng, count, rho))
 
 
-def two_trainings(folder: Path) -> list[Path]:
-    suite = SHARED / "suites/steering_training.yaml"
-    wb.train(suite, out=folder, method="plain", scratch=True, steps=2000)
-    return [folder / "before", folder / "after"]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="*", type=Path)
+    parser.add_argument("runs", nargs=2, type=Path)
     parser.add_argument("--trials", type=int, default=1000)
     arguments = parser.parse_args()
     trials = arguments.trials
@@ -87,12 +79,11 @@ def main() -> None:
     for count, rho in ((50, 0), (200, 0), (2000, 0), (200, 0.5), (2000, 0.9)):
         row(count, rho, *coverage(count, rho, trials))
 
-    with tempfile.TemporaryDirectory() as folder:
-        first, second = map(StoredRun.open, arguments.runs or two_trainings(Path(folder)))
-        one, other = (Scorer.of(run).per_sample for run in (first, second))
-        start = time.perf_counter()
-        wb.compare(first.path, second.path)
-        seconds = (time.perf_counter() - start) / 2
+    first, second = map(StoredRun.open, arguments.runs)
+    one, other = (Scorer.of(run).per_sample for run in (first, second))
+    start = time.process_time()
+    wb.compare(first.path, second.path)
+    seconds = (time.process_time() - start) / 2
     real, ids = np.array([one[name] - other[name] for name in one]), list(one)
     scenarios = [[ids.index(name) for name in group] for group in first.manifest.scenarios.values()]
     spreads = np.sqrt((real**2).mean(axis=1))

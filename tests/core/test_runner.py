@@ -245,6 +245,7 @@ def test_a_report_needs_neither_the_model_nor_the_data(project):
     first = project.run(baseline=project.run("base"))
     names = ("results.json", "report.html", "scores.csv", "summary.md", "junit.xml")
     before = [(first.folder / name).read_bytes() for name in names]
+    assert str(project.folder).encode() not in before[1]
     moved = first.folder.rename(project.folder.parent / "moved")
     project.folder.rename(project.folder.parent / "gone")
     wb.report(moved)

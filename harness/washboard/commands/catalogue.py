@@ -34,8 +34,7 @@ def list_plugins(
         for cls in Registry(plugins).all(Plugin)
     ]
     entries += [
-        Entry("suite", name, _description(BUNDLED / f"{name}.yaml"))
-        for name in bundled_names()
+        Entry("suite", name, _description(BUNDLED / f"{name}.yaml")) for name in bundled_names()
     ]
     entries.sort(key=lambda entry: (entry.kind, entry.name))
     if only is None:

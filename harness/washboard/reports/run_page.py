@@ -1,6 +1,8 @@
 """`report.html`: the page for one run."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -42,7 +44,8 @@ def run_page(results: Results, gallery: Gallery) -> str:
         gates=_gates(results),
         facts=_facts(results),
         suite=yaml.safe_dump(
-            results.model_dump(mode="json", include={"suite"})["suite"], sort_keys=False
+            _without_folders(results.model_dump(mode="json", include={"suite"})["suite"]),
+            sort_keys=False,
         ),
     )
 
@@ -122,3 +125,12 @@ def _facts(results: Results) -> list[tuple[str, str]]:
     hashes = (f"{name} {(value or 'unknown')[:16]}" for name, value in results.fingerprints.items())
     versions = (f"{name} {version}" for name, version in results.versions.items())
     return [*facts, ("Fingerprints", ", ".join(hashes)), ("Versions", ", ".join(versions))]
+
+
+def _without_folders(value: Any) -> Any:
+    """A report is for sending, and a local path may name a person or a client."""
+    if isinstance(value, dict):
+        return {key: _without_folders(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_folders(item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
