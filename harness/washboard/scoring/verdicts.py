@@ -127,7 +127,8 @@ def _limits(gate: Gate, common: GateResult) -> Iterator[GateResult]:
             value = common.score.value
             passed = value is not None and sign * (value - limit) >= -_ROUNDING
             verb = "meets" if passed else "misses"
-            message = f"{_subject(common)} {'has' if value is None else 'is'} {_shown(common.score)}, which {verb} the {word} {limit:g}."
+            score = f"{'has' if value is None else 'is'} {_shown(common.score)}"
+            message = f"{_subject(common)} {score}, which {verb} the {word} {limit:g}."
             status = "passed" if passed else "failed"
             yield common.model_copy(update={"status": status, "message": message})
 
