@@ -33,6 +33,8 @@ class ConditionPictures(BaseModel):
 
 class Gallery(BaseModel):
     format: int = 1
+    drawn_for: tuple[str, int] = ("", 0)
+    """The metric of the pictures' scores, and how many samples they were chosen from."""
     conditions: dict[str, ConditionPictures] = {}
     """A very large suite has pictures for its weakest conditions only."""
     clean: dict[str, Picture] = {}

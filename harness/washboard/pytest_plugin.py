@@ -1,5 +1,6 @@
 """Gates as pytest tests. Nothing heavy is imported until a suite is named or the fixture is used."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -64,8 +65,10 @@ class SuiteFile(pytest.File):
     @cached_property
     def outcome(self) -> "wb.Results | wb.WashboardError":
         baseline = self.config.getoption("washboard_baseline")
+        # Under pytest-xdist each worker runs the suite, and two runs cannot share a folder.
+        out = tempfile.mkdtemp("-washboard") if hasattr(self.config, "workerinput") else None
         try:
-            return wb.run(self.path, baseline=baseline, progress=False)
+            return wb.run(self.path, out=out, baseline=baseline, progress=False)
         except wb.WashboardError as error:
             return error
 

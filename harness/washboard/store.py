@@ -73,6 +73,8 @@ class Manifest(BaseModel):
     groups: list[str | None] | None
     sequence: bool
     fingerprints: Fingerprints
+    plugin_files: str = ""
+    """A hash of the suite's own plugin files, which a baseline should share."""
     versions: dict[str, str]
     device: str
     findings: list[str] = []

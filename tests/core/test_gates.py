@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import washboard as wb
-from support import MODEL, Project, predict
+from support import BANDING, MODEL, Project, predict
 
 # Only value_darker/5 leaves a frame this dark.
 DAMAGED = (
@@ -160,7 +160,7 @@ def test_a_suites_gates_become_pytest_tests(gated, pytester, monkeypatch):
             assert washboard_run({str(gated.suite)!r}, model=model).samples == 40
         """
     )
-    pytester.runpytest_subprocess().assert_outcomes(passed=3, failed=1)
+    pytester.runpytest_subprocess("-n", "2").assert_outcomes(passed=3, failed=1)
     gated.suite.write_text(gated.suite.read_text().replace(":predict", ":damaged"))
     done = pytester.runpytest_subprocess("--washboard", gated.suite, "-k", "not test_object")
     done.assert_outcomes(passed=1, failed=1)
@@ -179,3 +179,12 @@ def test_the_pytest_plugin_imports_nothing_heavy(pytester):
     )
     others = ["-p", "washboard", "--disable-plugin-autoload"]
     pytester.runpytest_subprocess(*others).assert_outcomes(passed=1)
+
+
+def test_a_plugin_file_that_changed_since_the_baseline_is_flagged(project):
+    (plugin := project.folder / "banding.py").write_text(BANDING)
+    project.write(plugins=["banding.py"], scenarios={"a": ["banding/3"]})
+    base = project.run("base")
+    assert not project.run("same", baseline=base).findings
+    plugin.write_text(BANDING.replace("1 - strength", "1 - strength / 2"))
+    assert "plugin files differ" in project.run(baseline=base).findings[0]

@@ -11,6 +11,7 @@ import torch
 
 import washboard as wb
 from support import BANDING, MODEL, frames, predict, predictions, suite
+from washboard.gallery import Gallery
 from washboard.store import StoredRun
 
 
@@ -99,6 +100,7 @@ def test_a_finished_run_is_not_evaluated_again(project):
     parts = StoredRun.open(first.folder).parts
     assert project.run(set=["metrics=[rmse]"]).headline == "rmse"
     assert StoredRun.open(first.folder).parts == parts
+    assert Gallery.of(first.folder).conditions["clean"].example.score < 0.01  # no longer MA's 100
 
 
 def edit(file, old, new):

@@ -8,7 +8,7 @@ from typing import Unpack
 from washboard.api.errors import InputError
 from washboard.commands.finished import attach, publish, save_baseline, scorer_of, with_gating
 from washboard.commands.options import SuiteOptions, output_folder, prepare
-from washboard.gallery import GALLERY
+from washboard.gallery import GALLERY, Gallery
 from washboard.running.cluster import on_cluster
 from washboard.running.manifest import describe, fingerprint
 from washboard.running.pictures import draw_gallery
@@ -55,7 +55,7 @@ def run(
             attach(folder, against)
             execute = partial(on_cluster, runner, ray) if ray else None
             scorer = scorer_of(record(runner, folder, part, execute), registry)
-            if not (folder / GALLERY).exists():
+            if Gallery.of(folder).drawn_for != (scorer.headline.name, len(scorer.run.finished)):
                 finished = replace(runner, plan=plan.take(scorer.run.finished.tolist()))
                 gallery = draw_gallery(finished, scorer.per_sample)
                 write_file(folder / GALLERY, gallery.model_dump_json())

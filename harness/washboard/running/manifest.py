@@ -60,6 +60,7 @@ def describe(runner: Runner) -> Manifest:
         groups=groups if any(group is not None for group in groups) else None,
         sequence=plan.sequence,
         fingerprints=fingerprints(runner, data),
+        plugin_files=digest(suite.registry.files) if suite.registry.files else "",
         versions=_versions(),
         device=runner.subject.network.device,
         findings=findings,

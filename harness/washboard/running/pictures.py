@@ -50,6 +50,7 @@ def draw_gallery(runner: Runner, per_sample: Mapping[str, Array]) -> Gallery:
 
     drawn = dict(in_parallel(draw, jobs, runner.settings.threads))
     return Gallery(
+        drawn_for=(runner.plan.metrics[0].name, len(runner.plan.samples)),
         conditions={
             name: ConditionPictures(
                 example=drawn[name, example], worst=[drawn[name, at] for at in positions]

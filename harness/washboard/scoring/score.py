@@ -148,6 +148,13 @@ def _findings(
     scorer: Scorer, conditions: dict[str, ConditionResult], published: PublishedBaseline | None
 ) -> Iterator[str]:
     yield from scorer.run.manifest.findings
+    if (
+        other := scorer.baseline
+    ) and other.run.manifest.plugin_files != scorer.run.manifest.plugin_files:
+        yield (
+            "The suite's plugin files differ from the baseline's. If they now perturb differently, "
+            "the changes are not the model's alone: update the baseline."
+        )
     if (clean := scorer.records(CLEAN)).columns:
         with blame(f"The {scorer.task.name} task failed"):
             yield from scorer.task.findings(clean)
