@@ -99,12 +99,6 @@ class Plan:
         """Whether a metric takes the clean predictions as the truth."""
         return not all(metric.needs_labels for metric in self.metrics)
 
-    def picture(self, position: int) -> Image:
-        """A sample's image as it is stored, before the dataset's own resize and crop."""
-        sample = self.samples[position]
-        with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
-            return _decode(sample.image)
-
     def scene(self, position: int) -> Scene:
         """Decode a sample, and apply the dataset's own resize and crop."""
         sample, dataset = self.samples[position], self.suite.dataset.dataset

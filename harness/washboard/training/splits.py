@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from washboard.api.errors import InputError
-from washboard.fingerprint import digest
 from washboard.plan import Plan
 from washboard.running.parallel import in_parallel
 
@@ -79,7 +78,7 @@ def _pictures(plan: Plan, threads: int) -> dict[str, str]:
     """Ids by the hash of their pixels, so that a renamed or converted copy is found too."""
 
     def hashed(position: int) -> Iterator[tuple[int, str]]:
-        yield position, digest(plan.picture(position))
+        yield position, plan.picture_digest(position)
 
     found = sorted(in_parallel(hashed, range(len(plan.samples)), threads))
     return {picture: plan.ids[position] for position, picture in found}
