@@ -1,5 +1,7 @@
 """Any ordinary image becomes the RGB picture that a viewer shows."""
 
+import struct
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -10,6 +12,7 @@ import washboard as wb
 from washboard.api.images import check_image
 from washboard.api.resize import resize
 from washboard.testing import picture
+from washboard_plugins.datasets.folders import Folders
 
 RGB = picture((24, 32))
 GREY = np.dstack([RGB[..., 0]] * 3)
@@ -22,6 +25,13 @@ def pillow(mode, source=RGB, **options):
 def sideways(path):
     exif = PIL.Image.Exif()
     exif[0x0112] = 6
+    PIL.Image.fromarray(np.rot90(RGB)).save(path, exif=exif, quality=100, subsampling=0)
+
+
+def sideways_with_an_odd_tag(path):
+    """A resolution that is text, which Pillow reads but cannot write."""
+    tags = struct.pack("<HHII", 274, 3, 1, 6) + struct.pack("<HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
     PIL.Image.fromarray(np.rot90(RGB)).save(path, exif=exif, quality=100, subsampling=0)
 
 
@@ -47,6 +57,7 @@ HALF_CLEAR = np.dstack([RGB, np.repeat([[255], [0]], 12, 0) * np.ones(32)]).asty
         ("colour16.png", lambda p: cv2.imwrite(str(p), RGB[..., ::-1] * np.uint16(257)), RGB, 0),
         ("colour16.tif", lambda p: cv2.imwrite(str(p), RGB[..., ::-1] * np.uint16(257)), RGB, 0),
         ("rotated.jpg", sideways, RGB, 4),
+        ("odd_exif.jpg", sideways_with_an_odd_tag, RGB, 4),
         ("really_a_png.JPG", pillow("RGB", format="PNG"), RGB, 0),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -59,7 +70,7 @@ def test_forms(tmp_path, name, save, expected, within):
 
 
 @pytest.mark.parametrize("read", [wb.read_image, check_image])
-@pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.webp", "cut.bmp"])
+@pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.webp", "cut.bmp", "cut.tif"])
 def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch):
     # Other libraries switch this on for the whole process.
     monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)
@@ -67,6 +78,50 @@ def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch)
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
     with pytest.raises(wb.InputError, match=name):
         read(file)
+
+
+@pytest.mark.parametrize("read", [wb.read_image, check_image])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_a_cut_jpeg_that_still_has_its_end_marker_is_refused(tmp_path, read, mode, share):
+    PIL.Image.fromarray(picture((200, 200))).convert(mode).save(file := tmp_path / "cut.jpg")
+    file.write_bytes(file.read_bytes()[: int(file.stat().st_size * share)] + b"\xff\xd9")
+    with pytest.raises(wb.InputError, match=r"cut\.jpg.*ends early"):
+        read(file)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_whole_jpeg_may_end_in_grey(tmp_path, options):
+    letterboxed = np.concatenate([picture((32, 48)), np.full((32, 48, 3), 128, np.uint8)])
+    PIL.Image.fromarray(letterboxed).save(file := tmp_path / "grey.jpg", **options)
+    check_image(file)
+    assert (wb.read_image(file)[-8:] == 128).all()
+
+
+@pytest.mark.parametrize("read", [wb.read_image, check_image])
+def test_floating_point_pixels_are_refused(tmp_path, read):
+    pillow("F")(tmp_path / "a.tif")
+    with pytest.raises(wb.InputError, match="floating-point"):
+        read(tmp_path / "a.tif")
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 8), st.sampled_from(["png", "jpg"]))
+def test_any_size_and_rotation_reads_as_in_opencv(tmp_path_factory, rows, columns, turn, suffix):
+    (exif := PIL.Image.Exif())[0x0112] = turn
+    file = tmp_path_factory.getbasetemp() / f"any.{suffix}"
+    PIL.Image.fromarray(picture((rows, columns))).save(file, exif=exif, subsampling=0)
+    ours, theirs = wb.read_image(file), cv2.imread(str(file))[..., ::-1]
+    assert ours.shape == theirs.shape and np.abs(ours.astype(int) - theirs).max() <= 1
+
+
+def test_images_of_mixed_sizes_are_each_scored(project):
+    for index, size in enumerate([(8, 8), (50, 20), (120, 300)]):
+        PIL.Image.new("L", size, 50 * index).save(project.folder / f"images/{index:03}.png")
+    (project.folder / "labels.csv").write_text("image,angle\n000,0\n001,50\n002,100\n")
+    project.write(model={"unit": 255}, scenarios={})
+    results = project.run(model=lambda batch: batch.mean((1, 2, 3)))
+    assert results.samples == 3 and results.score(metric="mae") < 0.001
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
@@ -82,6 +137,26 @@ def test_stray_files_are_passed_over(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert wb.list_images(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]
+
+
+def test_a_linked_folder_is_followed_but_no_image_is_listed_twice(tmp_path):
+    for name in ("data/dog/1.png", "elsewhere/2.png", "other.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).touch()
+    links = {"data/cat": "elsewhere", "data/latest": "data/dog", "elsewhere/loop": "elsewhere"}
+    for link, target in (links | {"data/up": "."}).items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    data = tmp_path / "data"
+    assert wb.list_images(data) == [data / "cat/2.png", data / "dog/1.png"]
+
+
+def test_a_macs_archive_adds_no_class(tmp_path):
+    for name in ("cat/1.jfif", "dog/1.png", "__MACOSX/cat/._1.jfif"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    data = Folders(path=tmp_path).read()
+    assert [sample.id for sample in data.samples] == ["cat/1.jfif", "dog/1.png"]
+    assert data.facts == {"classes": ("cat", "dog")}
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

@@ -1,6 +1,8 @@
 """The image types, and the one image reader."""
 
-from collections.abc import Iterator
+import io
+import os
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,8 +22,11 @@ Size: TypeAlias = tuple[int, int]
 """Height, then width."""
 Rng: TypeAlias = np.random.Generator
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif", ".tif", ".tiff", ".ppm", ".pgm",
+)  # fmt: skip
 MAX_PIXELS = 80_000_000
+_JPEG_END = b"\xff\xd9"
 
 
 def size_of(image: Array) -> Size:
@@ -46,6 +51,9 @@ def open_image(path: Path) -> Iterator[PIL.Image.Image]:
 def read_image(path: Path) -> Image:
     """The upright RGB picture that a viewer shows."""
     with open_image(path) as picture:
+        _load(picture, path)
+        picture.getexif()
+        picture.info.pop("exif", None)  # or Pillow writes it anew, and fails on a camera's odd tag
         PIL.ImageOps.exif_transpose(picture, in_place=True)
         return _as_rgb(picture)
 
@@ -57,7 +65,8 @@ def check_image(path: Path) -> None:
             picture.verify()
         else:
             picture.draft("L", (1, 1))
-            picture.load()
+            _load(picture, path)
+            _refuse_floats(picture)
 
 
 def to_image(source: Any) -> Image:
@@ -73,9 +82,29 @@ def to_image(source: Any) -> Image:
     return array if array.shape[2:] == (3,) else _as_rgb(PIL.Image.fromarray(array))
 
 
-def _as_rgb(picture: PIL.Image.Image) -> Image:
+def _load(picture: PIL.Image.Image, path: Path) -> None:
+    """Decode it. If a JPEG's data stops short of its end marker, libjpeg fills the rest with grey."""
+    picture.load()
+    if picture.format == "JPEG" and np.isin(picture.getpixel((-1, -1)), (127, 128)).all():
+        # Spare bytes before the marker change nothing, unless the decoder was still wanting data.
+        data, end, rest = path.read_bytes().rpartition(_JPEG_END)
+        if _preview(data + end + rest) != _preview(data + b"U" * 1024 + end + rest):
+            raise OSError("its data ends early")
+
+
+def _preview(jpeg: bytes) -> bytes:
+    with PIL.Image.open(io.BytesIO(jpeg)) as picture:
+        picture.draft("L", (1, 1))
+        return picture.tobytes()
+
+
+def _refuse_floats(picture: PIL.Image.Image) -> None:
     if picture.mode == "F":
         raise InputError("a floating-point image has no fixed range. Save it with 8 or 16 bits.")
+
+
+def _as_rgb(picture: PIL.Image.Image) -> Image:
+    _refuse_floats(picture)
     if picture.mode.startswith("I"):  # Pillow's own conversion clips 16 bits to white
         picture = PIL.Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
     if picture.has_transparency_data:
@@ -84,11 +113,25 @@ def _as_rgb(picture: PIL.Image.Image) -> Image:
     return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The images in and below a folder, in name order, without hidden and stray files."""
-    return sorted(
-        path
-        for path in folder.glob("**/*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+def list_images(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
+    """The images, or the files with other `suffixes`, in and below a folder, in name order.
+
+    Hidden and stray files are left out. A link to a folder is followed if it leads elsewhere.
+    """
+    found = []
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        folders[:] = [
+            name for name in folders if name[0] != "." and not _leads_back(here / name, folder)
+        ]
+        found += [here / name for name in files if name[0] != "."]
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def _leads_back(path: Path, top: Path) -> bool:
+    """Whether this is a link into or above a folder that was entered on the way from `top`."""
+    if not path.is_symlink():
+        return False
+    target = path.resolve()
+    entered = (parent.resolve() for parent in path.parents if parent.is_relative_to(top))
+    return any(target.is_relative_to(one) or one.is_relative_to(target) for one in entered)

@@ -32,5 +32,6 @@ class Folders(wb.Dataset):
             )
         samples = [wb.Sample(file.as_posix(), self.path / file, file.parts[0]) for file in files]
         # An empty folder is still a class, and holds its place in the order.
-        names = [p.name for p in self.path.iterdir() if p.is_dir() and not p.name.startswith(".")]
+        names = {path.name for path in self.path.glob("[!.]*/") if path.is_dir()}
+        names -= {"__MACOSX"}  # which unzipping a Mac's archive leaves
         return wb.Data(samples, {"classes": tuple(sorted(names))})
