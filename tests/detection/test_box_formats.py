@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import PIL.Image
 import pytest
+from hypothesis import given, settings, strategies as st
 
 import washboard as wb
 from detection.detection_kit import MAP, found, objects_of, task_for, value, whole_frame
@@ -137,6 +138,7 @@ def coco(folder, image=(), annotation=(), categories=(), **options):
         {"annotation": {"image_id": "1", "category_id": 7.0, "iscrowd": "0"}},
         {"annotation": {"bbox": ["10", "5", "20.0", "20"]}},
         {"image": {"file_name": "C:\\Users\\me\\a.png", "width": None}},
+        {"image": {"file_name": "export/images/A.PNG"}},
         {"categories": [{"id": 0, "name": "cat"}]},
     ],
 )
@@ -154,8 +156,9 @@ def test_untidy_coco_reads_as_clean(tmp_path, untidy):
         ({"annotation": {"image_id": 2}}, "annotation number 1: none of the `images` has the id 2"),
         ({"annotation": {"category_id": 1}}, "none of the `categories`"),
         ({"annotation": {"bbox": []}}, r"A `bbox` is \[x, y"),
-        ({"image": {"file_name": "b.png"}}, "image 1: .* has no image 'b.png'"),
+        ({"image": {"file_name": "b.png"}}, "image 1: there is no image 'b.png'"),
         ({"categories": [{"id": 7, "name": "dog"}]}, "two `categories` have the id 7"),
+        ({"categories": [{"id": 8, "name": None}]}, "category 8: its `name` is null"),
         ({"categories": [{"id": 8}]}, "category 8: an entry lacks 'name'"),
     ],
 )
@@ -214,6 +217,8 @@ def yolo(folder, row, settings="val: images/val\nnames: [no, '007']", **options)
         "val: images/val\nnames: [no, 007]",
         "path: /on/another/machine\nval: [images/val]\nnames: {1: 007, 0: no}",
         "train: ../images/val\nnc: 2\nnames: [no, 007]",
+        "train: images\nvalidation: images/val\nnames: [no, 007]",
+        "train: images\nvalid: images/val\nnames: [no, 007]",
         "train: images\nval: val.txt\ntest:\nnames: [no, 007]",
     ],
 )
@@ -222,6 +227,27 @@ def test_untidy_yolo_reads_as_clean(tmp_path, row, settings):
     assert boxes_of(dataset) == {"a.PNG": [BOX], "empty.png": [], "sub/absent.png": []}
     assert dataset.read().facts["classes"] == ("no", "007")
     assert dataset.read().samples[0].label["labels"] == [1]
+
+
+@pytest.mark.parametrize("start", ["data/", "/content/drive/set/", "D:\\set\\"])
+def test_a_yolo_list_may_start_from_another_folder(tmp_path, start):
+    dataset = yolo(tmp_path, "0 .25 .375 .25 .5", "val: val.txt")
+    write(tmp_path / "val.txt", f"{start}images/val/a.PNG")
+    assert boxes_of(dataset) == {"a.PNG": [BOX]}
+    write(tmp_path / "val.txt", f"\n{start}images/val/b.png")
+    with pytest.raises(wb.InputError, match=r"val\.txt, line 2: .*b\.png does not exist"):
+        dataset.read()
+
+
+def test_a_yolo_label_file_may_be_spelt_another_way(tmp_path):
+    for name in ("IMG_1.png", "café.png", "b.png", "B.png"):
+        picture(tmp_path / name)
+    for name in ("img_1.TXT", "cafe\u0301.txt", "b.txt"):
+        write(tmp_path / name, "0 .25 .375 .25 .5")
+    expected = {"IMG_1.png": [BOX], "café.png": [BOX], "b.png": [BOX], "B.png": []}
+    if (tmp_path / "B.txt").exists():
+        pytest.skip("this file system ignores case")
+    assert boxes_of(Yolo(path=tmp_path)) == expected
 
 
 def test_yolo_keypoints_are_not_a_polygon(tmp_path):
@@ -303,12 +329,23 @@ def test_faulty_voc_is_named(tmp_path, fault, message):
         voc(tmp_path, **fault).read()
 
 
+def test_vocs_filename_settles_which_image_is_meant(tmp_path):
+    dataset, file = voc(tmp_path), tmp_path / "Annotations/a.xml"
+    picture(tmp_path / "JPEGImages/a.png")
+    with pytest.raises(wb.InputError, match=r"could be a\.jpg or a\.png"):
+        dataset.read()
+    file.write_bytes(file.read_bytes().replace(b"stale.jpg", b"C:\\set\\a.png"))
+    assert boxes_of(dataset) == {"a.png": [BOX]}
+    file.rename(file.with_name("renamed.xml"))
+    assert boxes_of(dataset) == {"a.png": [BOX]}
+
+
 def test_a_voc_split_picks_its_images(tmp_path):
     dataset = voc(tmp_path, split="val")
     shutil.copy(tmp_path / "Annotations/a.xml", tmp_path / "Annotations/b.xml")
     write(tmp_path / "ImageSets/Main/val.txt", "a  1\n")
     assert list(boxes_of(dataset)) == ["a.jpg"]
-    with pytest.raises(wb.InputError, match=r"b\.xml: .* has no image 'b'"):
+    with pytest.raises(wb.InputError, match=r"b\.xml: there is no image 'b'"):
         Voc(path=tmp_path).read()
 
 
@@ -321,3 +358,42 @@ def test_untidy_kitti_reads_as_clean(tmp_path):
     write(empty, f"Police {KITTI_ROW}")
     with pytest.raises(wb.InputError, match=r"000008\.txt, line 1: 'Car' is not a number"):
         Kitti(path=tmp_path / "label_2").read()
+
+
+corners = st.tuples(
+    st.integers(0, 39), st.integers(0, 19), st.integers(40, 80), st.integers(20, 40)
+)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.lists(corners, min_size=1, max_size=4), st.sampled_from(["\n", "\r\n", "\r", " \n\n"]))
+def test_any_boxes_read_the_same_in_every_format(tmp_path_factory, boxes, end):
+    folder = tmp_path_factory.mktemp("boxes")
+    images = picture(folder / "images/a.png").parent
+    annotations, rows = [], {"labels/a.txt": [], "label_2/a.txt": [], "Annotations/a.xml": []}
+    for x1, y1, x2, y2 in boxes:
+        width, height = x2 - x1, y2 - y1
+        annotations.append({"image_id": 1, "category_id": 1, "bbox": [x1, y1, width, height]})
+        lines = (
+            f"0 {(x1 + x2) / 160} {(y1 + y2) / 80} {width / 80} {height / 40}",
+            f"Car 0 0 0 {x1} {y1} {x2} {y2} 0 0 0 0 0 0 0",
+            f"<object><name>Car</name><bndbox><xmin>{x1 + 1}</xmin><ymin>{y1 + 1}</ymin>"
+            f"<xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>",
+        )
+        for listed, line in zip(rows.values(), lines, strict=True):
+            listed.append(line)
+    rows["Annotations/a.xml"] = ["<annotation>", *rows["Annotations/a.xml"], "</annotation>"]
+    for name, listed in rows.items():
+        write(folder / name, "").write_bytes(end.join(listed).encode())
+    document = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "annotations": annotations,
+        "categories": [{"id": 1, "name": "Car"}],
+    }
+    for dataset in (
+        Coco(path=write(folder / "a.json", json.dumps(document)), images=images),
+        Yolo(path=images),
+        Voc(path=folder),
+        Kitti(path=folder, images=images),
+    ):
+        assert boxes_of(dataset) == {"a.png": [list(box) for box in boxes]}, dataset.name

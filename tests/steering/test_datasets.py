@@ -64,6 +64,10 @@ FORMS = {
     "columns swapped": "".join(",".join(row.split(",")[::-1]) + "\n" for row in CLEAN.splitlines()),
     "no header": CLEAN.removeprefix("image,angle\n"),
     "no header, semicolons": "007.jpg;1,5\n1479425442982805056.jpg;-0,25\ncafé.JPG;3,0",
+    "no header, a title": "Drive of 3 May\n\n" + CLEAN.removeprefix("image,angle\n"),
+    "no header, sep line": "sep=;\n" + CLEAN.removeprefix("image,angle\n").replace(",", ";"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "a folder in another case": CLEAN.replace("007", "img\\007"),
     "no extensions": CLEAN.replace(".jpg", "").replace(".JPG", ""),
     "windows paths": CLEAN.replace("007", "C:\\Users\\me\\IMG\\007").replace("caf", "IMG\\caf"),
     "another machine's paths": CLEAN.replace("007", "/home/me/IMG/007"),
@@ -80,6 +84,14 @@ def test_table_forms(folder, form):
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
 def test_table_encodings(folder, encoding):
     assert table(folder, CLEAN, encoding) == EXPECTED
+
+
+def test_a_name_that_fits_two_images_is_refused_and_a_folder_is_no_image(folder):
+    (folder / "IMG/7").mkdir()
+    assert table(folder, "image,angle\n7,1") == {"7.jpg": 1}
+    (folder / "IMG/7.png").touch()
+    with pytest.raises(wb.InputError, match=r"row 2: '7' could be 7\.jpg or 7\.png"):
+        table(folder, "image,angle\n7,1")
 
 
 def test_columns_by_position(folder):
@@ -102,6 +114,13 @@ def test_columns_by_position(folder):
         (CLEAN + "1.47943E+18,2", "row 5: .*spreadsheet has rounded"),
         (CLEAN.replace("angle", "angel"), "no column.*`label_column`"),
         ("image,angle,steering\n7.jpg,1,2", "angle, steering could each"),
+        (
+            'image,angle,note\n007.jpg,1,ok\n7.jpg,2,"wet\ncafé.JPG,3,\n',
+            "below row 2 is never closed",
+        ),
+        ("007.jpg\n7.jpg,2\n", "no column"),
+        (",1\n7.jpg,2\n", "no column"),
+        ("name,speed\n7.jpg,2\n", "no column"),
         ("image,angle\n", "no samples"),
         ("", "empty"),
     ],
@@ -134,7 +153,9 @@ def test_sullychen_releases(folder, ending):
     assert labels(type="sullychen", path=folder / "IMG") == {"7.jpg": -1.5, "007.jpg": 20}
 
 
-@pytest.mark.parametrize("header", ["", "center,left,right,steering,throttle,brake,speed\n"])
+@pytest.mark.parametrize(
+    "header", ["", "center,left,right,steering,throttle,brake,speed\n", "Track 1\nDriver,me\n"]
+)
 def test_the_simulators_log(folder, header):
     (log := folder / "driving_log.csv").write_text(
         header + "IMG/7.jpg, IMG/l.jpg, IMG/r.jpg, -0.2, 1, 0, 30\n"
@@ -155,6 +176,9 @@ def test_a_tubs_deleted_records_are_left_out(tmp_path):
         (tmp_path / f"images/record_{index}.json").write_text(json.dumps(record))
     catalogs = {"paths": ["catalog_0.catalog", "catalog_1.catalog"], "deleted_indexes": [0, 2]}
     (tmp_path / "manifest.json").write_text("[]\n[]\n{}\n{}\n" + json.dumps(catalogs))
+    assert labels(type="donkey", path=tmp_path, unit=10) == {"1.jpg": 1, "3.jpg": 3}
+    first = tmp_path / "catalog_0.catalog"  # Donkey never parses a deleted line
+    first.write_text(first.read_text().replace('{"_index": 0', "damaged") + "\0" * 9)
     assert labels(type="donkey", path=tmp_path, unit=10) == {"1.jpg": 1, "3.jpg": 3}
     (tmp_path / "images/exclude.json").write_text("[0, 2]")
     assert labels(type="donkey", path=tmp_path / "images", unit=10) == {"1.jpg": 1, "3.jpg": 3}

@@ -1,8 +1,7 @@
-"""What the box formats share: finding images, reading numbers, and EXIF rotation."""
+"""What the box formats share: label files, numbers, and EXIF rotation."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,6 +10,8 @@ import PIL.Image
 from pydantic import Field
 
 import washboard as wb
+from washboard_plugins.datasets._finder import Finder
+from washboard_plugins.datasets._text import lines_of
 
 Orientation = Annotated[
     Literal["auto", "upright", "stored"],
@@ -84,55 +85,24 @@ def numbers(words: Iterable[Any]) -> list[float]:
     return found
 
 
-def rows_of(file: Path) -> Iterator[tuple[str, list[str]]]:
-    """The place and the words of each line that has any."""
-    for number, line in enumerate(wb.read_text(file).split("\n"), 1):
-        if words := line.split():
-            yield f"{file}, line {number}", words
-
-
-def label_files(folder: Path, suffix: str) -> dict[str, Path]:
-    """The files in and below a folder, without hidden ones, by their path without the suffix."""
-    paths = (path.relative_to(folder) for path in sorted(folder.glob("**/*")))
-    return {
-        path.with_suffix("").as_posix(): folder / path
-        for path in paths
-        if path.suffix.lower() == suffix and not any(part[0] == "." for part in path.parts)
-    }
-
-
-def chosen(files: dict[str, Path], split: Path | None) -> dict[str, Path]:
-    """The label files that a split names, one on each line."""
+def label_files(folder: Path, suffix: str, split: Path | None) -> dict[str, Path]:
+    """All of a folder's by their stems, or those that a split names, one on each line."""
+    files = Finder(folder, suffixes=(suffix,)).by_stem()
     if split is None:
         return files
-    names = {}
-    for place, words in rows_of(split):
-        listed = " ".join(words)
-        if (name := next((n for n in (listed, words[0]) if n in files), None)) is None:
-            raise wb.InputError(f"{place}: '{listed}' has no label file. Add it, or drop the line.")
-        names[name] = files[name]
-    return names
+    chosen = {}
+    for place, line in lines_of(split):
+        # VOC's lists for one class have a second column.
+        if (stem := next((one for one in (line, line.split()[0]) if one in files), None)) is None:
+            raise wb.InputError(f"{place}: '{line}' has no label file. Add it, or drop the line.")
+        chosen[stem] = files[stem]
+    if not chosen:
+        raise wb.InputError(f"{split} lists no images. Check the path.")
+    return chosen
 
 
-class ImageFolder:
-    """Finds the image that shares a label file's name."""
-
-    def __init__(self, folder: Path):
-        self.folder = folder
-        self.by_stem: dict[str, list[Path]] = defaultdict(list)
-        for path in wb.list_images(folder):
-            self.by_stem[path.relative_to(folder).with_suffix("").as_posix()].append(path)
-
-    def find(self, stem: str, named: str = "") -> Path:
-        """`named` is the file name that the labels give, which tools often leave stale."""
-        name = Path(named.replace("\\", "/"))
-        found = self.by_stem.get(stem) or self.by_stem.get(name.stem, [])
-        found = [path for path in found if path.name == name.name] or found
-        if not found:
-            raise wb.InputError(f"{self.folder} has no image '{stem}'. Add it, or set `images`.")
-        if len(found) > 1:
-            raise wb.InputError(f"it could be for {wb.abridge(found)}. Remove or rename one.")
-        return found[0]
-
-    def sample(self, image: Path, label: dict[str, Any], place: Path) -> wb.Sample:
-        return wb.Sample(image.relative_to(self.folder).as_posix(), image, label, place=str(place))
+def image_of(stem: str, images: Finder, named: str = "") -> Path:
+    """A label file's image. `named` is the path that the labels give, which is often stale."""
+    spellings = (stem, PureWindowsPath(named).stem)
+    found = next(filter(None, (images.find(one, prefer=named) for one in spellings)), None)
+    return found or images.image(stem)  # which says what is missing

@@ -1,53 +1,116 @@
-"""Finds the image that a log names, however the machine that wrote it spelt the path."""
+"""Finds the files that labels name, however the machine that wrote them spelt the path."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
-from pathlib import Path, PureWindowsPath
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import washboard as wb
 
 
-class ImageFinder:
-    """Looks in `folder`; a relative name may also start from `beside`, the log's own folder."""
+class Finder:
+    """The images of a folder or, given other `suffixes`, its label files.
 
-    def __init__(self, folder: Path, beside: Path) -> None:
-        self.folder, self.beside = folder, beside
-        self._listings: dict[Path, dict[str, list[str]]] = {}
+    A name may have either slash and any case, and may lack its extension. A relative one may also
+    start from `beside`, the folder of the file that gives it.
+    """
 
-    def sample(self, name: str, label: object, place: str, group: str | None = None) -> wb.Sample:
-        """The id is the file's path in the folder, so it is the same for every spelling."""
-        written = PureWindowsPath(name)  # which takes both kinds of slash
-        parts = written.parts[1:] if written.anchor else written.parts
-        if not parts:
-            raise wb.InputError(f"{place}: the image's name is missing. Add it, or remove the row.")
-        if written.anchor:  # from another machine: the longest tail that is here
-            tries = [self.folder.joinpath(*parts[at:]) for at in range(len(parts))] + [Path(name)]
-        else:
-            tries = [self.folder.joinpath(*parts), self.beside.joinpath(*parts)]
-        for path in tries:
-            if found := self._file(path, place):
-                inside = found.is_relative_to(self.folder)
-                short = found.relative_to(self.folder).as_posix() if inside else "/".join(parts)
-                return wb.Sample(short, found, label, group, place)
-        fix = "Set `images` to their folder, or remove the row."
+    def __init__(
+        self,
+        folder: Path,
+        beside: Path | None = None,
+        suffixes: Collection[str] = wb.IMAGE_SUFFIXES,
+    ) -> None:
+        self.folder, self.beside, self.suffixes = folder, beside or folder, suffixes
+        self._listings: dict[tuple[Path, bool], dict[str, list[str]]] = {}
+
+    def by_stem(self, ending: str = "") -> dict[str, Path]:
+        """Every file whose stem has this ending, by its path without that and the extension."""
+        found: dict[str, Path] = {}
+        for path in wb.list_images(self.folder, self.suffixes):
+            if path.stem.endswith(ending):
+                stem = path.relative_to(self.folder).with_suffix("").as_posix().removesuffix(ending)
+                if found.setdefault(stem, path) != path:
+                    raise wb.InputError(f"{found[stem]} and {path.name} share a name. Remove one.")
+        if not found:
+            kind = "images named *{}.*" if self.suffixes == wb.IMAGE_SUFFIXES else "*{}{} files"
+            wanted = kind.format(ending, *self.suffixes)
+            raise wb.InputError(f"{self.folder} holds no {wanted}. Check the path.")
+        return found
+
+    def find(self, name: str, prefer: str = "", rooted_elsewhere: bool = False) -> Path | None:
+        """An absolute path, or one that is `rooted_elsewhere`, is found by its longest tail.
+
+        Of several files that fit, the one whose name ends the path `prefer` is taken.
+        """
+        parts, absolute = _split(name)
+        tails = range(len(parts) if absolute or rooted_elsewhere else 1)
+        tries = [(self.folder, parts[at:]) for at in tails] + [(self.beside, parts)]
+        if absolute and Path(name).is_absolute():
+            tries[-1] = Path(Path(name).anchor), parts
+        for base, tail in tries if parts else ():
+            found = self._below(base, tail)
+            found = [path for path in found if path.name == PureWindowsPath(prefer).name] or found
+            if len(found) > 1:
+                files = " or ".join(sorted(path.relative_to(base).as_posix() for path in found))
+                raise wb.InputError(f"'{name}' could be {files}. Write it in full, or remove one.")
+            if found:
+                return found[0]
+        return None
+
+    def image(self, name: str, rooted_elsewhere: bool = False) -> Path:
+        if not _split(name)[0]:
+            raise wb.InputError("the image's name is missing. Add it, or remove this entry.")
+        if found := self.find(name, rooted_elsewhere=rooted_elsewhere):
+            return found
+        fix = "Set `images` to their folder, or remove this entry."
         if re.fullmatch(r"[\d.,]+[eE]\+\d+", name):
             fix = "A spreadsheet has rounded this id: export the column as text."
-        raise wb.InputError(f"{place}: there is no image '{name}' in {self.folder}. {fix}")
+        raise wb.InputError(f"there is no image '{name}' in {self.folder}. {fix}")
 
-    def _file(self, path: Path, place: str) -> Path | None:
-        if path.parent not in self._listings:
-            listing = self._listings[path.parent] = defaultdict(list)
-            for file in path.parent.iterdir() if path.parent.is_dir() else ():
-                listing[_folded(file.name)].append(file.name)
-                if file.suffix.lower() in wb.IMAGE_SUFFIXES:
-                    listing[_folded(file.stem)].append(file.name)
-        names = self._listings[path.parent].get(_folded(path.name), [])
-        if len(names) > 1 and path.name not in names:
-            raise wb.InputError(
-                f"{place}: '{path.name}' could be {' or '.join(sorted(names))}. Write it in full."
-            )
-        return path if path.name in names else path.with_name(names[0]) if names else None
+    def id(self, image: Path, name: str = "") -> str:
+        """Its path in the folder, which is the same for every spelling; if outside, its `name`."""
+        inside = image.is_relative_to(self.folder)
+        return image.relative_to(self.folder).as_posix() if inside else "/".join(_split(name)[0])
+
+    def sample(self, name: str, label: object, place: str, group: str | None = None) -> wb.Sample:
+        with wb.located(place):
+            image = self.image(name)
+        return wb.Sample(self.id(image, name), image, label, group, place)
+
+    def _below(self, base: Path, parts: Sequence[str]) -> list[Path]:
+        if len(parts) == 1:
+            return self._entries(base, parts[0], is_folder=False)
+        exact = base / parts[0]
+        is_there = os.path.isdir(exact)  # noqa: PTH112 - Path's own fails on another user's home
+        folders = [exact] if is_there else self._entries(base, parts[0], is_folder=True)
+        return [path for folder in folders for path in self._below(folder, parts[1:])]
+
+    def _entries(self, folder: Path, name: str, is_folder: bool) -> list[Path]:
+        """Those with this very name, or else this very stem, or else either in another spelling."""
+        if (folder, is_folder) not in self._listings:
+            listing = self._listings[folder, is_folder] = defaultdict(list)
+            _, folders, files = next(os.walk(folder), (folder, [], []))  # none if it cannot be read
+            for entry in folders if is_folder else files:
+                listing[_folded(entry)].append(entry)
+                if (path := Path(entry)).suffix.lower() in self.suffixes:
+                    listing[_folded(path.stem)].append(entry)
+        found = [folder / one for one in self._listings[folder, is_folder].get(_folded(name), ())]
+        return [p for p in found if p.name == name] or [p for p in found if p.stem == name] or found
+
+
+def first_folder(*paths: Path) -> Path:
+    """The first that exists, or else the last."""
+    return next((path for path in paths if path.is_dir()), paths[-1])
+
+
+def _split(name: str) -> tuple[tuple[str, ...], bool]:
+    """A path's parts without its root, and whether it has one."""
+    if (path := PureWindowsPath(name)).root:  # which takes both kinds of slash
+        return path.parts[1:], True
+    return PurePosixPath(name.replace("\\", "/")).parts, False  # in which `t:1.jpg` has no drive
 
 
 def _folded(name: str) -> str:

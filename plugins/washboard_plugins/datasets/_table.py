@@ -43,12 +43,14 @@ def read_table(
 ) -> list[Row]:
     """The named columns of each row.
 
-    A file that starts with an image's name has no header row; `headerless` stands in for it.
+    A file whose first row, below any title, starts with an image's name has no header;
+    `headerless` stands in for it.
     """
     text = wb.read_text(path)
     delimiter, header_line, header = _layout(path, text, list(columns.values()), headerless)
     places = {name: _position(path, one, header) for name, one in columns.items()}
     width = max(index + 1 for index, name in enumerate(header) if name)
+    _check_quotes(path, text, delimiter)
     rows = []
     for line, cells in _rows(path, text, delimiter):
         if line <= header_line or cells == header:
@@ -61,7 +63,7 @@ def read_table(
             )
         cells += [""] * (len(header) - len(cells))
         rows.append(Row(place, {name: cells[at] for name, at in places.items() if at is not None}))
-    if "label" in places and places["label"] is not None:
+    if places.get("label") is not None:
         _check_labels(rows, delimiter)
     return rows
 
@@ -80,10 +82,18 @@ def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str
         raise wb.InputError(f"{path}, row {reader.line_num}: {error}. Check its quotes.") from error
 
 
+def _check_quotes(path: Path, text: str, delimiter: str) -> None:
+    """A quote that is never closed takes in every later row, and so one that is added."""
+    *rows, (_, last) = _rows(path, f"{text}\nend", delimiter)
+    if last != ["end"]:
+        row = rows[-1][0] if rows else 0
+        raise wb.InputError(f"{path}: a quote below row {row} is never closed. Close or remove it.")
+
+
 def _layout(
     path: Path, text: str, columns: Sequence[Column], headerless: Sequence[str]
 ) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's line (0 if there is none), and the header."""
+    """The delimiter, the last line above the rows, and the header."""
     tops = {one: list(islice(_rows(path, text, one), _ROWS_ABOVE_HEADER)) for one in _DELIMITERS}
     if not tops[","]:
         raise wb.InputError(f"{path} is empty. Check the path.")
@@ -97,14 +107,16 @@ def _layout(
     ]
     if headers:
         return max(headers, key=lambda found: found[0])[1:]
-    # A comma may be a decimal mark, so any other delimiter that is on every row wins.
-    steady = [one for one, top in tops.items() if all(len(cells) > 1 for _, cells in top)]
-    delimiter = steady[-1] if steady else ","
-    first = tops[delimiter][0][1]
     if not named:
-        return delimiter, 0, [str(index) for index in range(len(first))]
-    if len(first) >= len(headerless) > 0 and Path(first[0]).suffix.lower() in wb.IMAGE_SUFFIXES:
-        return delimiter, 0, list(headerless)
+        # A comma may be a decimal mark, so any other delimiter that is on every row wins.
+        steady = [one for one, top in tops.items() if all(len(cells) > 1 for _, cells in top)]
+        delimiter = steady[-1] if steady else ","
+        return delimiter, 0, [str(index) for index in range(len(tops[delimiter][0][1]))]
+    for delimiter, top in reversed(tops.items()):
+        rows = (row for row in top if not _is_title(row[1], len(headerless)))
+        line, first = next(rows, (0, []))
+        if len(first) >= len(headerless) > 0 and _is_image(first[0]):
+            return delimiter, line - 1, list(headerless)
     line, widest = max((row for top in tops.values() for row in top[:5]), key=lambda r: len(r[1]))
     lost = next((column for column in named if not column.matches(widest)), named[0])
     wanted = str(lost.given or lost.usual[0])
@@ -112,6 +124,15 @@ def _layout(
         f"{path}, row {line}: there is no column '{wanted}'. Set `{lost.option}` to a column's "
         f"name or, with no header, its position from 0. {wb.suggest(wanted, widest)}"
     )
+
+
+def _is_image(cell: str) -> bool:
+    return Path(cell).suffix.lower() in wb.IMAGE_SUFFIXES
+
+
+def _is_title(cells: Sequence[str], width: int) -> bool:
+    """Not a header, which is as wide as the table, nor a row that lacks its image or its label."""
+    return bool(cells[0]) and sum(map(bool, cells)) < width and not any(map(_is_image, cells))
 
 
 def _position(path: Path, column: Column, header: Sequence[str]) -> int | None:

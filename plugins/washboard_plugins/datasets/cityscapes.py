@@ -7,7 +7,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets.masks import by_stem, paired
+from washboard_plugins.datasets._finder import Finder
+from washboard_plugins.datasets.masks import paired
 
 _LABEL_IDS = {  # in the order of their train ids
     7: "road", 8: "sidewalk", 11: "building", 12: "wall", 13: "fence", 17: "pole",
@@ -33,8 +34,9 @@ class Cityscapes(wb.Dataset):
         return {"path": path} if (path / "leftImg8bit").is_dir() else None
 
     def read(self) -> wb.Data:
-        images = by_stem(self.path / "leftImg8bit" / self.split, "_leftImg8bit")
-        masks = by_stem(self.path / self.annotations / self.split, f"_{self.annotations}_labelIds")
+        images = Finder(self.path / "leftImg8bit" / self.split).by_stem("_leftImg8bit")
+        ending = f"_{self.annotations}_labelIds"
+        masks = Finder(self.path / self.annotations / self.split).by_stem(ending)
         facts = {
             "classes": tuple(_LABEL_IDS.values()),
             "ids": _LABEL_IDS,

@@ -1,10 +1,9 @@
 """COCO JSON."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -17,6 +16,8 @@ from washboard_plugins.datasets._boxes import (
     numbers,
     upright,
 )
+from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.datasets._text import read_json
 
 
 class Coco(wb.Dataset):
@@ -37,13 +38,15 @@ class Coco(wb.Dataset):
             return None
         root, split = path.parent.parent, path.stem.rpartition("_")[2]
         usual = (root / split, root / "images" / split, path.parent / "images", path.parent)
-        return {"path": path, "images": next(folder for folder in usual if folder.is_dir())}
+        return {"path": path, "images": first_folder(*usual)}
 
     def read(self) -> wb.Data:
         document = self._document()
         names = {}
         for key, category in self._by_id(document, "categories").items():
             with self._entry(f"category {key}"):
+                if category["name"] is None:
+                    raise wb.InputError("its `name` is null. Give it one.")
                 names[key] = str(category["name"])
         images = self._by_id(document, "images")
         rows: dict[str, list[Any]] = {key: [] for key in images}
@@ -58,17 +61,12 @@ class Coco(wb.Dataset):
                 x, y, width, height = numbers(annotation["bbox"])
                 crowd = any(numbers([annotation.get("iscrowd") or 0]))
                 rows[image].append((name, (x, y, x + width, y + height), crowd))
-        samples = [self._sample(key, images[key], rows[key]) for key in images]
+        finder = Finder(self.images or self.path.parent)
+        samples = [self._sample(key, images[key], rows[key], finder) for key in images]
         return wb.Data(samples, {"classes": tuple(dict.fromkeys(names.values()))})
 
     def _document(self) -> dict[str, list[Any]]:
-        try:
-            document = json.loads(wb.read_text(self.path))
-        except json.JSONDecodeError as error:
-            raise wb.InputError(
-                f"{self.path}, line {error.lineno}: this is not JSON ({error.msg}). "
-                "Check that the file is whole."
-            ) from error
+        document = read_json(self.path)
         for key in ("images", "annotations", "categories"):
             if not isinstance(document, dict) or not isinstance(document.get(key), list):
                 raise wb.InputError(
@@ -86,13 +84,14 @@ class Coco(wb.Dataset):
         pairs = zip(ids, document[key], strict=True)
         return dict(sorted(pairs, key=lambda pair: (pair[0].isdecimal() * len(pair[0]), pair[0])))
 
-    def _sample(self, key: str, entry: dict[str, Any], rows: list[Any]) -> wb.Sample:
-        folder = self.images or self.path.parent
+    def _sample(
+        self, key: str, entry: dict[str, Any], rows: list[Any], finder: Finder
+    ) -> wb.Sample:
         with self._entry(f"image {key}"):
-            name = _relative(entry["file_name"], folder)
+            image = finder.image(name := entry["file_name"], rooted_elsewhere=True)
             size = declared_size(entry.get("height"), entry.get("width"))
-            label = upright(box_label(rows, size=size), folder / name, self.orientation)
-        return wb.Sample(name, folder / name, label, place=f"{self.path}, image {key}")
+            label = upright(box_label(rows, size=size), image, self.orientation)
+        return wb.Sample(finder.id(image, name), image, label, place=f"{self.path}, image {key}")
 
     @contextmanager
     def _entry(self, entry: str) -> Iterator[None]:
@@ -116,13 +115,3 @@ def _known(value: Any, entries: dict[str, Any], kind: str) -> str:
     if (key := _id(value)) not in entries:
         raise wb.InputError(f"none of the `{kind}` has the id {key}. Add it, or drop this entry.")
     return key
-
-
-def _relative(written: str, folder: Path) -> str:
-    """The longest tail of a path, which may be from another machine, that is in the folder."""
-    path = PureWindowsPath(written)  # it splits at either kind of slash
-    parts = path.parts[bool(path.anchor) :]
-    for start in range(len(parts)):
-        if (folder / (tail := PurePosixPath(*parts[start:]))).is_file():
-            return str(tail)
-    raise wb.InputError(f"{folder} has no image '{written}'. Set `images` to its folder.")

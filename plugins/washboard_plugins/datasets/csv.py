@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, NonNegativeInt
 
 import washboard as wb
-from washboard_plugins.datasets._finder import ImageFinder
+from washboard_plugins.datasets._finder import Finder
 from washboard_plugins.datasets._table import Column, read_table
 
 ColumnName = NonNegativeInt | str | None
@@ -58,7 +58,7 @@ class Csv(LabelTable):
     def read(self) -> wb.Data:
         columns = {"image": Column("image_column", self.image_column, _IMAGE_NAMES)}
         rows = read_table(self.path, columns | self.label_columns(), ("image", "label"))
-        finder = ImageFinder(self.images or self.path.parent, self.path.parent)
+        finder = Finder(self.images or self.path.parent, self.path.parent)
         samples = [
             finder.sample(row.cells["image"], row.cells["label"], row.place, row.cells.get("group"))
             for row in rows

@@ -1,6 +1,5 @@
 """The logs that common driving recorders write."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._finder import ImageFinder
+from washboard_plugins.datasets._finder import Finder, first_folder
 from washboard_plugins.datasets._table import Column, read_table
+from washboard_plugins.datasets._text import lines_of, parse_json, read_json
 
 _SULLYCHEN_LINE = re.compile(r"(\S+)\s+([^\s,]+)(,\s*\d{4}-.*)?")
 _SIMULATOR_COLUMNS = ("center", "left", "right", "steering", "throttle", "brake", "speed")
@@ -18,10 +18,10 @@ _SIMULATOR_FULL_LOCK = 25
 
 
 def _lines(file: Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(wb.read_text(file).splitlines(), 1):
-        # Donkey pads its files with zero bytes.
+    """Without the zero bytes that a recorder leaves, as Donkey does to pad its files."""
+    for place, line in lines_of(file):
         if text := line.replace("\0", "").strip():
-            yield f"{file}, line {number}", text
+            yield place, text
 
 
 def _holding(path: Path, name: str) -> dict[str, Any] | None:
@@ -45,7 +45,7 @@ class SullyChen(wb.Dataset):
     def read(self) -> wb.Data:
         log = self.path / "data.txt" if self.path.is_dir() else self.path
         below = log.parent / "data"  # where the 2018 archive keeps them
-        finder = ImageFinder(self.images or (below if below.is_dir() else log.parent), log.parent)
+        finder = Finder(self.images or first_folder(below, log.parent), log.parent)
         samples = []
         for place, line in _lines(log):
             if not (match := _SULLYCHEN_LINE.fullmatch(line)):
@@ -75,7 +75,7 @@ class UdacitySimulator(wb.Dataset):
             "image": Column("camera", None, (self.camera,)),
             "label": Column("type: csv, and label_column", None, ("steering", "steering_angle")),
         }
-        finder = ImageFinder(self.images or log.parent / "IMG", log.parent)
+        finder = Finder(self.images or log.parent / "IMG", log.parent)
         samples = [
             finder.sample(row.cells["image"], row.cells["label"], row.place)
             for row in read_table(log, columns, _SIMULATOR_COLUMNS)
@@ -99,8 +99,9 @@ class Donkey(wb.Dataset):
 
     def read(self) -> wb.Data:
         tub = self.path if self.path.is_dir() else self.path.parent
-        finder, samples = ImageFinder(tub / "images", tub), []
-        for place, record in _tub_records(tub):
+        finder, samples = Finder(tub / "images", tub), []
+        records = _catalogued(tub) if (tub / "manifest.json").exists() else _loose(tub)
+        for place, record in records:
             for key in (self.image_key, self.label_key):
                 if record.get(key) is None:
                     raise wb.InputError(f"{place}: there is no '{key}'. {wb.suggest(key, record)}")
@@ -108,28 +109,22 @@ class Donkey(wb.Dataset):
         return wb.Data(samples, sequence=True)
 
 
-def _tub_records(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    if not (manifest := tub / "manifest.json").exists():
-        # Before version 4, each record was a file.
-        if not (files := sorted(tub.glob("record_*.json"), key=lambda f: (len(f.name), f.name))):
-            raise wb.InputError(f"{tub} has no manifest.json, so it is not a tub. Check the path.")
-        excluded = tub / "exclude.json"
-        deleted = set(_json(str(excluded), wb.read_text(excluded)) if excluded.exists() else ())
-        kept = (f for f in files if f.stem.removeprefix("record_") not in map(str, deleted))
-        yield from ((str(file), _json(str(file), wb.read_text(file))) for file in kept)
-        return
-    lines = [_json(*line) for line in _lines(manifest)]
+def _catalogued(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    manifest = tub / "manifest.json"
+    lines = [parse_json(*line) for line in _lines(manifest)]
     if len(lines) < 5 or "paths" not in lines[4]:
         raise wb.InputError(f"{manifest}: its fifth line should list the catalogs. Restore it.")
     deleted = set(lines[4].get("deleted_indexes", ()))
-    for catalog in lines[4]["paths"]:
-        for place, line in _lines(tub / catalog):
-            if (record := _json(place, line)).get("_index") not in deleted:
-                yield place, record
+    records = (line for catalog in lines[4]["paths"] for line in _lines(tub / catalog))
+    for position, (place, line) in enumerate(records):  # Donkey counts lines, whatever `_index` is
+        if position not in deleted:
+            yield place, parse_json(place, line)
 
 
-def _json(place: str, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise wb.InputError(f"{place}: this is not JSON ({error}). Mend or remove it.") from error
+def _loose(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Before version 4, each record was a file."""
+    if not (files := sorted(tub.glob("record_*.json"), key=lambda f: (len(f.name), f.name))):
+        raise wb.InputError(f"{tub} has no manifest.json, so it is not a tub. Check the path.")
+    listed = read_json(excluded) if (excluded := tub / "exclude.json").exists() else ()
+    deleted = {f"record_{index}" for index in listed}
+    return ((str(file), read_json(file)) for file in files if file.stem not in deleted)

@@ -6,14 +6,9 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._boxes import (
-    ImageFolder,
-    box_label,
-    chosen,
-    label_files,
-    numbers,
-    rows_of,
-)
+from washboard_plugins.datasets._boxes import box_label, image_of, label_files, numbers
+from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.datasets._text import lines_of
 
 _CLASSES = ("Car", "Van", "Truck", "Pedestrian", "Person_sitting", "Cyclist", "Tram", "Misc")
 
@@ -36,16 +31,13 @@ class Kitti(wb.Dataset):
 
     def read(self) -> wb.Data:
         places = (self.path / name for name in ("label_2", "training/label_2", "labels"))
-        labels = next((place for place in places if place.is_dir()), self.path)
+        labels = first_folder(*places, self.path)
         beside = labels.with_name("images" if labels.name == "labels" else "image_2")
-        images = ImageFolder(self.images or (beside if beside.is_dir() else labels))
-        if not (files := chosen(label_files(labels, ".txt"), self.split)):
-            raise wb.InputError(f"{labels} holds no .txt files. Check the path.")
-        samples = []
-        for stem, file in files.items():
+        images, samples = Finder(self.images or first_folder(beside, labels)), []
+        for stem, file in label_files(labels, ".txt", self.split).items():
             with wb.located(file):
-                image = images.find(stem)
-            samples.append(images.sample(image, _label(file), file))
+                image = image_of(stem, images)
+            samples.append(wb.Sample(images.id(image), image, _label(file), place=str(file)))
         names = {name for sample in samples for name in sample.label["labels"] if name}
         classes = _CLASSES if names <= set(_CLASSES) else sorted(names)
         return wb.Data(samples, {"classes": classes})
@@ -53,9 +45,13 @@ class Kitti(wb.Dataset):
 
 def _label(file: Path) -> dict[str, Any]:
     rows = []
-    for place, words in rows_of(file):
+    for place, line in lines_of(file):
         with wb.located(place):
-            if len(words) not in {8, 15, 16}:  # some tools leave out the 3-D box, or add a score
+            if len(words := line.split()) not in {
+                8,
+                15,
+                16,
+            }:  # without the 3-D box, or with a score
                 raise wb.InputError(
                     f"there are {len(words)} fields. A KITTI row has 15, of which the first is "
                     "the class, with no space in it, and the fifth to eighth are the box."

@@ -6,19 +6,7 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
-
-
-def by_stem(folder: Path, suffix: str = "") -> dict[str, Path]:
-    """The images below a folder whose names end in `suffix`, by their path without it."""
-    found: dict[str, Path] = {}
-    for path in wb.list_images(folder):
-        if path.stem.endswith(suffix):
-            stem = path.relative_to(folder).with_suffix("").as_posix().removesuffix(suffix)
-            if found.setdefault(stem, path) != path:
-                raise wb.InputError(f"{found[stem]} and {path.name} share a name. Remove one.")
-    if not found:
-        raise wb.InputError(f"{folder} holds no images named *{suffix}.*. Check the path.")
-    return found
+from washboard_plugins.datasets._finder import Finder
 
 
 def paired(images: dict[str, Path], masks: dict[str, Path], advice: str) -> wb.Data:
@@ -50,7 +38,7 @@ class Masks(wb.Dataset):
         return {"images": found[0][0], "masks": found[0][1]} if found else None
 
     def read(self) -> wb.Data:
-        images, masks = by_stem(self.images), by_stem(self.masks, self.mask_suffix)
+        images, masks = Finder(self.images).by_stem(), Finder(self.masks).by_stem(self.mask_suffix)
         if self.images == self.masks and not self.mask_suffix:
             raise wb.InputError(f"{self.masks} is both `images` and `masks`. Give `mask_suffix`.")
         if self.masks.is_relative_to(self.images):

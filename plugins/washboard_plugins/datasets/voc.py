@@ -8,15 +8,15 @@ from pydantic import Field
 
 import washboard as wb
 from washboard_plugins.datasets._boxes import (
-    ImageFolder,
     Orientation,
     box_label,
-    chosen,
     declared_size,
+    image_of,
     label_files,
     numbers,
     upright,
 )
+from washboard_plugins.datasets._finder import Finder, first_folder
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
@@ -43,26 +43,25 @@ class Voc(wb.Dataset):
         return {"path": path} if any(path.glob("Annotations/*.xml")) else None
 
     def read(self) -> wb.Data:
-        annotations = _first_folder(self.path / "Annotations", self.path / "annotations", self.path)
+        annotations = first_folder(self.path / "Annotations", self.path / "annotations", self.path)
         beside = (annotations.parent / name for name in ("JPEGImages", "images"))
-        images = ImageFolder(self.images or annotations)
-        if not (self.images or images.by_stem):
-            images = ImageFolder(_first_folder(*beside, annotations))
+        usual = annotations if wb.list_images(annotations) else first_folder(*beside, annotations)
+        images = Finder(self.images or usual)
         split = annotations.parent / f"ImageSets/Main/{self.split}.txt" if self.split else None
-        if not (files := chosen(label_files(annotations, ".xml"), split)):
-            raise wb.InputError(f"{annotations} holds no XML files. Check the path.")
         samples = []
-        for stem, file in files.items():
+        for stem, file in label_files(annotations, ".xml", split).items():
             with wb.located(file):
                 samples.append(self._sample(stem, file, images))
         names = sorted({name for sample in samples for name in sample.label["labels"]})
         return wb.Data(samples, {"classes": names})
 
-    def _sample(self, stem: str, file: Path, images: ImageFolder) -> wb.Sample:
+    def _sample(self, stem: str, file: Path, images: Finder) -> wb.Sample:
         try:
             root = ElementTree.fromstring(file.read_bytes().lstrip())
         except (ElementTree.ParseError, ValueError, LookupError) as error:
-            raise wb.InputError(f"cannot read this XML ({error}). Save it as UTF-8.") from error
+            raise wb.InputError(
+                f"cannot read this XML ({error}). Check that it is whole, and saved as UTF-8."
+            ) from error
         if root.tag != "annotation":
             raise wb.InputError(f"a VOC file starts with <annotation>, not <{root.tag}>.")
         rows = []
@@ -70,9 +69,9 @@ class Voc(wb.Dataset):
             with wb.located(f"object {number}"):
                 rows.append(self._row(element))
         size = declared_size(_text(root, "size/height"), _text(root, "size/width"))
-        image = images.find(stem, _text(root, "filename"))
+        image = image_of(stem, images, _text(root, "filename"))
         label = upright(box_label(rows, size=size), image, self.orientation)
-        return images.sample(image, label, file)
+        return wb.Sample(images.id(image), image, label, place=str(file))
 
     def _row(self, element: ElementTree.Element) -> tuple[str, Any, bool]:
         tags = ["name", *(f"bndbox/{corner}" for corner in _CORNERS)]
@@ -88,7 +87,3 @@ class Voc(wb.Dataset):
 
 def _text(element: ElementTree.Element, tag: str) -> str:
     return element.findtext(tag, "").strip()
-
-
-def _first_folder(*paths: Path) -> Path:
-    return next((path for path in paths if path.is_dir()), paths[-1])

@@ -8,9 +8,12 @@ import yaml
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._boxes import box_label, label_files, numbers, rows_of
+from washboard_plugins.datasets._boxes import box_label, numbers
+from washboard_plugins.datasets._finder import Finder
+from washboard_plugins.datasets._text import lines_of
 
 _LARGEST_FRACTION = 1.5  # beyond this a value is surely in pixels; the task checks the rest
+_VALIDATION = ("val", "validation", "valid")
 
 
 class Yolo(wb.Dataset):
@@ -88,14 +91,15 @@ class Yolo(wb.Dataset):
         """From the classes.txt that labelling tools leave among the labels."""
         for folder in (self.labels or _twin(self.path), self.path):
             if (file := folder / "classes.txt").is_file():
-                return tuple(" ".join(words) for _, words in rows_of(file))
+                return tuple(" ".join(line.split()) for _, line in lines_of(file))
         return ()
 
     def _sources(self, settings: dict[str, Any]) -> list[Path]:
         """The split's folders and lists of images."""
-        listed = [key for key in ("val", "test", "train") if _entries(settings.get(key))]
+        listed = [key for key in (*_VALIDATION, "test", "train") if _entries(settings.get(key))]
         # Never another split in place of a missing one: that would score the training images.
-        key = self.split or (listed[0] if len(listed) == 1 else "val")
+        is_clear = len(listed) == 1 or any(key in _VALIDATION for key in listed)
+        key = self.split or (listed[0] if is_clear else "val")
         entries = _entries(settings.get(key))
         found = [source for entry in entries if (source := self._find(entry, settings))]
         if not entries or len(found) < len(entries):
@@ -114,18 +118,18 @@ class Yolo(wb.Dataset):
         return next((Path(os.path.normpath(place)) for place in places if place.exists()), None)
 
     def _label_files(self, images: list[Path], root: Path) -> list[Path | None]:
-        folders = {image.parent for image in images}
-        homes = {
-            folder: [self.labels / folder.relative_to(root)]
-            if self.labels
-            else [_twin(folder), folder]
-            for folder in folders
-        }
-        listed = {
-            folder: next(filter(None, (label_files(home, ".txt") for home in homes[folder])), {})
-            for folder in folders
-        }
-        return [listed[image.parent].get(image.stem) for image in images]
+        finders = {}
+        for folder in {image.parent for image in images}:
+            twin = _twin(folder) if wb.list_images(_twin(folder), [".txt"]) else folder
+            home = self.labels / folder.relative_to(root) if self.labels else twin
+            finders[folder] = Finder(home)
+        pairs = [(image, finders[image.parent].find(f"{image.stem}.txt")) for image in images]
+        # A file in another spelling is this image's only if no image has its very name.
+        owned = {file for image, file in pairs if file and file.stem == image.stem}
+        return [
+            file if file and (file.stem == image.stem or file not in owned) else None
+            for image, file in pairs
+        ]
 
 
 def _entries(value: Any) -> list[str]:
@@ -146,26 +150,28 @@ def _twin(folder: Path) -> Path:
 def _images(source: Path) -> list[Path]:
     if source.is_dir():
         return wb.list_images(source)
-    images = []
-    for number, line in enumerate(wb.read_text(source).split("\n"), 1):
-        if line.strip():
-            images.append(Path(os.path.normpath(source.parent / _path(line.strip()))))
-            if not images[-1].is_file():
+    images, finder = [], Finder(source.parent)
+    for place, line in lines_of(source):
+        # Darknet's lists start from the folder that it was run in.
+        with wb.located(place):
+            if not (image := Path(os.path.normpath(source.parent / _path(line)))).is_file():
+                image = finder.find(line, rooted_elsewhere=True) or image
+            if not image.is_file():
                 raise wb.InputError(
-                    f"{source}, line {number}: {images[-1]} does not exist. "
-                    "Write the path relative to this list."
+                    f"{image} does not exist. Write the path relative to this list."
                 )
+        images.append(image)
     return images
 
 
 def _label(file: Path | None, keypoints: bool) -> dict[str, Any]:
     """An image without a file has no objects."""
     rows = []
-    for place, words in rows_of(file) if file else ():
+    for place, line in lines_of(file) if file else ():
         with wb.located(place):
-            index, *values = numbers(words)
+            index, *values = numbers(line.split())
             if index % 1:
-                raise wb.InputError(f"the class is {words[0]}. Start the row with a whole number.")
+                raise wb.InputError(f"the class is {index:g}. Start the row with a whole number.")
             rows.append((int(index), _corners(values[:4] if keypoints else values), False))
     return box_label(rows, relative=True)
 

@@ -1,0 +1,28 @@
+"""Text files of labels: their lines, and JSON, each with its place for a message."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import washboard as wb
+
+
+def lines_of(file: Path) -> Iterator[tuple[str, str]]:
+    """The place and the stripped text of each line that has any."""
+    for number, line in enumerate(wb.read_text(file).splitlines(), 1):
+        if text := line.strip():
+            yield f"{file}, line {number}", text
+
+
+def read_json(file: Path) -> Any:
+    return parse_json(str(file), wb.read_text(file))
+
+
+def parse_json(place: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise wb.InputError(
+            f"{place}: this is not JSON ({error}). Mend it, and check that the file is whole."
+        ) from error
