@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
@@ -13,12 +13,22 @@ from washboard.api.options import Located, locate, read_text
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+MAX_CHARACTERS = 10_000_000
 _TAG = "tag:yaml.org,2002:"
+_PASTED_SPACE = re.compile(r"[- ]*(\w+:)?\xa0")  # where YAML needs a plain one
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the bundled suites inside the package; a checkout, at its top.
 BUNDLED = (
     _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1] / "suites"
 )
+
+
+class _Extent(NamedTuple):
+    """What a node holds, with its aliases expanded."""
+
+    values: int
+    characters: int
+    depth: int
 
 
 class _Loader(yaml.SafeLoader):
@@ -29,30 +39,57 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, text: str, file: Path) -> None:
         super().__init__(text)
         self.file = file
-        self._depth = self._values = 0
-        self._sizes: dict[int, int] = {}
+        self._values = self._characters = self._depth = self._deepest = 0
+        self._anchored: dict[str, _Extent] = {}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        mark, alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
-        before = self._values
+        event = self.peek_event()
+        if isinstance(event, yaml.AliasEvent):
+            node = super().compose_node(parent, index)
+            # An alias counts as all that it stands for; one inside its own anchor never ends.
+            self._count(self._anchored.get(str(event.anchor), _Extent(MAX_VALUES, 0, 0)), event)
+            return node
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest = 0
+        self._count(_Extent(1, len(getattr(event, "value", "")), 1), event)
         self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise yaml.MarkedYAMLError(None, None, f"nested more than {MAX_DEPTH} deep", mark)
         node = super().compose_node(parent, index)
         self._depth -= 1
-        # An alias counts as all that it stands for; one inside its own anchor never ends.
-        self._values += self._sizes.get(id(node), MAX_VALUES) if alias else 1
-        if self._values > MAX_VALUES:
-            raise yaml.MarkedYAMLError(None, None, f"more than {MAX_VALUES:,} values", mark)
-        self._sizes.setdefault(id(node), self._values - before)
+        if event.anchor:
+            self._anchored[event.anchor] = _Extent(
+                self._values - values, self._characters - characters, self._deepest - self._depth
+            )
+        self._deepest = max(self._deepest, deepest)
         return node
+
+    def _count(self, extent: _Extent, event: yaml.Event) -> None:
+        self._values += extent.values
+        self._characters += extent.characters
+        self._deepest = max(self._deepest, self._depth + extent.depth)
+        for count, limit, what in (
+            (self._values, MAX_VALUES, "values"),
+            (self._characters, MAX_CHARACTERS, "characters"),
+            (self._deepest, MAX_DEPTH, "nested levels"),
+        ):
+            if count > limit:
+                place = _line(self.file, event.start_mark)
+                raise InputError(
+                    f"{place}: the limit is {limit:,} {what}, with aliases expanded. Use fewer."
+                )
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError, AttributeError) as error:  # as for `!!int many`
+            place, tag = _line(self.file, node.start_mark), node.tag.removeprefix(_TAG)
+            raise InputError(f"{place}: this is no !!{tag}. Remove the tag.") from error
 
     def compose_mapping_node(self, anchor: Any) -> Any:
         node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
             if (text := str(key.value)) in seen:
-                problem = f"the key '{text}' is repeated; keep one"
-                raise yaml.MarkedYAMLError(None, None, problem, key.start_mark)
+                place = _line(self.file, key.start_mark)
+                raise InputError(f"{place}: the key '{text}' is repeated. Keep one.")
             seen.add(text)
         return node
 
@@ -77,6 +114,10 @@ def _located(text: str, file: Path, line: int) -> Located:
     return located
 
 
+def _line(file: Path, mark: Any) -> str:
+    return where(_located("", file, mark.line + 1))
+
+
 def where(*values: Any) -> str:
     """The file and line of the first of `values` that came from a file."""
     for value in values:
@@ -97,12 +138,28 @@ def parse(text: str, file: Path) -> Any:
     try:
         return _Loader(text, file).get_single_data()
     except yaml.MarkedYAMLError as error:
-        place = where(_located("", file, error.problem_mark.line + 1 if error.problem_mark else 1))
-        if "'\\t'" in str(error.problem):
-            raise InputError(f"{place}: YAML does not allow this tab. Use spaces.") from error
-        raise InputError(f"{place}: {error.problem}. Correct the YAML.") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{file}: this is not YAML ({error}). Check the path.") from error
+        raise InputError(_explained(error, text, file)) from error
+    except yaml.reader.ReaderError as error:
+        place = where(_located("", file, text.count("\n", 0, error.position) + 1))
+        raise InputError(
+            f"{place}: YAML does not allow the character U+{error.character:04X}. Remove it, or "
+            "check that this is the right file."
+        ) from error
+
+
+def _explained(error: Any, text: str, file: Path) -> str:
+    """A syntax error in the words of whoever typed it."""
+    place, start = _line(file, error.problem_mark), error.context_mark or error.problem_mark
+    if "'\\t'" in error.problem:
+        return f"{place}: YAML does not allow this tab. Use spaces."
+    for number, line in enumerate(text.splitlines()[: error.problem_mark.line + 1], 1):
+        if _PASTED_SPACE.match(line):
+            return f"{where(_located('', file, number))}: this has a no-break space. Retype it."
+    if "escape" in error.problem:
+        return f"{place}: in double quotes, a backslash starts an escape. Use single quotes."
+    if start.line < error.problem_mark.line:
+        return f"{place}: {error.problem}, {error.context} from line {start.line + 1}. Correct it."
+    return f"{place}: {error.problem}. Correct the YAML."
 
 
 def read_yaml(file: Path) -> Any:
