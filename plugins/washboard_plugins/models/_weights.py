@@ -1,9 +1,11 @@
 """Loads weights into a module: all of them, and without running a pickle."""
 
+from argparse import Namespace
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PosixPath
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 
@@ -12,6 +14,15 @@ from washboard_plugins.models._files import refuse_pointer
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "weights")
 _PREFIXES = ("module.", "_orig_mod.", "model.")
+_NUMPY_SCALAR = np.float64().__reduce__()[0]
+# What training scripts save beside the weights: their options, and a best score. It is only data.
+_BYSTANDERS: list[Any] = [
+    Namespace,
+    PosixPath,
+    np.dtype,
+    *(type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")),
+    *((_NUMPY_SCALAR, f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")),
+]
 
 
 def load_weights(module: torch.nn.Module, path: Path) -> None:
@@ -49,7 +60,8 @@ def _read(path: Path) -> Mapping[str, Any]:
     try:
         if path.suffix.lower() == ".safetensors":
             return safetensors.torch.load_file(path)
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals(_BYSTANDERS):
+            content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
         raise wb.InputError(
             f"{path}: cannot read this as plain weights ({type(error).__name__}). It is damaged, or "
