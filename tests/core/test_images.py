@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
-from washboard.api.images import check_image
+from washboard.api.images import check_image, to_image
 from washboard.api.resize import resize
 from washboard.testing import picture
 from washboard_plugins.datasets.folders import Folders
@@ -113,6 +113,11 @@ def test_any_size_and_rotation_reads_as_in_opencv(tmp_path_factory, rows, column
     PIL.Image.fromarray(picture((rows, columns))).save(file, exif=exif, subsampling=0)
     ours, theirs = wb.read_image(file), cv2.imread(str(file))[..., ::-1]
     assert ours.shape == theirs.shape and np.abs(ours.astype(int) - theirs).max() <= 1
+
+
+def test_a_transposed_array_can_be_perturbed():
+    image = to_image(RGB.transpose(2, 0, 1).copy().transpose(1, 2, 0))
+    assert image.flags.c_contiguous and (image == RGB).all()
 
 
 def test_images_of_mixed_sizes_are_each_scored(project):

@@ -79,13 +79,15 @@ def to_image(source: Any) -> Image:
             f"an image is {array.dtype} with shape {array.shape}. Give HxWx3 uint8 RGB, "
             "and declare any scaling on the model."
         )
-    return array if array.shape[2:] == (3,) else _as_rgb(PIL.Image.fromarray(array))
+    if array.shape[2:] != (3,):
+        return _as_rgb(PIL.Image.fromarray(array))
+    return np.ascontiguousarray(array)  # OpenCV cannot write to a copy of a transposed array
 
 
 def _load(picture: PIL.Image.Image, path: Path) -> None:
     """Decode it. If a JPEG's data stops short of its end marker, libjpeg fills the rest with grey."""
     picture.load()
-    if picture.format == "JPEG" and np.isin(picture.getpixel((-1, -1)), (127, 128)).all():
+    if picture.format == "JPEG" and np.isin(np.array(picture.getpixel((-1, -1))), (127, 128)).all():
         # Spare bytes before the marker change nothing, unless the decoder was still wanting data.
         data, end, rest = path.read_bytes().rpartition(_JPEG_END)
         if _preview(data + end + rest) != _preview(data + b"U" * 1024 + end + rest):
