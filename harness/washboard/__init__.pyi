@@ -13,6 +13,7 @@ from .api.errors import (
     WashboardError as WashboardError,
     abridge as abridge,
     blame as blame,
+    explained as explained,
     located as located,
     require as require,
     suggest as suggest,

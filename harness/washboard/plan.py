@@ -12,6 +12,7 @@ from washboard.api.dataset import Sample
 from washboard.api.errors import InputError, blame, located
 from washboard.api.images import Image, Size, check_image, read_image, size_of, to_image
 from washboard.api.metric import Metric
+from washboard.api.plugin import serves
 from washboard.api.scene import Scene
 from washboard.api.subject import completed, replaced
 from washboard.api.task import Task
@@ -84,7 +85,7 @@ class Plan:
         free = [
             cls
             for cls in self.suite.registry.all(Metric)
-            if not cls.needs_labels and self.task.name in (cls.tasks or [self.task.name])
+            if not cls.needs_labels and serves(cls, self.task.name)
         ]
         for metric in self.suite.metrics:
             if metric.needs_labels:
@@ -108,7 +109,7 @@ class Plan:
             if dataset.resize or dataset.crop:
                 view = _framing(size_of(image), dataset.resize, dataset.crop)
                 image = view.image(image)
-                if self.labelled and type(self.task).move is not Task.move:
+                if self.labelled and self.task.labels_move:
                     label = self.task.move(label, view.warp)
         return Scene(sample.id, image, self.suite.seed, label)
 
@@ -124,6 +125,12 @@ class Plan:
         with ThreadPoolExecutor() as pool:
             digests = pool.map(_sample_digest, unread)
             self._digests.update(zip((sample.id for sample in unread), digests, strict=True))
+
+    def check_labels(self) -> None:
+        """Refuse now a label that is only read beside its image, such as a mask."""
+        if self.labelled and type(self.task).label is not Task.label:
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda at: self.scene(at).id, range(len(self.samples))))
 
     @property
     def fingerprint(self) -> str | None:

@@ -59,7 +59,8 @@ class Registry:
             return found
         known = [key for space, key in self._classes if space == _namespace(kind)]
         message = f"there is no {kind.kind} '{name}'. {suggest(str(name), known)}"
-        raise InputError(" ".join([message, *self.broken]))
+        own = "If it is your own, list its file under `plugins`."
+        raise InputError(" ".join([message, *(self.broken or [own])]))
 
     def _add(self, classes: Iterable[type[Plugin]]) -> None:
         for cls in classes:
@@ -85,7 +86,8 @@ def _offered(module: ModuleType, origin: object) -> list[type[Plugin]]:
         if not (inspect.isclass(cls) and issubclass(cls, Plugin) and hasattr(cls, "name")):
             raise InputError(
                 f"{origin}: {cls!r} is not a plugin class with a `name`. Subclass "
-                "wb.Perturbation or another kind, and return the class itself."
+                "wb.Perturbation or another kind, write `name = ...` with no type, and return "
+                "the class itself."
             )
     return classes
 

@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -131,13 +131,23 @@ def claim(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def refuse_to_replace(folder: Path, names: Iterable[str], what: str) -> None:
+    """For a folder that is not `what`, such as a run: no one's files are overwritten."""
+    for name in names:
+        if (folder / name).exists():
+            raise InputError(f"{folder} is not {what}, and has its own {name}. Use another --out.")
+
+
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_file(folder / MANIFEST, manifest.model_dump_json())
 
 
 def write_part(folder: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     names = dict.fromkeys(name for row in rows for name in row)
-    table = pa.table({name: [row.get(name) for row in rows] for name in names})
+    _add_part(folder, pa.table({name: [row.get(name) for row in rows] for name in names}))
+
+
+def _add_part(folder: Path, table: pa.Table) -> None:
     with replacing(folder / RECORDS / f"{uuid.uuid4().hex}.parquet") as temporary:
         pq.write_table(table, temporary, compression="zstd")
 
@@ -224,8 +234,7 @@ class StoredRun:
     def copy_records(self, folder: Path) -> None:
         """Start another run with these records, less the probe's columns."""
         kept = [name for name in self.table.column_names if not name.startswith(PROBE)]
-        with replacing(folder / RECORDS / f"{uuid.uuid4().hex}.parquet") as temporary:
-            pq.write_table(self.table.select(kept), temporary, compression="zstd")
+        _add_part(folder, self.table.select(kept))
 
     def save_as_baseline(self, file: Path) -> None:
         """One file with the records and no local path. The same run gives the same bytes."""

@@ -111,7 +111,7 @@ def test_a_named_layer_from_the_command_line(project, tmp_path):
     ("keys", "message"),
     [
         ({"layer": "hiden"}, "Did you mean 'hidden'"),
-        ({"conditions": ["lift/4"]}, "no such condition"),
+        ({"conditions": ["lift/4"]}, "matches nothing"),
         ({"frames": 0}, "--frames 0"),
         ({"limit": 1}, "at least 2 samples"),
     ],

@@ -18,14 +18,13 @@ def torchvision_names():
 def test_spellings_and_placeholders():
     model = ["N/A", "Aeroplane", "tvmonitor", "N/A", "potted_plant", "hat"]
     match = match_classes(model, ["tv", "potted plant", "airplane", "N/A", "tram"])
-    assert match.to_dataset.tolist() == [-1, 2, 0, -1, 1, -1]
-    assert (match.unmatched_model, match.unmatched_dataset) == (("hat",), ("tram",))
+    assert match.tolist() == [-1, 2, 0, -1, 1, -1]
 
 
 def test_a_map_adds_to_the_names_and_overrides_them():
     model, dataset = ["person", "car", "truck", "bus"], ["Car", "Pedestrian", "Bus"]
     match = match_classes(model, dataset, {"person": "pedestrian", "2": "Car", "bus": None})
-    assert match.to_dataset.tolist() == [1, 0, 0, -1]
+    assert match.tolist() == [1, 0, 0, -1]
     for mistake in ({"persn": "Car"}, {"person": "Pedestrain"}):
         with pytest.raises(wb.InputError, match="Did you mean"):
             match_classes(model, dataset, mistake)
@@ -40,15 +39,15 @@ def test_wordnet_ids_are_in_the_published_order(shared):
 
 def test_imagenet_matches_across_wordings(torchvision_names):
     for model, dataset in ((torchvision_names, WORDS), (WORDS, torchvision_names)):
-        assert match_classes(model, dataset).to_dataset.tolist() == list(range(1000))
+        assert match_classes(model, dataset).tolist() == list(range(1000))
     subset = ["n03126707", "n02012849_crane", "Tinca tinca", "great_white_shark"]
-    found = match_classes(torchvision_names, subset).to_dataset
+    found = match_classes(torchvision_names, subset)
     assert found[[517, 134, 0, 2]].tolist() == [0, 1, 2, 3]
 
 
 def test_a_reordered_imagenet_list_is_not_taken_for_the_usual_one():
     swapped = [WORDS[1], WORDS[0], *WORDS[2:]]
-    assert match_classes(swapped, ["tench"]).to_dataset[:2].tolist() == [-1, 0]
+    assert match_classes(swapped, ["tench"])[:2].tolist() == [-1, 0]
 
 
 @pytest.mark.parametrize("name", ["crane", "maillot", "Cardigan"])
@@ -59,7 +58,7 @@ def test_a_name_that_two_classes_share_is_refused(torchvision_names, name):
 
 
 def test_a_map_settles_which_crane():
-    assert match_classes(WORDS, ["crane"], {"517": "crane"}).to_dataset[[134, 517]].tolist() == [
+    assert match_classes(WORDS, ["crane"], {"517": "crane"})[[134, 517]].tolist() == [
         -1,
         0,
     ]

@@ -84,7 +84,7 @@ def test_a_label_finds_its_output_and_survives_export(tmp_path, keys, label, cou
         ({}, "3", 3, "from 0 to 2"),
         ({}, "-1", 3, "not a class"),
         ({}, "cat", 3, "Name the model's `classes`"),
-        ({}, "0", 1, "at least two classes"),
+        ({}, "0", 1, "a score for each class"),
     ],
 )
 def test_labels_that_do_not_fit(keys, label, count, message):
@@ -128,4 +128,36 @@ def test_class_folders(tmp_path):
     assert data.facts == {"classes": ("cat", "cow", "dog")}
     PIL.Image.new("RGB", (8, 8)).save(tmp_path / "loose.png")
     with pytest.raises(wb.InputError, match=r"loose\.png must be in a class's folder"):
+        Folders(path=tmp_path).read()
+
+
+@pytest.mark.parametrize("shape", [(3,), (3, 1)])
+def test_a_threshold_reads_one_score_as_two_classes(shape):
+    task = Classification(dataset={"classes": PETS[:2]}, model={"threshold": 0.5})
+    chances = np.reshape([0.4, 0.6, 0.1], shape)
+    assert Top1().per_sample(records(task, chances, "011")).tolist() == [100, 100, 0]
+    logits, labels = torch.tensor(chances, dtype=torch.float32), torch.tensor([0.0, 1, 1])
+    task = Classification(model={"threshold": 0})
+    wanted = torch.nn.BCEWithLogitsLoss(reduction="none")(logits.ravel(), labels)
+    torch.testing.assert_close(task.loss(logits, [0, 1, 1], [None] * 3), wanted)
+    with pytest.raises(wb.InputError, match="`threshold`"):
+        records(task_of(PETS[:2]), chances, "011")
+    with pytest.raises(wb.InputError, match="not one score"):
+        records(task, np.eye(3), "011")
+
+
+@pytest.mark.parametrize(("count", "warned"), [(10, False), (12, True)])
+def test_numbered_folders_that_imagefolder_would_reorder_are_pointed_out(count, warned):
+    names = sorted(map(str, range(count)))
+    task = task_of(names)
+    found = " ".join(task.findings(records(task, np.eye(count), names)))
+    assert ("`classes: [0, 1, 10, 11, 2," in found) == warned
+
+
+def test_a_folder_of_splits_is_not_read_as_classes(tmp_path):
+    for folder in ("train/cat", "train/dog", "val/cat", "val/dog"):
+        (tmp_path / folder).mkdir(parents=True)
+        PIL.Image.new("RGB", (4, 4)).save(tmp_path / folder / "a.png")
+    assert Folders.recognise(tmp_path) == {"path": tmp_path / "val"}
+    with pytest.raises(wb.InputError, match="splits train, val"):
         Folders(path=tmp_path).read()

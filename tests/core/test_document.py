@@ -8,6 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 import washboard as wb
 from washboard.suite.document import parse
+from washboard.suite.writing import as_yaml
 
 FILE = Path("suite.yaml")
 
@@ -76,3 +77,21 @@ def test_any_text_is_read_or_refused_with_its_line(pieces):
         parse("".join(pieces), FILE)
     except wb.InputError as error:
         assert str(error).startswith("suite.yaml, line ")
+
+
+@pytest.mark.parametrize("text", ["1e3", "-2.5E-3", "1.", "008", "no", "null", "a: b", "é"])
+def test_written_text_is_read_back_as_text(text, tmp_path):
+    document = {"names": [text, 1e-7, 3]}
+    for one_line in (False, True):
+        assert parse(as_yaml(document, one_line=one_line), tmp_path) == document
+
+
+def test_an_empty_file_is_read_in_silence(tmp_path, caplog):
+    (tmp_path / "empty.txt").touch()
+    assert wb.read_text(tmp_path / "empty.txt") == "" and not caplog.records
+
+
+def test_repeated_conditions_count_towards_a_limit(project):
+    project.write(description=None, scenarios={"a": ["basic"] * 700})
+    with pytest.raises(wb.InputError, match="50,000 with repeats"):
+        wb.validate(project.suite)

@@ -188,3 +188,16 @@ def test_a_plugin_file_that_changed_since_the_baseline_is_flagged(project):
     assert not project.run("same", baseline=base).findings
     plugin.write_text(BANDING.replace("1 - strength", "1 - strength / 2"))
     assert "plugin files differ" in project.run(baseline=base).findings[0]
+
+
+def test_a_minimum_written_as_a_fraction_is_refused(project):
+    for metric in ("ma", "mpc"):
+        project.write(gates=[{"metric": metric, "scenario": "weather", "min": 0.9}])
+        with pytest.raises(wb.InputError, match="Write `min: 90`"):
+            wb.validate(project.suite)
+    project.write(
+        gates=[{"metric": "mae", "min": 0.5}, {"metric": "amai", "scenario": "*", "min": 0.5}]
+    )
+    assert wb.validate(project.suite).samples == 21
+    with pytest.raises(wb.InputError, match="Write `min: 90`"):
+        wb.check(project.run(gates=False, limit=2), gates=[{"min": 0.9}])

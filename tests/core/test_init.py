@@ -74,3 +74,23 @@ def test_it_asks_for_what_it_cannot_know_and_the_suite_runs(project):
     assert "function: '../model.py:predict'" in (project.folder / "new/s.yaml").read_text()
     assert wb.run(project.folder / "new/s.yaml", out=project.folder / "out").score() == 100
     assert "exists" in project.command(*arguments).stderr
+
+
+def test_answers_as_people_type_them_and_a_wrong_one_is_asked_again(project):
+    typed = {"model.interpolation": ["bilinear", "area"], "model.mean": ["0.1, 0.2, 0.3"]}
+    prompts = []
+
+    def ask(prompt):
+        prompts.append(prompt)
+        return next((answers.pop(0) for key, answers in typed.items() if f"{key}?" in prompt), "")
+
+    sources = f"{project.folder / 'model.py'}:predict", project.folder / "labels.csv"
+    known = ["task=steering", "dataset.unit=degrees", *DEGREES]
+    file = wb.init(*sources, out=project.folder / "s.yaml", set=known, ask=ask)
+    model = yaml.safe_load(file.read_text())["model"]
+    assert (model["interpolation"], model["mean"]) == ("area", [0.1, 0.2, 0.3])
+    assert any(prompt.startswith("Input should be 'linear'") for prompt in prompts)
+
+    with pytest.raises(wb.InputError, match=r"--set model\.color"):
+        wb.init(*sources, out=project.folder / "t.yaml", set=[*known, "model.color=grey"])
+    assert not (project.folder / "t.yaml").exists()

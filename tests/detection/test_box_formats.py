@@ -397,3 +397,15 @@ def test_any_boxes_read_the_same_in_every_format(tmp_path_factory, boxes, end):
         Kitti(path=folder, images=images),
     ):
         assert boxes_of(dataset) == {"a.png": [list(box) for box in boxes]}, dataset.name
+
+
+@pytest.mark.parametrize("layout", ["valid/{}", "{}/val"])
+def test_a_yolo_folder_takes_its_names_from_the_yaml_above_it(tmp_path, layout):
+    images, labels = (tmp_path / layout.format(part) for part in ("images", "labels"))
+    for folder in (images, labels):
+        folder.mkdir(parents=True)
+    PIL.Image.new("RGB", (8, 8)).save(images / "a.png")
+    (labels / "a.txt").write_text("1 0.5 0.5 0.5 0.5")
+    (tmp_path / "data.yaml").write_text("names: [person, car]")
+    assert Yolo(path=images).read().facts == {"classes": ("person", "car")}
+    assert Yolo.recognise(tmp_path) == {"path": tmp_path / "data.yaml"}

@@ -211,3 +211,11 @@ def test_pictures_and_captions_show_labels_and_confident_boxes():
     assert picture[100, 20].tolist() != picture[50, 120].tolist()
     assert TASK.caption(label, seen) == "found 0 of 1, 1 false"
     assert (TASK.caption(label, None), TASK.caption(None, seen)) == ("1 labelled", "1 detected")
+
+
+def test_numbers_that_are_taken_as_the_models_are_named():
+    task, box = task_for((), ["person", "bicycle"]), [[10, 10, 50, 50]]
+    records = records_of(task, [found(box, [0.9], [1])], [{"boxes": box, "labels": [1]}])
+    assert "Assumed: 1 is bicycle" in task.findings(records)[0]
+    with pytest.raises(wb.InputError, match="Give indices"):
+        task.decode([found(box, [0.9]) | {"labels": ["car"]}], [whole_frame((100, 100))])

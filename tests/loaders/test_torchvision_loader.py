@@ -80,3 +80,14 @@ def test_a_detector_equals_torchvision_and_has_a_gradient(tmp_path, photo, throu
 def test_mistakes(keys, task, message):
     with pytest.raises(wb.InputError, match=message):
         Torchvision(**keys).load(task, "cpu")
+
+
+def test_a_fine_tuned_segmenter_loads_without_its_auxiliary_head(tmp_path):
+    name, path = "deeplabv3_mobilenet_v3_large", tmp_path / "w.pth"
+    module = models.get_model(name, weights_backbone=None, aux_loss=True)
+    module.classifier[4] = torch.nn.Conv2d(256, 3, 1)
+    torch.save(module.state_dict(), path)
+    with pytest.raises(wb.InputError, match=r"\[3\], not \[21\].*`num_classes`"):
+        Torchvision(id=name, weights=path).load("segmentation", "cpu")
+    loaded = Torchvision(id=name, weights=path, args={"num_classes": 3}).load("segmentation", "cpu")
+    assert torch.equal(loaded.function.classifier[4].weight, module.classifier[4].weight)

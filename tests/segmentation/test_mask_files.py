@@ -61,7 +61,7 @@ def test_black_and_white_masks(tmp_path):
     assert read(path, white, classes=two) == wanted
     assert read(path, with_palette(white, [[0] * 3, [255] * 3]), classes=two) == wanted
     assert read(path, white * np.uint8(255), ids={0: "background", 255: "lane"}) == wanted
-    with pytest.raises(wb.InputError, match="ids 255"):  # rather than ignoring every lane
+    with pytest.raises(wb.InputError, match="255: road"):  # rather than ignoring every lane
         read(path, white * np.uint8(255), classes=two)
 
 
@@ -127,3 +127,13 @@ def test_exported_masks_read_back(tmp_path, keys):
     section = Segmentation(dataset=keys).export(tmp_path, [("a/b.png", (2, 4), mask)])
     again = Segmentation(dataset={name: section[name] for name in ("classes", "ignore")})
     assert again.label(tmp_path / section["masks"] / "a/b.png", (2, 4)).tolist() == WANTED
+
+
+def test_validate_reads_every_mask(tmp_path):
+    for name, mask in (("a", IDS), ("b", IDS + 7)):
+        PIL.Image.fromarray(IDS).save(tmp_path / f"{name}.png")
+        PIL.Image.fromarray(mask).save(tmp_path / f"{name}_L.png")
+    folders = {"images": tmp_path, "masks": tmp_path, "mask_suffix": "_L"}
+    suite = {"task": "segmentation", "dataset": {"type": "masks", "classes": CLASSES, **folders}}
+    with pytest.raises(wb.InputError, match=r"b_L\.png: the mask holds the ids"):
+        wb.validate(suite, model=np.asarray)

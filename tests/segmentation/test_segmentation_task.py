@@ -165,3 +165,18 @@ def test_drawing_leaves_ignored_pixels_alone():
     np.testing.assert_array_equal((drawn == 90).all(-1), label < 0)
     assert len(np.unique(drawn.reshape(-1, 3), axis=0)) == 5
     assert TASK.caption(label, blocks(0, -1)) == "mIoU 100.0"
+
+
+def test_a_threshold_reads_one_channel_as_two_classes():
+    mask = blocks(0, 0, 2)
+    chances = (0.3 + 0.4 * mask)[None, None]
+    task = Segmentation(dataset={"classes": CLASSES[:2]}, model={"threshold": 0.5})
+    for output in (chances, chances[0]):
+        np.testing.assert_array_equal(task.decode(output, [VIEW])[0], mask)
+    with pytest.raises(wb.InputError, match="`threshold`"):
+        Segmentation(dataset={"classes": CLASSES[:2]}).decode(chances, [VIEW])
+
+
+def test_labels_of_one_class_alone_are_pointed_out():
+    mask = blocks(0, -1, 1)
+    assert "Only 'sky'" in TASK.findings(records([mask.clip(0)], [mask]))[0]

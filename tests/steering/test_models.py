@@ -136,3 +136,29 @@ def test_a_gpu_gives_the_cpus_predictions(project, net):
     for condition, samples in predictions(project.run(model=net, workers=4)).items():
         assert samples == pytest.approx(on_cpu[condition], abs=1e-4)
     assert next(net.parameters()).device.type == "cpu"
+
+
+def test_a_model_without_weights_is_called_untrained(project):
+    (project.folder / "net.py").write_text(
+        "from torch import nn\n"
+        "class Net(nn.Sequential):\n"
+        "    def __init__(self, fixed=False):\n"
+        "        super().__init__(nn.Flatten(), nn.Linear(3 * 24 * 32, 1))\n"
+        "        for one in self.parameters() if fixed else ():\n"
+        "            nn.init.zeros_(one)\n"
+    )
+    project.write(model={"type": "torch", "factory": "net.py:Net", "unit": "degrees"}, scenarios={})
+    assert "untrained" in project.run("a").findings[0]
+    assert "untrained" not in str(project.run("b", set=["model.args.fixed=true"]).findings)
+    with pytest.raises(wb.PluginError, match=r"1x3x20x32 tensor; the model's `height`"):
+        project.run("c", set=["model.crop.top=4"])
+
+
+def test_slips_in_python_are_named(project):
+    with pytest.raises(wb.InputError, match=r"Give its `\.dataset`"):
+        project.run(dataset=torch.utils.data.DataLoader([1, 2]))
+    with pytest.raises(KeyError, match="Choose from: ma, mae"):
+        project.run(limit=1).score("clean", "accuracy")
+    (project.folder / "model.py").write_text("from . import blocks")
+    with pytest.raises(wb.InputError, match=r"package\.module:predict"):
+        project.run()

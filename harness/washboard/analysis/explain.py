@@ -1,20 +1,20 @@
 """What a model looks at, and what its hidden layer makes of each perturbation."""
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from washboard.analysis.study import Analysis, Point, Study, point
-from washboard.api.errors import InputError, blame, suggest
+from washboard.api.errors import InputError, blame
 from washboard.api.images import Array, Image
 from washboard.running.parallel import in_parallel, progress_bar
 from washboard.running.pictures import data_uri, thumbnail
 from washboard.scoring.results import Estimate, Results
 from washboard.scoring.scorer import Scorer
 from washboard.suite.conditions import Condition
+from washboard.suite.gates import matching
 from washboard.suite.suite import Suite
 
 MOST_POINTS = 2400
@@ -71,14 +71,12 @@ def choose_conditions(suite: Suite, patterns: Sequence[str]) -> list[Condition]:
             f"{suite.file or 'suite'} has no perturbation. Add one to its `scenarios`."
         )
     chosen: dict[str, Condition] = {}
+    by_id = {one.id: one for one in listed}
     for pattern in patterns:
-        matches = {
-            one.id: one for one in listed if pattern == one.name or fnmatchcase(one.id, pattern)
+        named = [one.id for one in listed if one.name == pattern]
+        chosen |= {
+            id: by_id[id] for id in named or matching(pattern, by_id, f"--condition {pattern}")
         }
-        if not matches:
-            hint = suggest(pattern, (one.id for one in listed))
-            raise InputError(f"--condition {pattern}: the suite has no such condition. {hint}")
-        chosen |= matches
     if not patterns:
         for name in dict.fromkeys(one.name for one in listed):
             own = [one for one in listed if one.name == name]

@@ -1,7 +1,6 @@
 """The networks whose features FID compares. This module imports torch."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from washboard.api.errors import InputError, require
+from washboard.api.errors import InputError, explained, require
 from washboard.api.images import Array, Size
 from washboard.api.records import Record
 from washboard.api.scene import Scene
@@ -67,7 +66,7 @@ def feature_probe(source: str | Path | None, device: str) -> FeatureProbe:
     """`source` is None for the standard network, a file of its weights, or `timm:NAME`."""
     if str(source).startswith(_TIMM):
         timm = require("timm")
-        with _explained(f"--features {source}: cannot load this model", "Check its name."):
+        with explained(f"--features {source}: cannot load this model", "Check its name."):
             module = timm.create_model(str(source)[len(_TIMM) :], pretrained=True, num_classes=0)
         config = timm.data.resolve_model_data_config(module)
         network = TorchNetwork(module, device=device)
@@ -77,7 +76,7 @@ def feature_probe(source: str | Path | None, device: str) -> FeatureProbe:
 
     if source is None:
         name = STANDARD
-        with _explained("Cannot download the standard FID weights", f"Give --features {_CHOICES}."):
+        with explained("Cannot download the standard FID weights", f"Give --features {_CHOICES}."):
             url = inception.FID_WEIGHTS_URL
             state = torch.hub.load_state_dict_from_url(url, check_hash=True, weights_only=True)
             module = _inception(state)
@@ -109,12 +108,3 @@ def _inception(state: Any) -> torch.nn.Module:
     with mock.patch.object(inception, "load_state_dict_from_url", return_value=state):
         module: torch.nn.Module = inception.InceptionV3(resize_input=False, normalize_input=False)
     return module
-
-
-@contextmanager
-def _explained(problem: str, fix: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(f"{problem}: {cause}. {fix}") from error

@@ -47,6 +47,18 @@ def located(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
 
 
+@contextmanager
+def explained(
+    problem: str, fix: str, errors: tuple[type[Exception], ...] = (Exception,)
+) -> Iterator[None]:
+    """Report a library's failure as bad input, with the first line of its message as the cause."""
+    try:
+        yield
+    except errors as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"{problem}: {cause}. {fix}") from error
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = sorted(known)

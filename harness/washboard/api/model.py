@@ -30,6 +30,8 @@ class Network:
     thread_safe: bool = False
     device: str = "cpu"
     precision: str = "float32"
+    findings: list[str] = field(default_factory=list, kw_only=True)
+    """Warnings for the report, about a model that looks wrongly loaded."""
 
     differentiable: ClassVar[bool] = False
 
@@ -54,6 +56,8 @@ class Model(Plugin, Preprocessing):
     kind = "model"
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that it serves; empty for any."""
+    settles: ClassVar[tuple[str, ...]] = ()
+    """The task's keys that its files give, so that `washboard init` does not ask for them."""
     describes_itself: ClassVar[bool] = True
     """Whether `load` may give preprocessing or facts, which a model object then inherits."""
 

@@ -48,3 +48,8 @@ def plugins_in(package: str) -> list[type[Plugin]]:
         if entry.ispkg:
             found += plugins_in(entry.name)
     return found
+
+
+def serves(plugin: type[Plugin], task: str) -> bool:
+    """Whether a plugin fits a task. One that names no `tasks` fits any."""
+    return task in (getattr(plugin, "tasks", ()) or [task])

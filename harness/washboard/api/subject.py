@@ -1,6 +1,6 @@
 """The model under test, with its preprocessing and its task."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -91,8 +91,8 @@ class Subject:
     def predict(self, inputs: Sequence[Input]) -> list[Any]:
         """One prediction per input. Inputs of one size go through the model together."""
         predictions: list[Any] = []
-        for group in self._batches(inputs):
-            predictions += self.decode(self.output(group), group)
+        for span in self._batches(inputs):
+            predictions += self.decode(self.output(inputs[span]), inputs[span])
         return predictions
 
     def output(self, batch: Sequence[Input]) -> Any:
@@ -119,28 +119,23 @@ class Subject:
         """
         import torch
 
-        losses, start = [], 0
-        for group in self._batches(inputs):
-            members = self._padded(range(start, start := start + len(group)))
-            views = [inputs[i].view for i in members]
-            changes = [self._change(deltas[i], inputs[i].view) for i in members]
-            base = torch.from_numpy(self._planes([inputs[i] for i in members]))
-            batch = base.to(changes[0].device) + torch.stack(changes)
-            values = (loss or self.task.loss)(
-                self._forward(batch), [labels[i] for i in members], views
-            )
-            losses.append(values[: len(group)])
+        losses = []
+        for span in self._batches(inputs):
+            batch, own, changes = (self._padded(some[span]) for some in (inputs, labels, deltas))
+            views = [one.view for one in batch]
+            change = torch.stack(list(map(self._change, changes, views)))
+            output = self._forward(torch.from_numpy(self._planes(batch)).to(change.device) + change)
+            losses.append((loss or self.task.loss)(output, own, views)[: len(inputs[span])])
         return torch.cat(losses)
 
     def losses(self, module: Any, inputs: Sequence[Input], labels: Sequence[Any]) -> "Tensor":
         """Each input's loss under a torch module that stands in for the network, as in training."""
         import torch
 
-        device, losses, start = next(module.parameters()).device, [], 0
-        for group in self._batches(inputs):
-            output = self._select(module(torch.from_numpy(self._array(group)).to(device)))
-            own = labels[start : (start := start + len(group))]
-            losses.append(self.task.loss(output, own, [one.view for one in group]))
+        device, losses = next(module.parameters()).device, []
+        for span in self._batches(inputs):
+            output = self._select(module(torch.from_numpy(self._array(inputs[span])).to(device)))
+            losses.append(self.task.loss(output, labels[span], [one.view for one in inputs[span]]))
         return torch.cat(losses)
 
     def _change(self, delta: "Tensor", view: View) -> "Tensor":
@@ -165,10 +160,12 @@ class Subject:
             output = self._select(forward(batch.detach().numpy()))
             return map_arrays(lambda array: torch.tensor(_to_numpy(array)), output)
 
-    def _batches(self, inputs: Sequence[Input]) -> list[list[Input]]:
-        runs = [list(run) for _, run in groupby(inputs, lambda one: one.view.size)]
-        most = self.network.fixed_batch or len(inputs)
-        return [run[start : start + most] for run in runs for start in range(0, len(run), most)]
+    def _batches(self, inputs: Sequence[Input]) -> Iterator[slice]:
+        """Stretches of inputs of one size, no longer than a fixed batch."""
+        stop, most = 0, self.network.fixed_batch or len(inputs)
+        for _, run in groupby(inputs, lambda one: one.view.size):
+            start, stop = stop, stop + len(list(run))
+            yield from (slice(at, min(at + most, stop)) for at in range(start, stop, most))
 
     def _padded(self, items: Sequence[Any]) -> list[Any]:
         return [*items, *[items[-1]] * ((self.network.fixed_batch or 0) - len(items))]

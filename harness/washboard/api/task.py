@@ -54,6 +54,10 @@ class Task(Plugin):
         """The label after the pixels have moved."""
         return label
 
+    @property
+    def labels_move(self) -> bool:
+        return type(self).move is not Task.move
+
     def follow(self, label: Any, warps: Iterable[Warp]) -> Any:
         return reduce(self.move, warps, label)
 

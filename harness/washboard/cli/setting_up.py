@@ -45,6 +45,7 @@ def validate(suite: SuiteArgument, **options: Any) -> None:
     say(
         f"{valid.name} is valid: {valid.task}, {valid.samples:,} samples, "
         f"{len(valid.conditions):,} conditions, scored by {', '.join(valid.metrics)}."
+        + ("" if valid.labelled else " Its dataset has no labels.")
     )
 
 

@@ -1,30 +1,34 @@
 """What the analyses' commands share: their folder, and the suites that they write."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from washboard.analysis.study import Analysis, Study
 from washboard.api.errors import InputError
-from washboard.api.options import plain
 from washboard.commands.options import SuiteOptions, output_folder
 from washboard.plan import Plan
 from washboard.running.manifest import check_same_run, describe, fingerprint
 from washboard.running.runner import Runner
 from washboard.running.settings import Settings
-from washboard.store import MANIFEST, RECORDS, StoredRun, claim, write_file, write_manifest
+from washboard.store import (
+    MANIFEST,
+    RECORDS,
+    StoredRun,
+    claim,
+    refuse_to_replace,
+    write_file,
+    write_manifest,
+)
 from washboard.suite.document import BUNDLED
 from washboard.suite.objects import DatasetObject, ModelObject
 from washboard.suite.suite import Suite
+from washboard.suite.writing import as_yaml
 
 REPORT, ANALYSIS = "report.html", "analysis.json"
-_EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
 
 
 @contextmanager
@@ -47,11 +51,9 @@ def open_study(
             folder = output_folder(out, name, fingerprint(describe(whole)))
         rounds, manifest = folder / f"{command}-rounds", describe(runner)
         with claim(folder):
-            files = (REPORT, ANALYSIS, MANIFEST, *outputs)
-            if not rounds.exists() and (taken := [one for one in files if (folder / one).exists()]):
-                raise InputError(
-                    f"{folder} is not from `{command}`, and has its own {taken[0]}. "
-                    "Use another --out."
+            if not rounds.exists():
+                refuse_to_replace(
+                    folder, (REPORT, ANALYSIS, MANIFEST, *outputs), f"from `{command}`"
                 )
             if any(rounds.glob(f"*/{RECORDS}/*.parquet")):
                 check_same_run(StoredRun.open(rounds).manifest, manifest, folder)
@@ -98,8 +100,7 @@ def write_suite(
     parent = suite.file and (suite.file.stem if suite.file.parent == BUNDLED else str(suite.file))
     document = {"extends": parent, "description": description, **own, "scenarios": dict(scenarios)}
     document |= {"baseline": None, "gates": []}
-    text = yaml.dump(plain(document), Dumper=_Dumper, sort_keys=False, default_flow_style=None)
-    write_file(file, "".join(f"# {note}\n" for note in notes) + text)
+    write_file(file, "".join(f"# {note}\n" for note in notes) + as_yaml(document))
 
 
 def _training(suite: Suite) -> dict[str, Any] | None:
@@ -107,12 +108,3 @@ def _training(suite: Suite) -> dict[str, Any] | None:
         return None
     keys = vars(suite.train).items()
     return {key: one.as_written() if hasattr(one, "as_written") else one for key, one in keys}
-
-
-class _Dumper(yaml.SafeDumper):
-    """Also quotes text such as `1e3`, which suites read as a number and YAML 1.1 does not."""
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        if kind is yaml.ScalarNode and implicit[0] and _EXPONENT.fullmatch(value):
-            return "tag:yaml.org,2002:float"
-        return super().resolve(kind, value, implicit)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from washboard.api.errors import InputError
-from washboard.api.metric import Metric, PublishedBaseline
+from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.gallery import Gallery
 from washboard.registry import Registry
 from washboard.reports.files import write_reports
-from washboard.scoring.baseline import Baseline, open_baseline, require_complete
+from washboard.scoring.baseline import Baseline, open_baseline, require_complete, require_pairing
 from washboard.scoring.comparison import Comparison, compare_runs
 from washboard.scoring.results import Results
 from washboard.scoring.score import gated, score
@@ -45,6 +45,8 @@ def check(
     against = open_baseline(baseline, manifest, registry) if baseline else _own(stored, registry)
     declared = read_gates(gates or manifest.suite.get("gates", []))
     scorer = Scorer.of(stored, registry, against if isinstance(against, StoredRun) else None)
+    for gate in declared if gates else ():
+        gate.check_scale(scorer.metrics, registry.all(Summary))
     updated = with_gating(manifest, against, declared, allow_inconclusive, scorer.headline)
     if not baseline:
         updated.baseline_name = manifest.baseline_name
@@ -80,13 +82,12 @@ def compare(*runs: RunSource, out: str | Path | None = None, plugins: Files = ()
     stored = [StoredRun.open(_path(run)) for run in runs]
     first, last = stored[0], stored[-1]
     registry, names = registry_of(last, plugins), _distinct_names([run.path for run in stored])
+    alike = {key: getattr(last.manifest, key) for key in ("metrics", "scenarios")}
     scorers = {}
     for name, run in zip(names, stored, strict=True):
-        require_complete(run)
-        open_baseline(first.path, run.manifest, registry)
-        alike = {key: getattr(last.manifest, key) for key in ("metrics", "scenarios")}
+        require_pairing(first, run.manifest)
+        require_pairing(run, last.manifest)  # whose metrics score them all
         manifest = run.manifest.model_copy(update=alike | {"baseline_name": names[0]})
-        open_baseline(run.path, last.manifest, registry)
         scorers[name] = Scorer.of(replace(run, manifest=manifest), registry, first)
     comparison = compare_runs(scorers)
     if out is not None:

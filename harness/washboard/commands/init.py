@@ -5,20 +5,21 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from washboard.api.code import CodeReference
 from washboard.api.dataset import Dataset
 from washboard.api.errors import InputError, abridge
 from washboard.api.model import Model
 from washboard.api.options import Located, locate
+from washboard.api.plugin import serves
 from washboard.api.task import Task
 from washboard.commands.catalogue import describe_options
 from washboard.registry import Registry
 from washboard.store import write_file
 from washboard.suite.document import assign
 from washboard.suite.sections import look_up
+from washboard.suite.writing import as_yaml
 
 Ask = Callable[[str], str]
 Reader = TypeVar("Reader", Model, Dataset)
@@ -58,9 +59,7 @@ def init(
     reader, dataset_keys = interview.recognise(registry, Dataset, data)
     loader, model_keys = interview.recognise(registry, Model, str(model))
     tasks = [
-        t.name
-        for t in registry.all(Task)
-        if all(t.name in (c.tasks or [t.name]) for c in (reader, loader))
+        t.name for t in registry.all(Task) if serves(reader, t.name) and serves(loader, t.name)
     ]
     if not tasks:
         raise InputError(f"A {loader.name} model and a {reader.name} dataset share no task.")
@@ -70,7 +69,7 @@ def init(
         text += f"plugins: {_as_yaml(list(registry.files), file.parent)}\n"
     for section, cls, keys in (("dataset", reader, dataset_keys), ("model", loader, model_keys)):
         classes = [type(task.model_fields[section].default), cls]
-        settled = getattr(cls, "settles", ())
+        settled = cls.settles
         keys = interview.complete(section, {"type": cls.name} | keys, classes, settled)
         text += f"\n{section}:\n" + _commented(keys, classes, file.parent)
     write_file(file, text + _TAIL)
@@ -82,7 +81,7 @@ class _Interview:
         self.ask = ask
         self.answers: dict[str, Any] = {}
         for assignment in assignments:
-            self.answers = assign(self.answers, assignment)
+            self._assign(assignment)
         if unknown := self.answers.keys() - {"task", "dataset", "model"}:
             raise InputError(f"--set {min(unknown)}: init takes task, dataset.* and model.* only.")
 
@@ -116,21 +115,51 @@ class _Interview:
             for name, required in (dict.fromkeys(needed, True) | getattr(cls, "asks", {})).items():
                 if name not in {*keys, *settled} and self._known(f"{section}.{name}") is None:
                     question = cls.model_fields[name].description or ""
-                    self._answer(f"{section}.{name}", question, required=required)
+                    self._answer(f"{section}.{name}", question, cls, required=required)
+            for name in cls.model_fields:
+                if problem := self._problem(f"{section}.{name}", cls):
+                    raise InputError(f"--set {section}.{name}: {problem}")
         return keys | self.answers.get(section, {})
 
     def _known(self, key: str) -> Any:
         section, _, name = key.partition(".")
         return self.answers.get(section, {}).get(name) if name else self.answers.get(section)
 
-    def _answer(self, key: str, question: str, *, required: bool) -> None:
-        ending = "" if required else " Leave it empty to skip."
-        if answer := (self.ask(f"{key}? {question}{ending}").strip() if self.ask else ""):
-            self.answers = assign(self.answers, f"{key}={answer}")
-        elif required:
+    def _answer(
+        self, key: str, question: str, cls: type[BaseModel] | None = None, *, required: bool
+    ) -> None:
+        """Ask until the answer is one that `cls` takes."""
+        prompt, before = (
+            f"{key}? {question}{'' if required else ' Leave it empty to skip.'}",
+            self.answers,
+        )
+        while answer := (self.ask(prompt).strip() if self.ask else ""):
+            self._assign(f"{key}={answer}")
+            if not (problem := cls and self._problem(key, cls)):
+                return
+            prompt, self.answers = f"{problem} {key}?", before
+        if required:
             raise InputError(
                 f"The files do not tell {key}. {question} Give it as --set {key}=VALUE."
             )
+
+    def _assign(self, assignment: str) -> None:
+        """People type a list without its brackets."""
+        key, _, value = assignment.partition("=")
+        is_path = os.path.exists(value)  # noqa: PTH110  (Path's own fails on a long list)
+        bare_list = "," in value and value.strip()[0] not in "[{'\"" and not is_path
+        self.answers = assign(self.answers, f"{key}=[{value}]" if bare_list else assignment)
+
+    def _problem(self, key: str, cls: type[BaseModel]) -> str:
+        name = key.partition(".")[2]
+        try:
+            if (value := self._known(key)) is not None:
+                cls.model_validate({name: value})
+        except ValidationError as error:
+            for problem in error.errors():
+                if problem["loc"][:1] == (name,):
+                    return f"{problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+        return ""
 
 
 def _commented(keys: dict[str, Any], classes: Sequence[type[BaseModel]], folder: Path) -> str:
@@ -159,7 +188,4 @@ def _as_yaml(value: Any, folder: Path) -> str:
             return Path(os.path.relpath(item, folder)).as_posix()
         return str(item) if isinstance(item, str | CodeReference) else item
 
-    flow = yaml.safe_dump(
-        [portable(value)], default_flow_style=True, allow_unicode=True, width=10**6
-    )
-    return flow.strip()[1:-1]
+    return as_yaml([portable(value)], one_line=True).strip()[1:-1]

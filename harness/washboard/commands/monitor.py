@@ -160,13 +160,9 @@ def open_monitor(
     **options: Unpack[SuiteOptions],
 ) -> Iterator[Monitor]:
     """A monitor to call with frames. The model is the one that it names, or `model`, or `suite`'s."""
-    options["dataset"] = [
-        Path()
-    ]  # a plan needs a sample; each call puts its frame in this one's place
-    with _opened(SavedMonitor.open(monitor), {}, predictor, threshold, suite, options) as (
-        watch,
-        _,
-    ):
+    # A plan needs a sample; each call puts its frame in this one's place.
+    saved, options["dataset"] = SavedMonitor.open(monitor), [Path()]
+    with _opened(saved, {}, predictor, threshold, suite, options) as (watch, _):
         yield watch
 
 

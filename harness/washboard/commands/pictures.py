@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +13,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Unpack
 
 import cv2
-import yaml
 
 from washboard.api.errors import InputError, blame
 from washboard.api.images import IMAGE_SUFFIXES, Size, size_of
@@ -27,6 +26,7 @@ from washboard.store import unwritable, write_file
 from washboard.suite.conditions import Condition
 from washboard.suite.gates import matching
 from washboard.suite.suite import SuiteSource
+from washboard.suite.writing import as_yaml
 
 _PREVIEW_SIDE = 400
 _PREVIEW_BYTES = 8_000_000
@@ -120,7 +120,11 @@ def _appearing_whole(folder: Path) -> Iterator[Path]:
 
 
 def _export(
-    runner: Runner, condition: Condition, names: list[str], folder: Path, advance: Any
+    runner: Runner,
+    condition: Condition,
+    names: list[str],
+    folder: Path,
+    advance: Callable[[int], None],
 ) -> None:
     def save(position: int) -> tuple[str, Size, Any]:
         ((_, scene, label),) = runner.scenes(position, [condition])
@@ -148,7 +152,7 @@ def _export(
     for key in ("scenarios", "gates", "baseline"):
         document.pop(key, None)
     document["description"] = f"{runner.plan.suite.name} under {condition.id}, as files."
-    write_file(folder / "suite.yaml", yaml.safe_dump(document, sort_keys=False, allow_unicode=True))
+    write_file(folder / "suite.yaml", as_yaml(document))
 
 
 def _safe(name: str) -> str:

@@ -88,6 +88,7 @@ class Validation:
     samples: int
     conditions: list[str]
     metrics: list[str]
+    labelled: bool
 
 
 def validate(suite: SuiteSource, **options: Unpack[SuiteOptions]) -> Validation:
@@ -96,10 +97,12 @@ def validate(suite: SuiteSource, **options: Unpack[SuiteOptions]) -> Validation:
     plan.suite.check_gates(plan.metrics, plan.suite.gates)
     plan.suite.require_model()
     plan.check_files()
+    plan.check_labels()
     return Validation(
         plan.suite.name,
         plan.task.name,
         len(plan.samples),
         [condition.id for condition in plan.suite.conditions],
         [metric.name for metric in plan.metrics],
+        plan.labelled,
     )

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import torch
-import yaml
 
 from washboard.api.errors import InputError
 from washboard.api.model import Model
-from washboard.api.options import plain
 from washboard.api.subject import replaced
 from washboard.api.training import Method
 from washboard.commands.options import SuiteOptions, output_folder, prepare
@@ -24,11 +22,12 @@ from washboard.running.runner import Runner
 from washboard.running.settings import Settings
 from washboard.scoring.baseline import open_baseline
 from washboard.scoring.results import Results
-from washboard.store import StoredRun, claim, write_file
+from washboard.store import StoredRun, claim, refuse_to_replace, write_file
 from washboard.suite.objects import DatasetObject, ModelObject
 from washboard.suite.sections import plugin_from
 from washboard.suite.suite import Suite, SuiteSource
 from washboard.suite.validation import build
+from washboard.suite.writing import as_yaml
 from washboard.training.checkpoint import LOG, WEIGHTS, Checkpoint
 from washboard.training.log import Log
 from washboard.training.recovery import recovered_share
@@ -119,9 +118,7 @@ def _method(suite: Suite, given: Any, shortcuts: Mapping[str, Any]) -> Method:
 def _check_folder(folder: Path, log: Log) -> None:
     """Only this very training may write to a folder again, so no one's weights are overwritten."""
     if Checkpoint.load(folder, log) is None:
-        for name in (WEIGHTS, SUITE, REPORT, LOG):
-            if (folder / name).exists():
-                raise InputError(f"{folder} has its own {name}, which stays. Use another --out.")
+        refuse_to_replace(folder, (WEIGHTS, SUITE, REPORT, LOG), "a training")
 
 
 def _check_baseline(baseline: str | Path | Results, test: Plan, settings: Settings) -> None:
@@ -154,9 +151,6 @@ def _write_suite(folder: Path, suite: Suite) -> None:
         suite.dataset.dataset, DatasetObject
     )
     if not objects:
-        document = plain(suite.as_written())
+        document = suite.as_written()
         document["model"]["weights"] = WEIGHTS
-        text = yaml.safe_dump(
-            document, sort_keys=False, default_flow_style=None, allow_unicode=True
-        )
-        write_file(folder / SUITE, text)
+        write_file(folder / SUITE, as_yaml(document))

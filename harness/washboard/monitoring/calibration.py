@@ -13,9 +13,8 @@ from washboard.api.predictor import Predictor
 COVERAGE = 0.95
 _FOLDS = 5
 _BINS, _FEWEST_IN_A_BIN = 5, 100
-_MARGIN = (
-    0.05  # of a signal's range: without it, a few frames like the calibration's would be outside
-)
+# Of a signal's range: without it, a few frames like the calibration's would be outside.
+_MARGIN = 0.05
 
 
 @dataclass(frozen=True)

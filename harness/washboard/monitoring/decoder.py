@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from washboard.api.errors import InputError
 from washboard.api.images import Size
+from washboard.running.memory import Memory
 
 Example: TypeAlias = tuple[list[Tensor], Tensor]
 """A frame's feature maps, and its 1x3xHxW pixels."""
@@ -18,7 +19,7 @@ _WIDTH = 32
 _ZOOM = 4
 _LEARNING_RATE = 4e-3
 _SCALE_FRAMES = 16
-_CACHE_BYTES = 1 << 30
+_CACHE_MEGABYTES = 1024
 
 
 class Decoder(nn.Module):
@@ -67,7 +68,11 @@ def train(
     advance: Callable[[int], None],
 ) -> None:
     """Minimise the mean squared error, on one of `count` frames at each step."""
-    rng, fetch = np.random.default_rng(seed), _cached(example)
+    rng, memory = np.random.default_rng(seed), Memory(_CACHE_MEGABYTES)
+
+    def fetch(position: int) -> Example:  # the encoder is frozen, so a frame's maps never change
+        return memory.get(position, lambda: example(int(position)), lambda one: (*one[0], one[1]))
+
     order = np.concatenate([rng.permutation(count) for _ in range(-(-steps // count))])[:steps]
     powers = [[one.square().mean() for one in fetch(at)[0]] for at in order[:_SCALE_FRAMES]]
     decoder.scales.copy_(torch.tensor(powers).mean(0).sqrt().clamp(min=1e-6))
@@ -88,20 +93,3 @@ def train(
         nn.utils.clip_grad_norm_(decoder.parameters(), 0.05)
         optimiser.step()
         advance(1)
-
-
-def _cached(example: Callable[[int], Example]) -> Callable[[int], Example]:
-    """The encoder is frozen, so a frame's maps need computing once, as far as memory goes."""
-    kept: dict[int, Example] = {}
-    room = _CACHE_BYTES
-
-    def fetch(position: int) -> Example:
-        nonlocal room
-        if position in kept:
-            return kept[position]
-        maps, pixels = found = example(int(position))
-        if (room := room - sum(tensor.nbytes for tensor in (*maps, pixels))) > 0:
-            kept[position] = found
-        return found
-
-    return fetch

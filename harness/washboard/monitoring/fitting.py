@@ -10,6 +10,7 @@ import numpy as np
 from washboard.api.audit import CLEAN
 from washboard.api.errors import InputError, blame, located
 from washboard.api.images import Array
+from washboard.api.plugin import serves
 from washboard.api.predictor import Predictor
 from washboard.monitoring.accuracy import agreement
 from washboard.monitoring.calibration import Calibrated, Examples, finite
@@ -55,7 +56,7 @@ class Recipe:
 def choose_predictors(suite: Suite, wanted: Sequence[Any]) -> list[Predictor]:
     """Those wanted, or else all that serve the task, with the default first."""
     task = suite.task.name
-    serving = [cls for cls in suite.registry.all(Predictor) if task in (cls.tasks or [task])]
+    serving = [cls for cls in suite.registry.all(Predictor) if serves(cls, task)]
     if not serving:
         raise InputError(
             f"{suite.file or 'suite'}: no predictor serves the {task} task. Write one as a "
@@ -65,7 +66,7 @@ def choose_predictors(suite: Suite, wanted: Sequence[Any]) -> list[Predictor]:
         return [cls() for cls in sorted(serving, key=lambda cls: not cls.default)]
     chosen = [plugin_from(suite.registry, Predictor, one) for one in wanted]
     for one in chosen:
-        if task not in (one.tasks or [task]):
+        if not serves(type(one), task):
             raise InputError(f"--predictor {one.name}: it is not for {task}. Choose another.")
     return list({one.name: one for one in chosen}.values())
 
@@ -170,12 +171,11 @@ def _calibrate(
         )
     ids, rows, counts = np.unique(trials["condition"], return_inverse=True, return_counts=True)
     by_id = {one.id: one for one in conditions}
+    weights = counts.max() / counts  # a condition counts alike, however few frames met it
     examples = Examples(
         trials.signals(predictor),
         trials["score"],
-        weights=(counts.max() / counts)[
-            rows
-        ],  # a condition counts alike, however few frames met it
+        weights=weights[rows],
         frames=frames[trials["position"]],
         perturbations=np.array([_kind(by_id[name]) for name in ids])[rows],
     )

@@ -109,7 +109,7 @@ class SavedMonitor:
         with readable(folder / CALIBRATION):
             keys = json.loads((folder / CALIBRATION).read_bytes())
             if (version := keys["format"]) != FORMAT:
-                raise InputError(f"{folder} has format {version}, not {FORMAT}. Fit it again.")
+                raise InputError(f"{folder} has format {version}, not {FORMAT}. Upgrade Washboard.")
             calibration = Calibration.model_validate(keys)
         with readable(folder / WEIGHTS):
             if digest(content := (folder / WEIGHTS).read_bytes()) != calibration.tensors:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from rich.console import Console
-from rich.text import Text as Plain
 
 from washboard.analysis.study import Analysis
 from washboard.api.errors import abridge
 from washboard.reports import digest
-from washboard.reports.console import show_line, show_table
+from washboard.reports.console import show_line, show_path, show_table
 from washboard.reports.page import Figure, Notice, Part, Series, Table, Text
-from washboard.reports.text import counted, printable
+from washboard.reports.text import counted
 from washboard.scoring.results import Estimate, MetricInfo
 
 MOST_ROWS = 12
@@ -72,4 +71,4 @@ def show_parts(console: Console, result: Analysis, parts: Sequence[Part]) -> Non
         elif isinstance(part, Text | Notice):
             show_line(console, part.text, "yellow" if isinstance(part, Notice) else "")
     if result.folder:
-        console.print(Plain(printable(f"Report: {result.folder / 'report.html'}")), soft_wrap=True)
+        show_path(console, "Report", result.folder / "report.html")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import rich.table
 from rich.console import Console
@@ -40,11 +41,16 @@ def show_results(console: Console, results: Results) -> None:
     )
     show_line(console, f"{digest.clean_score(results)} {digest.floor(results)}".strip())
     if results.folder:
-        console.print(_text(f"Report: {results.folder / 'report.html'}"), soft_wrap=True)
+        show_path(console, "Report", results.folder / "report.html")
 
 
 def show_line(console: Console, text: str, style: str = "") -> None:
     console.print(_text(text, style))
+
+
+def show_path(console: Console, title: str, path: Path) -> None:
+    """Never broken across lines, so that it can be clicked or copied."""
+    console.print(_text(f"{title}: {path}"), soft_wrap=True)
 
 
 def show_table(console: Console, table: Table, most: int = 20) -> None:

@@ -1,8 +1,6 @@
 """A monitor's calibration and evaluation: as pages, as CSV and on the console."""
 
-import csv
-import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from washboard.monitoring.calibration import COVERAGE, Calibrated
 from washboard.monitoring.evaluation import Assessment, Evaluation, by_name
 from washboard.monitoring.saved import SavedMonitor
 from washboard.monitoring.trials import Trials
-from washboard.reports.console import show_line, show_table
+from washboard.reports.console import show_line, show_path, show_table
 from washboard.reports.page import (
     Cell,
     Chart,
@@ -29,8 +27,8 @@ from washboard.reports.page import (
     cell,
     page,
 )
-from washboard.reports.spreadsheet import inert
-from washboard.reports.text import counted, in_words, number, printable
+from washboard.reports.spreadsheet import as_csv
+from washboard.reports.text import counted, in_words, number
 from washboard.suite.conditions import Condition
 
 _MOST_POINTS = 1500  # in one series
@@ -229,17 +227,6 @@ def _scatter(
     )
 
 
-def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
-    def shown(value: Any) -> Any:
-        if isinstance(value, float):
-            return f"{value:.6g}" if np.isfinite(value) else ""
-        return str(value).lower() if isinstance(value, bool) else inert(value)
-
-    file = io.StringIO()
-    csv.writer(file, lineterminator="\n").writerows(map(shown, row) for row in (header, *rows))
-    return file.getvalue()
-
-
 def show_summary(
     console: Console, scope: str, tables: Sequence[Table], notes: Sequence[str], folder: Path
 ) -> None:
@@ -250,4 +237,4 @@ def show_summary(
     console.print()
     for note in notes:
         show_line(console, f"! {note}", "yellow")
-    console.print(printable(f"Report: {folder / 'report.html'}"), markup=False, soft_wrap=True)
+    show_path(console, "Report", folder / "report.html")

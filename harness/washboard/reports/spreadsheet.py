@@ -1,8 +1,9 @@
-"""`scores.csv`: a row for each score of each condition and scenario."""
+"""CSV that is safe in a spreadsheet, and `scores.csv`: a row for each score of a run."""
 
 import csv
 import io
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from washboard.reports.digest import NONE
@@ -19,15 +20,11 @@ COLUMNS = (
 def scores_csv(results: Results) -> str:
     rows = list(_rows(results))
     columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
-    file = io.StringIO()
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(inert, columns))
-    writer.writerows([inert(row.get(name)) for name in columns] for row in rows)
-    return file.getvalue()
+    return as_csv(columns, ([row.get(name) for name in columns] for row in rows))
 
 
 def _rows(results: Results) -> Iterator[dict[str, Any]]:
-    run = {"samples": results.samples, "complete": str(results.complete).lower()}
+    run = {"samples": results.samples, "complete": results.complete}
     for name, result in results.conditions.items():
         info = result.condition
         keys = {"perturbation": info.name, "level": info.level, "strength": info.strength}
@@ -50,9 +47,19 @@ def _scores(scored: Scored) -> Iterator[dict[str, Any]]:
         }
 
 
-def inert(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in (header, *rows))
+    return file.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    match value:
+        case bool():
+            return str(value).lower()
+        case float() if not math.isfinite(value):
+            return ""
+        case str():  # an apostrophe keeps a spreadsheet from running text as a formula
+            text = printable(value)
+            return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return value

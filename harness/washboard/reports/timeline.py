@@ -4,9 +4,11 @@ import numpy as np
 from rich.console import Console
 
 from washboard.monitoring.live import Timeline
-from washboard.reports.monitor import PREDICTED, as_csv, show_summary
+from washboard.reports.console import show_path
+from washboard.reports.monitor import PREDICTED, show_summary
 from washboard.reports.page import Cell, Chart, Notice, Rule, Section, Series, Table, Value, page
-from washboard.reports.text import counted, in_words, number, printable
+from washboard.reports.spreadsheet import as_csv
+from washboard.reports.text import counted, in_words, number
 
 
 def timeline_page(timeline: Timeline) -> str:
@@ -41,9 +43,7 @@ def timeline_page(timeline: Timeline) -> str:
 def show_timeline(console: Console, timeline: Timeline) -> None:
     tables = [table for table in [_flagged(timeline, 5)] if table.rows]
     show_summary(console, _timeline_scope(timeline), tables, _flags(timeline), timeline.folder)
-    console.print(
-        printable(f"Table: {timeline.folder / 'predictions.csv'}"), markup=False, soft_wrap=True
-    )
+    show_path(console, "Table", timeline.folder / "predictions.csv")
 
 
 def timeline_csv(timeline: Timeline) -> str:

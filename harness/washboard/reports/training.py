@@ -1,6 +1,7 @@
 """A training's page: the model before and after, and the curves."""
 
 from washboard.api.audit import CLEAN
+from washboard.reports import digest
 from washboard.reports.page import (
     Chart,
     Charts,
@@ -92,22 +93,12 @@ def gains(log: Log, after: Results) -> Table:
 
 
 def _weakest(after: Results) -> Table:
-    metric, info = after.headline, after.metrics[after.headline]
-    sign = 1 if info.higher_is_better else -1
-    scored = {n: c for n, c in after.conditions.items() if c.scores[metric].value is not None}
-    order = sorted(scored, key=lambda name: sign * (scored[name].scores[metric].value or 0))
     rows: list[list[Value]] = [
-        [
-            name,
-            cell(one.baseline[metric].value, info.unit),
-            cell(one.scores[metric], info.unit),
-            cell(one.change[metric], info.unit, signed=True),
-        ]
-        for name in order
-        for one in [scored[name]]
+        [one.condition.id, *digest.score_cells(after, one, after.headline)]
+        for one in digest.weakest(after)
     ]
     caption = "Conditions, those that are now weakest first."
-    return Table(["Condition", "Before", "After", "Change"], rows, caption, _WEAKEST)
+    return Table(["Condition", "After", "Before", "Change"], rows, caption, _WEAKEST)
 
 
 def _curves(log: Log) -> Charts:

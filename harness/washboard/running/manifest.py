@@ -39,7 +39,7 @@ def describe(runner: Runner) -> Manifest:
     suite, task = plan.suite, subject.task
     suite.check_gates(plan.metrics, suite.gates)
     data, answers = plan.fingerprint, _replay(runner)
-    findings = []
+    findings = list(subject.network.findings)
     if not _same_answers(answers, _replay(runner)):
         findings.append(
             "The model gave two different answers for the same images, so its scores vary from "

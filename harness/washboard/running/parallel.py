@@ -4,6 +4,8 @@ Workers are threads. The heavy calls release the interpreter, the model is loade
 not be pickled, and no process can be left behind.
 """
 
+import ctypes
+import platform
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -11,7 +13,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import cv2
-import numpy as np
 import threadpoolctl
 from rich.console import Console
 from rich.progress import (
@@ -26,14 +27,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _DONE = object()
 _GRACE_SECONDS = 5
+_MALLOC_OPTIONS = {-1: 256, -2: 64, -3: 32}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 
 
 @contextmanager
 def one_thread_each() -> Iterator[None]:
     """Stop OpenCV's and BLAS's own pools from fighting the workers."""
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise each
-    # frame-sized array is fresh from the kernel, and its page faults cost as much as a filter.
-    np.empty(31 << 20, np.uint8)
+    _keep_freed_memory()
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -41,6 +41,13 @@ def one_thread_each() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(before)
+
+
+def _keep_freed_memory() -> None:
+    """Or each frame-sized array is fresh from the kernel, whose page faults cost as much as a filter."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, megabytes in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def in_parallel(

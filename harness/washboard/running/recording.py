@@ -6,13 +6,20 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from washboard.api.errors import InputError
 from washboard.api.images import Array
 from washboard.running.manifest import check_same_run
 from washboard.running.parallel import in_parallel, progress_bar
 from washboard.running.runner import Runner
 from washboard.running.settings import Shard
-from washboard.store import MANIFEST, RECORDS, Manifest, StoredRun, write_manifest, write_part
+from washboard.store import (
+    MANIFEST,
+    RECORDS,
+    Manifest,
+    StoredRun,
+    refuse_to_replace,
+    write_manifest,
+    write_part,
+)
 
 Rows: TypeAlias = list[dict[str, Any]]
 Unit: TypeAlias = tuple[range, Array]
@@ -27,8 +34,8 @@ def start(folder: Path, manifest: Manifest) -> None:
     if (folder / MANIFEST).exists():
         if (stored := StoredRun.open(folder)).parts:
             check_same_run(stored.manifest, manifest, folder)
-    elif taken := [name for name in _OUTPUTS if (folder / name).exists()]:
-        raise InputError(f"{folder} is not a run, and has its own {taken[0]}. Use another --out.")
+    else:
+        refuse_to_replace(folder, _OUTPUTS, "a run")
     write_manifest(folder, manifest)
 
 

@@ -1,6 +1,6 @@
 """Takes samples through conditions and the model."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +10,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from washboard.api.errors import InputError, WashboardError, blame, located
-from washboard.api.images import size_of
 from washboard.api.model import Model, Network
-from washboard.api.perturbation import Perturbation
 from washboard.api.records import Record
 from washboard.api.scene import Scene
 from washboard.api.subject import Input, Subject
 from washboard.plan import Plan
 from washboard.running.parallel import one_thread_each
 from washboard.running.settings import Settings
+from washboard.running.sweeps import sweeps
 from washboard.store import AGAINST_CLEAN, MEASURE, PROBE
 from washboard.suite.conditions import Condition
 
@@ -93,9 +92,9 @@ class Runner:
         listed = {name: tuple(conditions) for name, conditions in scenarios.items()}
         plan = self.plan.with_suite(replace(self.plan.suite, scenarios=listed))
         with ExitStack() as stack:
-            for perturbation, conditions in _sweeps(plan.suite.conditions):
-                name = conditions[0].name
-                if perturbation is not None:
+            for sweep in sweeps(plan.suite.conditions):
+                name = sweep.conditions[0].name
+                if perturbation := sweep.perturbation:
                     with blame(f"Preparing {name} failed"), located(name):
                         perturbation.check(self.subject, plan.ids)
                         stack.enter_context(perturbation.running(self.subject, plan))
@@ -140,9 +139,9 @@ class Runner:
                 scene,
                 scenes[position],
             )
-            for perturbation, sweep in _sweeps(conditions)
-            if any(wanted(*cell) for cell in product(positions, sweep))
-            for position, condition, scene in self._perturbed(scenes, perturbation, sweep)
+            for sweep in sweeps(conditions)
+            if any(wanted(*cell) for cell in product(positions, sweep.conditions))
+            for position, condition, scene in sweep.over(scenes, self.subject)
             if wanted(position, condition)
         )
         while batch := list(islice(queue, self.batch_size)):
@@ -154,8 +153,8 @@ class Runner:
         """One sample under each condition, with its moved label, but no prediction."""
         needs_answer = not self.plan.labelled and self.plan.suite.model is not None
         clean, _ = self._decoded([position], needs_answer)
-        for perturbation, sweep in _sweeps(conditions):
-            for _, condition, scene in self._perturbed(clean, perturbation, sweep):
+        for sweep in sweeps(conditions):
+            for _, condition, scene in sweep.over(clean, self.subject):
                 yield condition, scene, self._label(scene)
 
     def rows(self, batch: Sequence[Outcome]) -> list[dict[str, Any]]:
@@ -203,22 +202,6 @@ class Runner:
     def _label(self, scene: Scene) -> Any:
         return self.subject.task.follow(scene.label, scene.warps) if self.plan.labelled else None
 
-    def _perturbed(
-        self, scenes: Mapping[int, Scene], plugin: Perturbation | None, sweep: Sequence[Condition]
-    ) -> Iterator[tuple[int, Condition, Scene]]:
-        if plugin is None:
-            yield from ((position, sweep[0], scene) for position, scene in scenes.items())
-            return
-        made = None
-        for (position, clean), condition in product(scenes.items(), sweep):
-            culprit = f"sample {clean.id} under {condition.id}"
-            with blame(f"The perturbation failed on {culprit}"), located(culprit):
-                strengths = [one.strength for one in sweep]
-                made = made or iter(plugin.perturb(list(scenes.values()), strengths, self.subject))
-                scene = next(made)
-                _check_perturbed(scene, clean)
-            yield position, condition, scene
-
     def _queued(
         self, position: int, condition: Condition, scene: Scene, answer: Any, keep: bool = False
     ) -> Outcome:
@@ -246,35 +229,26 @@ class Runner:
             with blame(f"The model failed on {batch[0]}"), located(batch[0]):
                 self.answer(batch)
         except WashboardError as error:
-            if len(batch) == 1:
+            if len(batch) == 1 and isinstance(error, InputError):
                 raise
+            if len(batch) == 1:
+                raise type(error)(f"{error} ({self._given(batch[0].input)})") from error.__cause__
             # Halving finds the one input at fault, and also fits a batch into memory.
             self._predicted(batch[: len(batch) // 2])
             self._predicted(batch[len(batch) // 2 :])
             if isinstance(error, InputError) or not _out_of_memory(error):
-                alone = f"That was a batch of {len(batch)}, whose halves ran: try --batch-size 1."
+                alone = f"Each half of this batch of {len(batch)} ran: try --batch-size 1 (batch_size=1)."
                 raise type(error)(f"{error} {alone}") from error.__cause__
             vars(self)["batch_size"] = min(self.batch_size, len(batch) // 2)
         return batch
 
-
-def _sweeps(conditions: Iterable[Condition]) -> list[tuple[Perturbation | None, list[Condition]]]:
-    """Conditions by perturbation, so that its strengths can share work."""
-    sweeps: dict[int, list[Condition]] = {}
-    for condition in conditions:
-        sweeps.setdefault(id(condition.perturbation), []).append(condition)
-    return [(sweep[0].perturbation, sweep) for sweep in sweeps.values()]
-
-
-def _check_perturbed(scene: Scene, clean: Scene) -> None:
-    image = scene.image
-    if image.dtype != np.uint8 or image.shape != clean.image.shape:
-        raise TypeError(
-            f"it returned {image.dtype} with shape {image.shape}; "
-            f"return uint8 with shape {clean.image.shape}"
-        )
-    if scene.id != clean.id or any(warp.size != size_of(image) for warp in scene.warps):
-        raise TypeError("its scenes are out of order, or its warp is not of the image's size")
+    def _given(self, one: Input) -> str:
+        """What the model was called with, since a wrong size or type is the usual cause."""
+        keys, (height, width) = self.subject.preprocessing, one.view.size
+        shape = f"1x3x{height}x{width}" if keys.layout == "nchw" else f"1x{height}x{width}x3"
+        kind = "tensor" if self.subject.network.differentiable else "NumPy array"
+        resize = "" if keys.height else "; the model's `height` and `width` would resize it"
+        return f"its input was a {shape} {kind}{resize}"
 
 
 def _out_of_memory(error: WashboardError) -> bool:

@@ -28,13 +28,17 @@ def open_baseline(source: str | Path | Results, manifest: Manifest, registry: Re
             "`washboard baseline SUITE`."
         )
     baseline = StoredRun.open(Path(source).expanduser())
+    require_pairing(baseline, manifest)
+    return baseline
+
+
+def require_pairing(baseline: StoredRun, manifest: Manifest) -> None:
     require_complete(baseline)
     if difference := _mismatch(baseline.manifest, manifest):
         raise InputError(
-            f"The baseline {source} cannot be compared with this run: {difference}. Run both with "
+            f"The baseline {baseline.path} cannot be compared with this run: {difference}. Run both with "
             "the same suite and --limit, or update it with `washboard baseline`."
         )
-    return baseline
 
 
 def require_complete(run: StoredRun) -> None:

@@ -126,7 +126,9 @@ class Results(BaseModel):
         known: dict[str, Scored] = {**self.scenarios, **self.conditions}
         if target not in known:
             raise KeyError(f"There is no condition or scenario {target}. {suggest(target, known)}")
-        return known[target].scores[metric or self.headline].value
+        if (metric := metric or self.headline) not in (scores := known[target].scores):
+            raise KeyError(f"{target} has no score {metric}. {suggest(metric, scores)}")
+        return scores[metric].value
 
     def __repr__(self) -> str:
         counts = f"{self.samples} samples, {len(self.conditions)} conditions"

@@ -16,6 +16,7 @@ from washboard.suite.sections import Sections, look_up
 from washboard.suite.validation import build, refuse_unknown, typed
 
 MAX_CONDITIONS = 10_000
+_MAX_WITH_REPEATS = 50_000
 _ID = re.compile(r"(?P<name>[^/@]+)(/(?P<level>\d+)|@(?P<strength>[-+.\deE]+))")
 _SELECTORS = ("as", "levels", "strengths")
 
@@ -145,7 +146,7 @@ def expand_scenarios(sections: Sections, scenarios: Any) -> dict[str, tuple[Cond
         )
     known: dict[str, Condition] = {}
     plugins: dict[str, Perturbation | None] = {}
-    expanded = {}
+    expanded, listed = {}, 0
     for scenario, entries in scenarios.items():
         if not entries or scenario == CLEAN:
             raise InputError(
@@ -165,9 +166,10 @@ def expand_scenarios(sections: Sections, scenarios: Any) -> dict[str, tuple[Cond
                         f"{where(entry)}: two different conditions have the id {condition.id}. "
                         "Give one another name with `as`."
                     )
-                if len(known) > MAX_CONDITIONS:
+                if len(known) > MAX_CONDITIONS or (listed := listed + 1) > _MAX_WITH_REPEATS:
                     raise InputError(
-                        f"{where(entry)}: the limit is {MAX_CONDITIONS:,} conditions. Split the suite."
+                        f"{where(entry)}: the limit is {MAX_CONDITIONS:,} conditions, and "
+                        f"{_MAX_WITH_REPEATS:,} with repeats. Split the suite."
                     )
                 members[condition.id] = known[condition.id]
         expanded[str(scenario)] = tuple(members.values())

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from washboard.api.errors import InputError, suggest
+from washboard.api.metric import Metric, Summary
 from washboard.api.options import Options
 from washboard.suite.document import inherit, parse, read_yaml, where
 from washboard.suite.validation import build
@@ -53,6 +54,17 @@ class Gate(Options):
         if not self.scenario or self.max_drop is not None:
             raise InputError(
                 f"the gate {self} is on a summary: give it `scenario`, and `min` or `max`."
+            )
+
+    def check_scale(self, metrics: Sequence[Metric], summaries: Sequence[type[Summary]]) -> None:
+        """A minimum of 0.9, meant as 90%, would pass almost any model."""
+        name = self.metric or metrics[0].name
+        units = {one.name: metrics[0].unit for one in summaries if not one.needs_baseline}
+        units |= {one.name: one.unit for one in metrics}
+        if self.min and 0 < self.min < 1 and units.get(name) == "%":
+            raise InputError(
+                f"the gate {self} would pass almost any model, because {name} runs from 0 to 100. "
+                f"Write `min: {100 * self.min:g}`."
             )
 
 

@@ -101,6 +101,8 @@ def dataset_object(sections: Sections, dataset: Any, section: Mapping[Any, Any])
         return DatasetSection(dataset, keys)
     if isinstance(dataset, str | Path):
         raise InputError("Give `dataset` as a section, such as {'type': 'csv', 'path': ...}.")
+    if hasattr(dataset, "batch_sampler"):
+        raise InputError("A DataLoader gives batches. Give its `.dataset`, without transforms.")
     reader = sections.registry.get(Dataset, section["type"]) if "type" in section else Dataset
     refuse_unknown(section, ["type", *reader.model_fields, *added.model_fields], "the dataset")
     shared = keys_for(Dataset, section) | {"items": dataset}

@@ -9,7 +9,7 @@ from washboard.api.errors import InputError, abridge, located
 from washboard.api.metric import Metric
 from washboard.api.model import Model
 from washboard.api.options import Options
-from washboard.api.plugin import Plugin
+from washboard.api.plugin import Plugin, serves
 from washboard.api.subject import ModelSection
 from washboard.api.task import Task
 from washboard.registry import Registry
@@ -75,10 +75,10 @@ class Sections:
             build(added, keys_for(added, keys), title, near=section),
         )
 
-    def _fits(self, cls: type[Plugin], section: Any) -> None:
-        if (tasks := getattr(cls, "tasks", ())) and self.task.name not in tasks:
+    def _fits(self, cls: type[Any], section: Any) -> None:
+        if not serves(cls, self.task.name):
             raise InputError(
-                f"{where(section)}: the {cls.name} {cls.kind} is for {abridge(tasks)}, not "
+                f"{where(section)}: the {cls.name} {cls.kind} is for {abridge(cls.tasks)}, not "
                 f"{self.task.name}. Choose another, or change the task."
             )
 

@@ -40,7 +40,7 @@ class SuiteKeys(Options):
     """A suite's top-level keys."""
 
     extends: str | None = Field(None, description="A path or a bundled name to take keys from.")
-    description: str = Field("", description="A sentence for the top of the report.")
+    description: str | None = Field("", description="A sentence for the top of the report.")
     plugins: tuple[ExistingPath, ...] = Field((), description="Python files that offer plugins.")
     task: Any = Field(None, description="A task's name, or a mapping with `type` and options.")
     dataset: Any = Field(None, description="The samples: a mapping with `type` and options.")
@@ -94,6 +94,7 @@ class Suite:
             gate.targets([condition.id for condition in self.conditions], self.scenarios)
             summaries = [summary.name for summary in self.registry.all(Summary)]
             gate.check_metric([metric.name for metric in metrics], summaries)
+            gate.check_scale(metrics, self.registry.all(Summary))
 
     def as_written(self) -> dict[str, Any]:
         """One document, with absolute paths and no `extends`, that gives this suite."""
@@ -143,7 +144,7 @@ def load_suite(
     suite = Suite(
         name=file.stem if file else "suite",
         file=file,
-        description=keys.description,
+        description=keys.description or "",
         registry=registry,
         task=sections.task,
         dataset=(

@@ -3,52 +3,28 @@
 The batches depend on the seed and the round alone: not on the workers, nor on a restart.
 """
 
-import threading
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, count, islice
-from typing import Any, TypeVar
 
 import numpy as np
 
 from washboard.api.errors import blame, located
 from washboard.api.training import Example, Lesson
 from washboard.plan import Plan
+from washboard.running.memory import Memory
 
-Kept = TypeVar("Kept")
-_FRAME_BYTES = 1536 << 20
+_FRAME_MEGABYTES = 1536
 _SHUFFLED_BATCHES = 12
-
-
-class Memory:
-    """Keeps what it is given until it is full. Under repeated passes, evicting would never hit."""
-
-    def __init__(self, room: int) -> None:
-        self._room, self._lock = room, threading.Lock()
-        self._kept: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, make: Callable[[], Kept], weigh: Callable[[Kept], int]) -> Kept:
-        if key in self._kept:
-            return self._kept[key]
-        size = weigh(made := make())
-        with self._lock:
-            if size <= self._room and key not in self._kept:
-                self._room -= size
-                self._kept[key] = made
-        return made
-
-
-def size_in_bytes(*parts: Any) -> int:
-    return sum(getattr(part, "nbytes", 0) for part in parts)
 
 
 class Feed:
     def __init__(self, plan: Plan, batch_size: int, workers: int) -> None:
         self.plan, self.batch_size, self.workers = plan, batch_size, workers
-        self._frames = Memory(_FRAME_BYTES)
+        self._frames = Memory(_FRAME_MEGABYTES)
 
     def batches(self, lesson: Lesson, step: int) -> Generator[list[Example], None, None]:
         """The batches of a round that starts at `step`."""
@@ -80,7 +56,7 @@ class Feed:
         decoded = self._frames.get(
             position,
             lambda: self.plan.scene(position),
-            lambda scene: size_in_bytes(scene.image, scene.label),
+            lambda scene: (scene.image, scene.label),
         )
         scene = replace(decoded, draw=draw)
         with blame(f"Making examples of {scene.id} failed"), located(f"sample {scene.id}"):

@@ -14,10 +14,10 @@ from washboard.api.perturbation import Perturbation
 from washboard.api.records import Record, Records
 from washboard.api.training import Course, Example
 from washboard.plan import Plan
+from washboard.running.memory import Memory
 from washboard.running.parallel import in_parallel
-from washboard.training.feed import Memory, size_in_bytes
 
-_INPUT_BYTES = 1024 << 20
+_INPUT_MEGABYTES = 1024
 
 
 class Validator:
@@ -25,7 +25,7 @@ class Validator:
         self.plan, self.batch_size, self.threads = plan, batch_size, threads
         labelled = [metric for metric in plan.metrics if metric.needs_labels]
         self.metric = labelled[0] if labelled else plan.task.default_metrics[0]()
-        self._inputs = Memory(_INPUT_BYTES)
+        self._inputs = Memory(_INPUT_MEGABYTES)
 
     def scores(self, course: Course) -> dict[str, float]:
         """The headline score when clean and under each condition of the basis."""
@@ -60,7 +60,7 @@ class Validator:
             return self._inputs.get(
                 (name, position),
                 lambda: course.example(scene(), chain),
-                lambda one: size_in_bytes(one.input.image, one.input.change, one.label),
+                lambda one: (one.input.image, one.input.change, one.label),
             )
 
         culprit = f"validation sample {self.plan.ids[position]}"

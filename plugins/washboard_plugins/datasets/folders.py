@@ -5,6 +5,8 @@ from typing import Any
 
 import washboard as wb
 
+_HELD_OUT = ("val", "valid", "validation", "test")
+
 
 class Folders(wb.Dataset):
     """A folder of images for each class, named by its name, its index or its WordNet id."""
@@ -16,6 +18,7 @@ class Folders(wb.Dataset):
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
+        path = next((path / split for split in _HELD_OUT if (path / split).is_dir()), path)
         classes = {
             image.parent.name for image in wb.list_images(path) if image.parent.parent == path
         }
@@ -34,4 +37,9 @@ class Folders(wb.Dataset):
         # An empty folder is still a class, and holds its place in the order.
         names = {path.name for path in self.path.glob("[!.]*/") if path.is_dir()}
         names -= {"__MACOSX"}  # which unzipping a Mac's archive leaves
+        if "train" in names and names <= {"train", *_HELD_OUT} and len(files[0].parts) > 2:
+            raise wb.InputError(
+                f"{self.path} holds the splits {wb.abridge(sorted(names))}, not classes. Point "
+                "`path` at the one to test on."
+            )
         return wb.Data(samples, {"classes": tuple(sorted(names))})

@@ -11,6 +11,7 @@ from washboard_plugins.datasets._finder import Finder, first_folder
 from washboard_plugins.datasets._text import lines_of
 
 _CLASSES = ("Car", "Van", "Truck", "Pedestrian", "Person_sitting", "Cyclist", "Tram", "Misc")
+_FIELDS = (8, 15, 16)  # without the 3-D box, whole, or with a score
 
 
 class Kitti(wb.Dataset):
@@ -47,11 +48,7 @@ def _label(file: Path) -> dict[str, Any]:
     rows = []
     for place, line in lines_of(file):
         with wb.located(place):
-            if len(words := line.split()) not in {
-                8,
-                15,
-                16,
-            }:  # without the 3-D box, or with a score
+            if len(words := line.split()) not in _FIELDS:
                 raise wb.InputError(
                     f"there are {len(words)} fields. A KITTI row has 15, of which the first is "
                     "the class, with no space in it, and the fifth to eighth are the box."

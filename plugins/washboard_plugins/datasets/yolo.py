@@ -34,6 +34,8 @@ class Yolo(wb.Dataset):
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
+        if (path / "data.yaml").is_file():
+            return {"path": path / "data.yaml"}
         is_root = (path / "images").is_dir() and any(path.glob("labels/**/*.txt"))
         if not is_root and path.suffix.lower() not in {".yaml", ".yml"}:
             return None
@@ -88,10 +90,14 @@ class Yolo(wb.Dataset):
         return tuple(names)
 
     def _listed_names(self) -> tuple[str, ...]:
-        """From the classes.txt that labelling tools leave among the labels."""
+        """From a classes.txt among the labels, or else the dataset's YAML in a folder above."""
         for folder in (self.labels or _twin(self.path), self.path):
             if (file := folder / "classes.txt").is_file():
                 return tuple(" ".join(line.split()) for _, line in lines_of(file))
+        for folder in self.path.parents[:2]:  # as in images/val, and valid/images
+            if (file := folder / "data.yaml").is_file():
+                dataset = Yolo(path=file)
+                return dataset._names(dataset._settings())
         return ()
 
     def _sources(self, settings: dict[str, Any]) -> list[Path]:

@@ -1,14 +1,14 @@
 """Checks on a model's files."""
 
 import ast
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import washboard as wb
 
-UNSTATED = dict.fromkeys(("interpolation", "mean", "std"), False)
+UNSTATED = dict.fromkeys(("interpolation", "mean", "std", "scale", "color"), False)
 """What `washboard init` asks of a model whose file does not say how it was trained."""
 
 
@@ -41,17 +41,12 @@ def refuse_pointer(path: Path) -> None:
             raise wb.InputError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull`.")
 
 
-@contextmanager
-def reading(path: Path, form: str) -> Iterator[None]:
+def reading(path: Path, form: str) -> AbstractContextManager[None]:
     """A file that its library cannot load is bad input, not a failure of the model."""
     refuse_pointer(path)
-    try:
-        yield
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise wb.InputError(
-            f"{path}: cannot load this as {form} ({cause}). Check the model's `type`, or export it again."
-        ) from error
+    return wb.explained(
+        f"{path}: cannot load this as {form}", "Check the model's `type`, or export it again."
+    )
 
 
 def stated_input(model: wb.Model, shape: Sequence[Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """What the loaders of self-describing models share."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pickle import UnpicklingError
 from typing import Any
 
@@ -14,17 +14,13 @@ FILTERS = {"bilinear": "pillow_linear", "bicubic": "pillow_cubic"}
 _SIZES = {"shorter_side", "longer_side", "stretch", "height", "width"}
 
 
-@contextmanager
-def fetching(what: object) -> Iterator[None]:
+def fetching(what: object) -> AbstractContextManager[None]:
     """Report a model that a library cannot find, download or read as the user's to mend."""
-    try:
-        yield
-    except (OSError, ValueError, RuntimeError, TypeError, UnpicklingError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise wb.InputError(
-            f"cannot load the model '{what}': {cause}. Check its name and options; "
-            "without a connection, give its files."
-        ) from error
+    return wb.explained(
+        f"cannot load the model '{what}'",
+        "Check its name and options; without a connection, give its files.",
+        (OSError, ValueError, RuntimeError, TypeError, UnpicklingError),
+    )
 
 
 def sized_by_user(model: wb.Model) -> bool:

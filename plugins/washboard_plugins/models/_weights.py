@@ -25,7 +25,13 @@ _BYSTANDERS: list[Any] = [
 ]
 
 
-def load_weights(module: torch.nn.Module, path: Path) -> None:
+def load_weights(
+    module: torch.nn.Module,
+    path: Path,
+    advice: str = "Check that the weights and the model belong together.",
+    unused: tuple[str, ...] = (),
+) -> None:
+    """`unused` holds the prefixes of keys that serve in training alone, and may be left over."""
     state = _read(path)
     wb.restore_frequency_branch(module, state)
     expected = module.state_dict()
@@ -42,15 +48,16 @@ def load_weights(module: torch.nn.Module, path: Path) -> None:
             for key, tensor in expected.items()
             if tensor.data_ptr() not in present and not key.endswith("num_batches_tracked")
         ],
-        "has no place for": [key for key in state if key not in expected],
+        "has no place for": [k for k in state if k not in expected and not k.startswith(unused)],
         "has another shape for": [
-            key for key in state if key in expected and state[key].shape != expected[key].shape
+            f"{key} ({list(tensor.shape)}, not {list(expected[key].shape)})"
+            for key, tensor in state.items()
+            if key in expected and tensor.shape != expected[key].shape
         ],
     }
     if found := [f"{verb} {wb.abridge(keys, 4)}" for verb, keys in problems.items() if keys]:
         raise wb.InputError(
-            f"{path} does not fit {type(module).__name__}: it {'; it '.join(found)}. "
-            "Check that the weights and the model belong together."
+            f"{path} does not fit {type(module).__name__}: it {'; it '.join(found)}. {advice}"
         )
     module.load_state_dict(state, strict=False)
 

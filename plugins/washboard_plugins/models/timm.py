@@ -33,7 +33,9 @@ class Timm(wb.Model):
         published = module.pretrained_cfg
         same_head = module.num_classes == published["num_classes"]
         if self.weights:
-            load_weights(module, self.weights)
+            load_weights(
+                module, self.weights, "Give the `args` that built it, such as `num_classes`."
+            )
         elif not same_head:
             raise wb.InputError("with another `num_classes` the head is untrained. Give `weights`.")
         classes = published.get("label_names") if same_head else None

@@ -50,9 +50,20 @@ class TorchModule(wb.Model):
                 f"{self.factory} gave a {type(module).__name__}, not a torch module. "
                 "For any other function of a batch, write `type: callable`."
             )
+        findings = []
         if self.weights:
             load_weights(module, self.weights)
-        return wb.TorchNetwork(module, identity=module.state_dict(), device=device)
+        elif isinstance(factory, type):
+            with torch.random.fork_rng(devices=[]):
+                twin = factory(**self.args)
+            if not all(map(torch.equal, module.parameters(), twin.parameters())):
+                findings.append(
+                    f"The model is untrained: {self.factory.attribute} starts with random values, "
+                    "and the suite gives it no `weights`."
+                )
+        return wb.TorchNetwork(
+            module, identity=module.state_dict(), device=device, findings=findings
+        )
 
 
 class TorchScript(wb.Model):

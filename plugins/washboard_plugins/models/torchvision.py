@@ -71,7 +71,11 @@ class Torchvision(wb.Model):
         )
         with fetching(self.id):
             module = builder(weights=None, **bare | self.args)
-        load_weights(module, self.weights)
+        advice = (
+            "Give the `args` that built it, such as `num_classes`, and `weights_backbone: DEFAULT` "
+            "if it began from a pretrained backbone. If you changed its layers, use `type: torch`."
+        )
+        load_weights(module, self.weights, advice, unused=("aux_classifier.",))
         return module
 
 

@@ -15,6 +15,7 @@ class Transformers(wb.Model):
     """A model from transformers, with its own preprocessing and classes. Runs no remote code."""
 
     name = "transformers"
+    settles = ("classes",)
     tasks = tuple(_AUTO_CLASSES)
 
     id: str | None = Field(None, description="Its name on the hub, such as microsoft/resnet-50.")

@@ -22,6 +22,7 @@ class YoloOnnx(Onnx, Suppression):
     """A YOLO export in ONNX, in the layout of v5 or v8. Letterboxes, and suppresses duplicates."""
 
     name = "yolo_onnx"
+    settles = ("classes",)
     asks = {}
     tasks = ("detection",)
 

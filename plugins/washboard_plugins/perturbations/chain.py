@@ -53,7 +53,8 @@ class Chain(wb.Perturbation):
         current, seen = list(scenes), Counter[str]()
         for step in self.steps:
             # A perturbation that comes twice draws new random numbers the second time.
-            current = [replace(scene, draw=seen[step.perturbation.name]) for scene in current]
+            repeat, pairs = seen[step.perturbation.name], zip(current, scenes, strict=True)
+            current = [replace(scene, draw=given.draw + repeat) for scene, given in pairs]
             current = list(step.perturbation.perturb(current, [step.strength], subject))
             seen[step.perturbation.name] += 1
         return (scene for scene in current for _ in strengths)

@@ -110,19 +110,19 @@ class ClassLabels:
             numbers = [str(int(name)) for name in classes]
             # Folders 0 to 999 sort as 0, 1, 10: the number is the index, if the model has it.
             if not self.model.class_map and max(map(int, classes)) < count:
-                return match_classes([str(i) for i in range(count)], numbers).to_dataset
+                return match_classes([str(i) for i in range(count)], numbers)
         if not names and self._wordnet and count == 1000:
             names = tuple(imagenet())
         if not names:
             self.model.check_count(count, [len(classes)])
             return np.arange(count)
         match = match_classes(names, classes, self.model.class_map)
-        if lacking := [name for i, name in enumerate(classes) if i not in match.to_dataset]:
+        if lacking := [name for i, name in enumerate(classes) if i not in match]:
             raise wb.InputError(
                 f"the model has no class for the dataset's {wb.abridge(lacking)}. It has "
                 f"{wb.abridge(titles(names))}. Pair them in the model's `class_map`."
             )
-        return match.to_dataset
+        return match
 
     def class_of(self, output: int, count: int) -> int:
         """The dataset's classes come first, then the model's other outputs."""

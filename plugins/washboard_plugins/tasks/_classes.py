@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any
@@ -27,6 +26,7 @@ _SPELLINGS = {  # Pascal VOC's and Darknet's words, and COCO's
     "doughnut": "donut",
 }
 _PLACEHOLDER = re.compile(r"|n/a|label_\d+", re.IGNORECASE)
+ONE_SCORE = "If one score decides two classes, give the model a `threshold`: 0 for a logit, or 0.5."
 _WNID = re.compile(r"n\d{8}(?!\d)")
 
 
@@ -35,6 +35,31 @@ class NamedOutputs(wb.Options):
 
     classes: wb.Names = Field((), description="The model's classes, in the order of its outputs.")
     class_map: ClassMap = Field({})
+    threshold: float | None = Field(
+        None,
+        description="For one score and two classes: above this it is the second. 0 for a logit, "
+        "0.5 for a probability.",
+    )
+
+    def scores(self, output: Any, dimensions: int) -> Any:
+        """The model's one array or tensor. Under a `threshold`, with a score for both classes."""
+        if isinstance(output, Mapping | list | tuple):
+            choices = output if isinstance(output, Mapping) else range(len(output))
+            raise wb.InputError(
+                "the model gives a dict or list. Return one array for the whole batch, or pick one "
+                f"with `output`: {wb.abridge(choices)}."
+            )
+        if self.threshold is None:
+            return output
+        output = output[:, None] if np.ndim(output) == dimensions - 1 else output
+        if np.shape(output)[1:2] != (1,):
+            raise wb.InputError(
+                f"the model's output has shape {tuple(np.shape(output))}, which is not one score. "
+                "Remove its `threshold`."
+            )
+        both = output[:, [0, 0]] - self.threshold
+        both[:, 0] = 0
+        return both
 
     def check_count(self, outputs: int, fitting: Sequence[int]) -> None:
         """A model that names no classes has the dataset's, so needs a `fitting` number of them."""
@@ -50,17 +75,6 @@ class NamedOutputs(wb.Options):
                 f"the model scores {outputs} classes, but the dataset has {fitting[0]}. Name the "
                 "model's `classes` in the order of its outputs, so that they match by name."
             )
-
-
-def one_output(output: Any) -> Any:
-    """Refuse a dict or tuple where one array should be."""
-    if isinstance(output, Mapping | list | tuple):
-        choices = output if isinstance(output, Mapping) else range(len(output))
-        raise wb.InputError(
-            "the model gives a dict or list. Return one array for the whole batch, or pick one "
-            f"with `output`: {wb.abridge(choices)}."
-        )
-    return output
 
 
 def key(name: str) -> str:
@@ -146,18 +160,13 @@ class ModelClasses:
         raise wb.InputError(f"class_map: the model has no class '{name}'. {hint}")
 
 
-@dataclass(frozen=True, eq=False)
-class ClassMatch:
-    to_dataset: wb.Array
-    """For each of the model's classes, its index among the dataset's, or -1."""
-    unmatched_model: tuple[str, ...]
-    unmatched_dataset: tuple[str, ...]
-
-
 def match_classes(
     model: Sequence[str], dataset: Sequence[str], class_map: Mapping[str, str | None] | None = None
-) -> ClassMatch:
-    """Match by `class_map` where it speaks, else by name. An ambiguous name is an input error."""
+) -> wb.Array:
+    """For each of the model's classes, its index among the dataset's, or -1.
+
+    They match by `class_map` where it speaks, else by name. An ambiguous name is an input error.
+    """
     finder = ModelClasses(model, class_map)
     names = list(imagenet()) if is_imagenet(dataset) and is_imagenet(model) else dataset
     for target in finder.mapped.values():
@@ -176,13 +185,4 @@ def match_classes(
                     f"({dataset[index]}) both match one class of the model. Rename one of them."
                 )
             to_dataset[outputs] = index
-    return ClassMatch(
-        to_dataset,
-        _left_over(model, to_dataset >= 0),
-        _left_over(dataset, np.isin(np.arange(len(dataset)), to_dataset)),
-    )
-
-
-def _left_over(names: Sequence[str], matched: wb.Array) -> tuple[str, ...]:
-    pairs = zip(names, matched, strict=True)
-    return tuple(name for name, found in pairs if not found and not is_placeholder(name))
+    return to_dataset

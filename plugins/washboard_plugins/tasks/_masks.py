@@ -64,6 +64,11 @@ class Legend:
             mask = np.array(meanings, np.int16)[places]
         if mask.min() == _UNKNOWN:
             scored = sorted(value for value, index in self.ids.items() if index >= 0)
+            if scored == [0, 1] and np.isin(ids, (0, 255)).all():
+                raise wb.InputError(
+                    "the mask is black and white. Say which class each is in the dataset's `ids`, "
+                    "as in `ids: {0: background, 255: road}`."
+                )
             raise wb.InputError(
                 f"the mask holds the ids {wb.abridge(np.unique(ids[mask == _UNKNOWN]))}, but the "
                 f"dataset's {len(set(self.ids.values()) - {NOTHING})} classes have "

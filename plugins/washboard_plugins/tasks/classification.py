@@ -12,7 +12,7 @@ from pydantic import Field
 import washboard as wb
 from washboard_plugins.metrics.classification import Top1, Top5
 from washboard_plugins.tasks._class_labels import ClassLabels, Label, Output
-from washboard_plugins.tasks._classes import NamedOutputs, one_output
+from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -113,6 +113,13 @@ class Classification(wb.Task):
                 f"The model names no classes. Assumed: output {wb.abridge(order, 4)}. "
                 "Give the model's `classes` to be sure."
             )
+            numbers = [int(name) for name in self.dataset.classes if name.isdecimal()]
+            if numbers != sorted(numbers) == list(outputs):
+                found.append(
+                    "Each folder's number was taken as its output. torchvision's ImageFolder sorts "
+                    "them as text instead: if the model was trained with it, give it "
+                    f"`classes: [{wb.abridge(numbers, 30)}]`."
+                )
         commonest = np.unique(clean["label"], return_counts=True)[1].max()
         if commonest < len(clean) and (clean["rank"] == 1).sum() <= commonest:
             found.append(
@@ -130,11 +137,11 @@ class Classification(wb.Task):
         return {"type": "csv", "path": "labels.csv", "images": "images", **section}
 
     def _checked(self, output: Any, images: int) -> Any:
-        shape = tuple(np.shape(one_output(output)))
+        shape = tuple(np.shape(output := self.model.scores(output, 2)))
         if len(shape) < 2 or shape[0] != images or shape[1] < 2 or set(shape[2:]) - {1}:
             raise wb.InputError(
                 f"the model's output for {images} images has shape {shape}. It must be (N, C), "
-                "with a score for each of at least two classes; `postprocess` can reshape it."
+                f"with a score for each class; `postprocess` can reshape it. {ONE_SCORE}"
             )
         self.model.check_count(shape[1], ())
         return output.reshape(shape[:2])

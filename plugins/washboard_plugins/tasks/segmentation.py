@@ -12,7 +12,7 @@ import PIL.Image
 import washboard as wb
 from washboard_plugins.metrics.segmentation import MeanIou, PixelAccuracy, counts
 from washboard_plugins.tasks import _maps
-from washboard_plugins.tasks._classes import NamedOutputs, match_classes, one_output, titles
+from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs, match_classes, titles
 from washboard_plugins.tasks._mask_keys import MaskKeys
 from washboard_plugins.tasks._masks import (
     FOREIGN,
@@ -130,6 +130,11 @@ class Segmentation(wb.Task):
                 f"The model's crop hides {unseen / labelled.sum():.1%} of the labelled pixels, "
                 "which count as missed."
             )
+        if np.count_nonzero(labelled) == 1 < self.dataset.scored.sum():
+            found.append(
+                f"Only '{self.title(int(labelled.argmax()))}' has labelled pixels. Check that the "
+                "dataset's `ignore` does not hold a class's id."
+            )
         if 0 < labelled.max() < labelled.sum() and counts(clean, "hits").sum() <= labelled.max():
             found.append(
                 f"On clean images the model is no better than calling every pixel "
@@ -163,7 +168,7 @@ class Segmentation(wb.Task):
             return None
         to_dataset = np.arange(len(names))
         if self.model.classes:
-            to_dataset = match_classes(self.model.classes, names, self.model.class_map).to_dataset
+            to_dataset = match_classes(self.model.classes, names, self.model.class_map)
             if lacking := [names[i] for i in np.flatnonzero(scored) if i not in to_dataset]:
                 raise wb.InputError(
                     f"the model has no class for the dataset's {wb.abridge(lacking)}. It has "
@@ -175,7 +180,7 @@ class Segmentation(wb.Task):
         return None if same else to_dataset.astype(np.int16)
 
     def _checked(self, output: Any, images: int) -> Any:
-        shape = tuple(np.shape(one_output(output)))
+        shape = tuple(np.shape(output := self.model.scores(output, 4)))
         if len(shape) not in (3, 4) or shape[0] != images:
             raise wb.InputError(
                 f"the model's output for {images} images has shape {shape}. It must be "
@@ -205,8 +210,7 @@ class Segmentation(wb.Task):
     def _ids(self, ids: wb.Array) -> wb.Array:
         if ids.dtype.kind == "f" and (ids != np.rint(ids)).any():
             raise wb.InputError(
-                "the model gives one score per pixel, which is not a class id. Have `postprocess` "
-                "threshold it, or stack it after zeros to give a score for each of two classes."
+                "the model gives one score per pixel, which is not a class id. " + ONE_SCORE
             )
         count = len(self.model.classes or self.dataset.names) or np.iinfo(np.int16).max
         if ids.min() < 0 or ids.max() >= count:

@@ -56,6 +56,8 @@ def per_image(output: Any, count: int) -> Sequence[Mapping[str, Any]]:
 
 def as_detections(found: Mapping[str, Any]) -> Detections:
     """One image's dict, checked. With a number that is not finite, it has found nothing."""
+    if np.asarray(found["labels"]).dtype.kind == "U":
+        raise wb.InputError("the model's labels are names. Give indices into its `classes`.")
     boxes, scores, labels = (np.asarray(found[key], np.float64) for key in KEYS)
     boxes = boxes if boxes.size else boxes.reshape(0, 4)
     if scores.ndim != 1 or labels.shape != scores.shape or boxes.shape != (len(scores), 4):

@@ -31,6 +31,8 @@ class DatasetKeys(wb.Options):
 
 
 class ModelKeys(wb.Options):
+    asks = {"classes": False}
+
     classes: wb.Names = Field((), description="The name of each label that the model gives.")
     class_map: ClassMap = Field(default_factory=dict)
     clip_boxes: bool = Field(False, description="Cut detections off at the edge of the image.")
@@ -147,6 +149,12 @@ class Detection(wb.Task):
                 f"scores, because the model has no class of their name: {counts}. "
                 "Pair classes on the model with `class_map`."
             )
+        if self.model.classes and not self.dataset.classes and scored:
+            used = np.unique(clean.ragged("objects").values)
+            order = wb.abridge((f"{index} is {self.class_name(index)}" for index in used), 4)
+            findings.append(
+                f"The dataset names no classes. Assumed: {order}. Give its `classes` to be sure."
+            )
         located, misnamed = clean["located"].sum(), clean["misnamed"].sum()
         if located >= _ENOUGH_OBJECTS and misnamed > 0.4 * located:
             findings.append(
@@ -184,7 +192,7 @@ class Detection(wb.Task):
             names = ("",) * (highest + 1)
         if not (names and self.dataset.classes):
             return None
-        return match_classes(names, self.dataset.classes, class_map).to_dataset
+        return match_classes(names, self.dataset.classes, class_map)
 
     def _dataset_classes(self, classes: wb.Array) -> wb.Array:
         if (count := len(self.model.classes)) and classes.max(initial=0) >= count:
