@@ -10,6 +10,8 @@ from washboard.training.setup import open_trainer
 from washboard_plugins.methods.augmix import AugMix
 from washboard_plugins.methods.gauntlet import Gauntlet
 from washboard_plugins.methods.minmax import CLEAN_STAGE, MinMax, worst_levels
+from washboard_plugins.perturbations.chain import Chain
+from washboard_plugins.tasks.segmentation import Segmentation
 
 SCORES = {
     "clean": 90,
@@ -102,9 +104,29 @@ def test_a_round_that_is_not_kept_is_undone(train, tmp_path):
 
 
 def test_gauntlet_draws_by_harm_and_between_levels(trainer):
-    counts = shown(trainer, Gauntlet(chains=0), 600)
+    counts = shown(trainer, Gauntlet(chains=0, jitter=0), 600)
     assert counts["red_darker/5"] > 3 * counts["value_darker/4"] > 0
     assert counts[None] > 60 and counts["clean"] > 0
+
+
+def test_gauntlet_moves_a_mask_with_its_nudge(trainer):
+    mask = np.zeros((40, 60), np.int16)
+    mask[10:30, 20:45] = 1
+    scene = wb.Scene("a", np.dstack([255 * mask.astype(np.uint8)] * 3), label=mask)
+    course = after(trainer)
+    subject = replace(course.subject, task=Segmentation())
+    course = replace(course, subject=subject, basis={"red_darker/5": course.basis["red_darker/5"]})
+    examples, rng = Gauntlet(jitter=0.3).lesson(course).examples, np.random.default_rng(0)
+    made = [examples(scene, rng)[0] for _ in range(20)]
+    assert sum((one.label != mask).mean() > 0.03 for one in made) > 8
+    assert all(((one.input.image[..., 1] > 127) != (one.label == 1)).mean() < 0.005 for one in made)
+
+
+def test_a_chain_draws_anew_in_each_epoch(trainer):
+    course, scene = trainer.course, trainer.feed.plan.scene(0)
+    chain = wb.PerturbationAt(Chain(steps=[course.basis["noise/1"]]), 1)
+    first, second = (course.perturbed(replace(scene, draw=n), [chain]).image for n in (1, 2))
+    assert not np.array_equal(first, second)
 
 
 def test_only_a_method_that_chains_says_so():

@@ -47,8 +47,7 @@ class AugMix(wb.Method):
 
     def examples(self, course: wb.Course, scene: wb.Scene, rng: wb.Rng) -> list[wb.Example]:
         # Boxes and masks cannot follow a blend of differently moved pictures.
-        labels_move = type(course.subject.task).move is not wb.Task.move
-        operations = _TONAL if labels_move else _TONAL + _GEOMETRIC
+        operations = _TONAL if course.subject.task.labels_move else _TONAL + _GEOMETRIC
         clean = course.example(scene)
         image, share = clean.input.image, rng.random()
         blend = np.float32(1 - share) * image

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
@@ -12,7 +13,8 @@ import washboard as wb
 if TYPE_CHECKING:
     from torch import Tensor
 
-_CLEAN_SHARE = 0.08
+_CLEAN_SHARE, _STILL_SHARE = 0.08, 0.25
+_SHIFT = 0.4
 _BETWEEN_LEVELS = 4  # a grid, since some perturbations work out a table for each strength
 _SMOOTHED_ROUNDS = 2
 
@@ -33,6 +35,9 @@ class Gauntlet(wb.Method):
         1, description="More examples from each perturbed image, by chains of colour changes."
     )
     colour_steps: int = Field(4, ge=1, description="The longest such chain.")
+    jitter: float = Field(
+        0.08, ge=0, le=0.5, description="The largest random zoom. Shifts reach 40% of it."
+    )
 
     def lesson(self, course: wb.Course) -> wb.Lesson:
         return replace(super().lesson(course), examples=_Draws(self, course).examples)
@@ -62,10 +67,23 @@ class _Draws:
         chain = [] if rng.random() < _CLEAN_SHARE else [self._harmful(rng)]
         if chain and self._spatial and rng.random() < self.method.chains:
             chain.append(self._near(self._spatial[rng.integers(len(self._spatial))], rng))
-        scene = self.course.perturbed(scene, chain)
-        first = self.course.example(scene)
+        nudged = self._nudged(scene, rng)
+        scene = self.course.perturbed(nudged, chain)
+        first, warped = self.course.example(scene), len(scene.warps) > len(nudged.warps)
         more = self.method.recolourings if self._pointwise else 0
-        return [first, *(self._recoloured(first, bool(scene.warps), rng) for _ in range(more))]
+        return [first, *(self._recoloured(first, warped, rng) for _ in range(more))]
+
+    def _nudged(self, scene: wb.Scene, rng: wb.Rng) -> wb.Scene:
+        """As if the camera had moved a little. Without it, a small set is learnt by heart."""
+        if not self.method.jitter or rng.random() < _STILL_SHARE:
+            return scene
+        zoom, *shift = rng.uniform(-self.method.jitter, self.method.jitter, 3)
+        size = wb.size_of(scene.image)
+        offset = (_SHIFT * np.array(shift) - zoom / 2) * size[::-1]
+        matrix = np.column_stack([(1 + zoom) * np.eye(2), offset])
+        image = cv2.warpAffine(scene.image, matrix, size[::-1], borderMode=cv2.BORDER_REPLICATE)
+        moves = self.course.subject.task.labels_move
+        return scene.showing(image, wb.Warp.affine(matrix, size) if moves else None)
 
     def _harmful(self, rng: wb.Rng) -> wb.PerturbationAt:
         candidates = list(self.course.basis.values())

@@ -52,7 +52,7 @@ class Steering(wb.Task):
 
     name = "steering"
     default_metrics = (MeanAccuracy, MeanAbsoluteError)
-    learning_rate = 0.0015
+    learning_rate = 0.002
 
     dataset: AngleKeys = AngleKeys()
     model: ModelKeys = ModelKeys()
@@ -123,7 +123,9 @@ class Steering(wb.Task):
         if (ours - floor).mean() <= 2 * (ours - floor).std() / math.sqrt(len(clean)):
             found.append(
                 f"Clean MA is {ours.mean():.1f}, not clearly above the {floor.mean():.1f} of "
-                f"always steering straight. {_CAUSES}"
+                f"always steering straight. "
+                + ("The samples may be too few to tell. " if ours.mean() > floor.mean() else "")
+                + _CAUSES
             )
         finite = np.isfinite(clean["prediction"])
         labels, predictions = clean["label"][finite], clean["prediction"][finite]
