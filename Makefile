@@ -21,7 +21,7 @@ docs: .venv/.extras
 	$(BIN)/python docs/generate.py
 
 bench: .venv/.extras
-	for name in steering corruptions tasks scale; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in steering corruptions tasks commands scale; do $(BIN)/python benchmarks/$$name.py || exit; done
 	$(BIN)/python benchmarks/attacks.py speed
 
 $(BIN)/python:

@@ -19,6 +19,7 @@ from measure import CORES, SHARED, header, row
 import washboard as wb
 from washboard.commands import finished
 from washboard.commands.options import prepare
+from washboard.running.parallel import one_thread_each
 from washboard.running.runner import Runner
 
 ALL_117 = "scenarios={single: [basic], combined: [combined], unseen: [unseen]}"
@@ -81,6 +82,8 @@ def timed_run(suite: object, options: dict) -> tuple[float, int, Counter]:
 
 
 def main() -> None:
+    with one_thread_each():
+        pass  # so that the peer too gets the allocator's settings, which last
     sizes = dict(argument.split("=") for argument in sys.argv[1:]) or dict.fromkeys(CASES)
     header("task", "evaluations", "forward passes, s", "run, s", "ratio", "where the time goes")
     for task, size in sizes.items():

@@ -100,7 +100,7 @@ def methods(args):
             args.steering,
             out=args.out / name.replace(",", "").replace(" ", "-"),
             method=method,
-            steps=args.steps or 300,
+            steps=args.steps or 1000,
             frequency_branch="frequency" in name,
             set=[f"scenarios.single={json.dumps(basis)}"] if basis else [],
             evaluate=False,
@@ -132,7 +132,7 @@ def blocks(args):
     options = {"set": keys, "limit": args.limit, "workers": args.workers}
     before = None
     for name, rounds in (("plain", 1), ("gauntlet", 6)):
-        method = {"type": name, "rounds": rounds, "steps": args.steps or 800}
+        method = {"type": name, "rounds": rounds, "steps": args.steps or 2000}
         trained = wb.train(
             args.steering,
             out=args.out / name,
@@ -168,10 +168,10 @@ def segmentation(args):
     suite = {"extends": args.shared / "suites/segmentation.yaml"}
     test = prepare(suite, {})[0].suite.dataset.as_written()
     train = test | {"images": camvid / "train", "masks": camvid / "trainannot"}
-    fine_tune(args, suite | {"train": {"dataset": train}}, ["gauntlet"], SCENARIOS)
+    fine_tune(args, suite | {"train": {"dataset": train}}, ["gauntlet"], SCENARIOS, steps=200)
 
 
-def detection(args, scenarios=SCENARIOS):
+def detection(args, scenarios=SCENARIOS, depth=0.1):
     """Three of every four COCO images to train on, and the others as the test."""
     folder = args.shared / "data/detection"
     coco = json.loads((folder / "coco128/annotations/instances_train2017.json").read_text())
@@ -196,22 +196,30 @@ def detection(args, scenarios=SCENARIOS):
     stem = folder / "darknet/yolo-fastest-1.1"
     model = prepare(suite, {})[0].suite.model.as_written()
     suite["model"] = model | {"cfg": f"{stem}.cfg", "weights": f"{stem}.weights"}
-    fine_tune(args, suite, ["augmix", "minmax", "gauntlet"], scenarios)
+    fine_tune(
+        args,
+        suite,
+        ["augmix", "minmax", "gauntlet"],
+        scenarios,
+        steps=300,
+        learning_rate=0.001,
+        depth=depth,
+    )
 
 
 def detection_noise(args):
     """The same, aimed at one weakness."""
-    detection(args, {"single": [{"type": "noise", "levels": [1, 2, 3]}]})
+    detection(args, {"single": [{"type": "noise", "levels": [1, 2, 3]}]}, depth=0.4)
 
 
-def fine_tune(args, suite, names, scenarios):
+def fine_tune(args, suite, names, scenarios, steps, **keys):
     suite = suite | {"scenarios": scenarios}
     options = {"limit": args.limit, "workers": args.workers}
     before = wb.run(suite, out=args.out / "before", **options)
     show("method", "clean", *(f"{one} mPC" for one in scenarios), *scenarios)
     show("before", before.score(), *(before.score(one) for one in scenarios))
     for name in names:
-        method = {"type": name, "steps": args.steps or 60, "rounds": 2}
+        method = {"type": name, "steps": args.steps or steps, "rounds": 3, **keys}
         method |= {"clean_rounds": 1} if name == "minmax" else {}
         after = wb.train(
             suite, out=args.out / name, method=method, baseline=before, **options
