@@ -56,7 +56,7 @@ def test_class_folders_that_look_like_levels_are_not_misread(folder):
     ("files", "samples", "cause"),
     [
         (["1/a.png", "1/b.png", "2/a.png"], ["a", "b"], "2: no image for 1 of the samples: b"),
-        (["a.png", "a.bmp"], ["a.jpg"], "any of a.bmp, a.png"),
+        (["a.png", "a.bmp"], ["a.jpg"], "could be a.bmp or a.png"),
         (["a.png"], ["a.jpg", "a.png"], "both 'a.jpg' and 'a.png'"),
     ],
 )

@@ -91,12 +91,13 @@ class Finder:
     def _entries(self, folder: Path, name: str, is_folder: bool) -> list[Path]:
         """Those with this very name, or else this very stem, or else either in another spelling."""
         if (folder, is_folder) not in self._listings:
-            listing = self._listings[folder, is_folder] = defaultdict(list)
+            listing = defaultdict(list)
             _, folders, files = next(os.walk(folder), (folder, [], []))  # none if it cannot be read
             for entry in folders if is_folder else files:
                 listing[_folded(entry)].append(entry)
                 if (path := Path(entry)).suffix.lower() in self.suffixes:
                     listing[_folded(path.stem)].append(entry)
+            self._listings[folder, is_folder] = listing  # once whole, since threads share it
         found = [folder / one for one in self._listings[folder, is_folder].get(_folded(name), ())]
         return [p for p in found if p.name == name] or [p for p in found if p.stem == name] or found
 

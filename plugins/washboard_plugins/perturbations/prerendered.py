@@ -1,6 +1,5 @@
 """Conditions whose images the user already has."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,45 +9,30 @@ from typing import Self
 from pydantic import Field, model_validator
 
 import washboard as wb
-
-
-def _stem(name: str) -> str:
-    """A relative path without its extension. Other dots, as in `beta_0.02`, stay."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    return str(path.with_suffix("") if path.suffix.lower() in wb.IMAGE_SUFFIXES else path)
+from washboard_plugins.datasets._finder import Finder
 
 
 @dataclass(frozen=True)
 class _Level:
-    folder: Path
+    images: Finder
     suffix: str
 
-    @cached_property
-    def files(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in wb.list_images(self.folder):
-            name = path.relative_to(self.folder).as_posix()
-            found[_stem(name)].append(name)
-        return dict(found)
-
     def stem(self, sample: str) -> str:
-        return _stem(sample) + self.suffix
+        """Without the sample's extension. Other dots, as in `beta_0.02`, stay."""
+        path = PurePosixPath(sample)
+        is_image = path.suffix.lower() in wb.IMAGE_SUFFIXES
+        return f"{path.with_suffix('') if is_image else path}{self.suffix}"
 
-    def file(self, sample: str) -> Path:
-        names = self.files.get(self.stem(sample))
-        if not names:
-            raise self.missing([sample])
-        same_kind = [name for name in names if Path(name).suffix == Path(sample).suffix]
-        if len(same_kind or names) > 1:
-            raise wb.InputError(
-                f"{self.folder}: sample '{sample}' could be any of {wb.abridge(names)}. Keep one."
-            )
-        return self.folder / (same_kind or names)[0]
+    def file(self, sample: str) -> Path | None:
+        with wb.located(self.images.folder):
+            return self.images.find(self.stem(sample), self.stem(sample) + Path(sample).suffix)
 
     def missing(self, samples: Sequence[str]) -> wb.InputError:
-        there = f"files such as '{next(iter(self.files.values()))[0]}'" if self.files else "none"
+        folder = self.images.folder
+        files = wb.list_images(folder)
+        there = f"files such as '{files[0].relative_to(folder).as_posix()}'" if files else "none"
         return wb.InputError(
-            f"{self.folder}: no image for {len(samples)} of the samples: {wb.abridge(samples, 3)}. "
+            f"{folder}: no image for {len(samples)} of the samples: {wb.abridge(samples, 3)}. "
             f"Looked for '{self.stem(samples[0])}' with any image extension, and the folder has "
             f"{there}. Add the images, or correct `path`, `subfolders` or `suffixes`."
         )
@@ -83,8 +67,8 @@ class Prerendered(wb.Perturbation):
         if not self.path.is_dir():
             raise ValueError(f"{self.path} is a file. Give the folder of images")
         for level in self._levels:
-            if not level.folder.is_dir():
-                raise ValueError(f"{level.folder} is not a folder. Correct `subfolders`")
+            if not level.images.folder.is_dir():
+                raise ValueError(f"{level.images.folder} is not a folder. Correct `subfolders`")
         return self
 
     @cached_property
@@ -97,7 +81,7 @@ class Prerendered(wb.Perturbation):
                 "Give one suffix, or one for each"
             )
         return [
-            _Level(self.path / folders[i % len(folders)], suffixes[i % len(suffixes)])
+            _Level(Finder(self.path / folders[i % len(folders)]), suffixes[i % len(suffixes)])
             for i in range(count)
         ]
 
@@ -114,11 +98,11 @@ class Prerendered(wb.Perturbation):
 
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         for level in self._levels:
-            if absent := [sample for sample in samples if level.stem(sample) not in level.files]:
+            files = {sample: level.file(sample) for sample in samples}
+            if absent := [sample for sample, file in files.items() if file is None]:
                 raise level.missing(absent)
-            owners: dict[Path, str] = {}
-            for sample in samples:
-                file = level.file(sample)
+            owners: dict[Path | None, str] = {}
+            for sample, file in files.items():
                 if owners.setdefault(file, sample) != sample:
                     raise wb.InputError(
                         f"{file} would stand for both '{owners[file]}' and '{sample}'. "
@@ -138,7 +122,8 @@ class Prerendered(wb.Perturbation):
                 yield scene.showing(self._read(scene, int(level))) if level else scene
 
     def _read(self, scene: wb.Scene, level: int) -> wb.Image:
-        file = self._levels[level - 1].file(scene.id)
+        if (file := self._levels[level - 1].file(scene.id)) is None:
+            raise self._levels[level - 1].missing([scene.id])
         image = wb.read_image(file)
         if image.shape != scene.image.shape:
             found, clean = ("{1}x{0}".format(*each.shape) for each in (image, scene.image))
