@@ -281,3 +281,42 @@ def test_a_preview_needs_no_model(project):
     project.write(model=None, task="classification", dataset={"type": "images", "path": "images"})
     page = wb.preview(project.suite, out=project.folder / "sheet", limit=2).read_text()
     assert page.count("data:image/jpeg") == 2 * 8 and "fog/2" in page
+
+
+class Flattening(torch.nn.Module):
+    """Notes the layout that it ran in. On frames brighter than `view_above` it needs the usual one."""
+
+    layouts = []
+
+    def __init__(self, view_above, strided=False):
+        super().__init__()
+        self.conv, self.view_above, self.strided = torch.nn.Conv2d(3, 4, 3), view_above, strided
+
+    def forward(self, x):
+        assert x.is_contiguous()
+        bright, maps = x.max() > self.view_above, self.conv(x.mul_(2))
+        flat = maps.view(len(x), -1) if bright else maps.flatten(1)
+        if self.strided:  # reads memory as a native extension might: wrongly, and without an error
+            flat = maps.as_strided(flat.shape, (flat.shape[1], 1))
+        self.layouts.append("usual" if maps.is_contiguous() else "last")
+        return flat[:, :99].sum(1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "layouts"),
+    [
+        ({"view_above": 2}, {"last"}),
+        ({"view_above": 0}, {"usual"}),
+        ({"view_above": 0.7}, {"last", "usual"}),
+        ({"view_above": 2, "strided": True}, {"usual"}),
+    ],
+)
+def test_a_module_runs_channels_last_only_where_that_changes_nothing(tmp_path, keys, layouts):
+    images = [image // 2 if index < 3 else image for index, (image, _) in enumerate(frames(6))]
+    module = Flattening(**keys)
+    batches = (torch.tensor(one).permute(2, 0, 1)[None].contiguous() / 255 for one in images)
+    wanted = [module(batch).item() for batch in batches]
+    results = wb.run(suite(), model=module, dataset=[(one, 0) for one in images], out=tmp_path)
+    assert list(predictions(results)["clean"].values()) == pytest.approx(wanted, abs=1e-4)
+    assert set(Flattening.layouts[-8:]) == layouts
+    assert module.conv.weight.is_contiguous()

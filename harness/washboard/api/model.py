@@ -43,6 +43,9 @@ class Network:
         """Wraps a whole run. Whatever it changes in the user's model, it puts back."""
         yield
 
+    def tune(self, batch: Array) -> None:
+        """Get ready to run fast on input like this, until `running` ends."""
+
     @contextmanager
     def borrow(self) -> Iterator[Callable[[Array], Any]]:
         """The function, for this thread to call. Its output is valid until the block ends."""

@@ -88,6 +88,9 @@ class Subject:
         change = None if scene.delta is None else keys.change(scene.delta, *keys.linear_part(view))
         return Input(view, view.image(scene.image, keys.letterbox or 0), change)
 
+    def tune(self, example: Input) -> None:
+        self.network.tune(self._array(self._padded([example])))
+
     def predict(self, inputs: Sequence[Input]) -> list[Any]:
         """One prediction per input. Inputs of one size go through the model together."""
         predictions: list[Any] = []
@@ -154,7 +157,7 @@ class Subject:
         if self.preprocessing.layout == "nhwc":
             batch = batch.permute(0, 2, 3, 1).contiguous()
         if module := getattr(self.network, "module", None):
-            with module() as forward:
+            with module(as_given=True) as forward:
                 return self._select(forward(batch))
         with self.network.borrow() as forward:
             output = self._select(forward(batch.detach().numpy()))

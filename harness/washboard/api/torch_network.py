@@ -1,12 +1,11 @@
 """A torch module as a network. This module imports torch, so `washboard` loads it on demand."""
 
-import copy
-import inspect
 import queue
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,6 +14,7 @@ import torch
 from washboard.api.errors import InputError
 from washboard.api.images import Array
 from washboard.api.model import Network
+from washboard.api.replicas import can_copy, channels_last, replica
 
 Transfer = Callable[[torch.Tensor], torch.Tensor]
 
@@ -46,8 +46,9 @@ class TorchNetwork(Network):
         super().__post_init__()
         self.device = torch_device(self.device)
         self._local = threading.local()
-        self._copyable = _can_copy(self.function)
+        self._copyable = can_copy(self.function)
         self._own_copies = self._copyable and self.device == "cpu"
+        self._quick: torch.nn.Module | None = None
         self._lanes: queue.SimpleQueue[tuple[torch.nn.Module, torch.cuda.Stream]] | None = None
 
     @contextmanager
@@ -65,23 +66,28 @@ class TorchNetwork(Network):
                 torch.set_num_threads(1)
             yield
         finally:
-            self._local, self._lanes = threading.local(), None
+            self._local, self._quick, self._lanes = threading.local(), None, None
             torch.set_num_threads(threads)
             torch.backends.cudnn.allow_tf32 = tf32
             module.to(home)
             for part, training in modes:
                 part.training = training
 
+    def tune(self, batch: Array) -> None:
+        if self._own_copies and self.precision == "float32":
+            self._quick = channels_last(self.function, torch.from_numpy(batch))
+
     @contextmanager
-    def module(self) -> Iterator[torch.nn.Module]:
-        """The module, for this thread to call."""
+    def module(self, *, as_given: bool = False) -> Iterator[torch.nn.Module]:
+        """The module, for this thread to call. Gradients take it `as_given`, not as tuned."""
         if not self._own_copies:
             with self._lock:
                 yield self.function
             return
-        if not hasattr(self._local, "module"):
-            self._local.module = _replica(self.function)
-        yield self._local.module
+        original = self.function if as_given or self._quick is None else self._quick
+        if id(original) not in (own := vars(self._local).setdefault("replicas", {})):
+            own[id(original)] = replica(original)
+        yield own[id(original)]
 
     @contextmanager
     def borrow(self) -> Iterator[Callable[[Array], Any]]:
@@ -93,9 +99,17 @@ class TorchNetwork(Network):
             yield lambda batch: module(transfer(torch.from_numpy(batch)))
 
     @contextmanager
-    def _shared(self) -> Iterator[tuple[torch.nn.Module, Transfer]]:
+    def _shared(self) -> Iterator[tuple[Callable[..., Any], Transfer]]:
         with self.module() as module:
-            yield module, lambda batch: batch.to(self.device)
+            call = module if self._quick is None else partial(self._tuned_or_given, module)
+            yield call, lambda batch: batch.to(self.device)
+
+    def _tuned_or_given(self, tuned: torch.nn.Module, batch: torch.Tensor) -> Any:
+        """An image may take a branch of the model that the one it was tuned on did not."""
+        with suppress(RuntimeError):
+            return tuned(batch.clone())
+        with self.module(as_given=True) as module:
+            return module(batch)
 
     @contextmanager
     def _lane(self) -> Iterator[tuple[torch.nn.Module, Transfer]]:
@@ -113,27 +127,9 @@ class TorchNetwork(Network):
         named = torch.device(self.device).index
         lanes: queue.SimpleQueue[tuple[torch.nn.Module, torch.cuda.Stream]] = queue.SimpleQueue()
         for index in range(torch.cuda.device_count()) if named is None else [named]:
-            resident = _replica(self.function).to(f"cuda:{index}")
-            copies = resident, _replica(resident)
+            resident = replica(self.function).to(f"cuda:{index}")
+            copies = resident, replica(resident)
             torch.cuda.synchronize(index)  # the lanes' streams do not wait for those copies
             for module in copies:
                 lanes.put((module, torch.cuda.Stream(index)))
         return lanes
-
-
-def _replica(module: torch.nn.Module) -> torch.nn.Module:
-    shared = {id(p): torch.nn.Parameter(p.detach(), False) for p in module.parameters()}
-    return copy.deepcopy(module, shared)
-
-
-def _can_copy(module: torch.nn.Module) -> bool:
-    for part in module.modules():
-        # A copy's closures would still point at the original.
-        callables = (*part._forward_hooks.values(), *part._forward_pre_hooks.values())
-        if any(inspect.isfunction(f) and f.__closure__ for f in (*callables, *vars(part).values())):
-            return False
-    try:
-        _replica(module)
-    except Exception:
-        return False
-    return True

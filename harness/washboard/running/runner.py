@@ -84,6 +84,7 @@ class Runner:
                 subject.task.check(labelled=plan.labelled)
         bare = Runner(plan, subject, settings)
         with one_thread_each(), subject.network.running(), bare.under(suite.scenarios) as runner:
+            subject.tune(runner._first)
             yield runner
 
     @contextmanager

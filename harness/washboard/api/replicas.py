@@ -1,0 +1,58 @@
+"""Copies of a torch module that workers can call side by side. This module imports torch."""
+
+import copy
+import inspect
+
+import torch
+from torch import Tensor, nn
+
+from washboard.api.subject import map_arrays
+
+_ROUNDING = 1e-4  # of an output's largest value
+
+
+def replica(module: nn.Module) -> nn.Module:
+    """A copy that shares the weights."""
+    shared = {id(p): nn.Parameter(p.detach(), False) for p in module.parameters()}
+    return copy.deepcopy(module, shared)
+
+
+def can_copy(module: nn.Module) -> bool:
+    for part in module.modules():
+        # A copy's closures would still point at the original.
+        callables = (*part._forward_hooks.values(), *part._forward_pre_hooks.values())
+        if any(inspect.isfunction(f) and f.__closure__ for f in (*callables, *vars(part).values())):
+            return False
+    try:
+        replica(module)
+    except Exception:
+        return False
+    return True
+
+
+@torch.no_grad()
+def channels_last(module: nn.Module, batch: Tensor) -> nn.Module | None:
+    """A replica whose convolutions run about a quarter faster on a CPU, if it answers alike.
+
+    A module may not: `view`, for one, fails on what such a convolution gives.
+    """
+    if not any(one.ndim == 4 for one in module.parameters()):
+        return None
+    try:
+        quick = replica(module).to(memory_format=torch.channels_last)
+        before, after = (_tensors(replica(one)(batch.clone())) for one in (module, quick))
+        alike = before and all(_close(*pair) for pair in zip(before, after, strict=True))
+    except Exception:
+        return None
+    return quick if alike else None
+
+
+def _tensors(output: object) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_arrays(lambda array: found.append(torch.as_tensor(array).double()), output)
+    return found
+
+
+def _close(one: Tensor, other: Tensor) -> bool:
+    largest = float(one.abs().max()) if one.numel() else 0
+    return one.shape == other.shape and torch.allclose(one, other, 0, _ROUNDING * largest)
