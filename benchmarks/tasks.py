@@ -24,7 +24,7 @@ from washboard.running.runner import Runner
 
 ALL_117 = "scenarios={single: [basic], combined: [combined], unseen: [unseen]}"
 CASES = {
-    "detection": (ALL_117, 24),
+    "detection": (ALL_117, 48),
     "segmentation": (ALL_117, 21),
     "classification": ("scenarios={corruptions: [imagenet_c]}", 50),
 }

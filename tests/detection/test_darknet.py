@@ -293,3 +293,11 @@ def test_suppression_equals_torchvisions(seed, count, most):
     kept = ops.batched_nms(*map(torch.from_numpy, parts), 0.45)[:most].numpy()
     np.testing.assert_array_equal(ours["boxes"], boxes[rows[kept]])
     np.testing.assert_array_equal(ours["labels"], labels[kept])
+
+
+def test_the_tuned_network_gives_the_same_logits(subject):
+    batch = torch.rand(2, 3, 96, 96, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        given, tuned = subject.network.function.eval()(batch), subject.network.quicker(batch)(batch)
+    for one, other in zip(given.heads, tuned.heads, strict=True):
+        torch.testing.assert_close(one.logits, other.logits, atol=1e-3, rtol=0)

@@ -75,7 +75,11 @@ class TorchNetwork(Network):
 
     def tune(self, batch: Array) -> None:
         if self._own_copies and self.precision == "float32":
-            self._quick = channels_last(self.function, torch.from_numpy(batch))
+            self._quick = self.quicker(torch.from_numpy(batch))
+
+    def quicker(self, batch: torch.Tensor) -> torch.nn.Module | None:
+        """A copy of the module that gives the same answers sooner on a CPU, if there is one."""
+        return channels_last(self.function, batch)
 
     @contextmanager
     def module(self, *, as_given: bool = False) -> Iterator[torch.nn.Module]:

@@ -1,13 +1,16 @@
 """A Darknet cfg as a torch module."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+import washboard as wb
 from washboard_plugins.models._suppression import Suppression
 from washboard_plugins.models.darknet import _sections as sections
 from washboard_plugins.models.darknet._cfg import Cfg, Layer
@@ -73,6 +76,20 @@ class DarknetModule(nn.Module):
                         layer.conv.bias.view(-1, 5 + head.classes)[:, 4:] = math.log(_OBJECT_PRIOR)
 
 
+class DarknetNetwork(wb.TorchNetwork):
+    @torch.no_grad()
+    def quicker(self, batch: Tensor) -> nn.Module | None:
+        """With each batch norm folded once, rather than on every call."""
+        if not torch.backends.mkldnn.is_available():
+            return None
+        module = copy.deepcopy(self.function)
+        for layer in list(module.modules()):
+            if isinstance(layer, Convolution) and layer.norm and type(layer.conv) is nn.Conv2d:
+                layer.conv.weight, layer.conv.bias = map(nn.Parameter, layer.folded())
+                layer.norm, layer.frozen = None, True
+        return module.to(memory_format=torch.channels_last)
+
+
 class Convolution(nn.Module):
     def __init__(self, section: sections.Convolutional, channels: int):
         super().__init__()
@@ -90,21 +107,31 @@ class Convolution(nn.Module):
             nn.BatchNorm2d(section.filters, momentum=0.01) if section.batch_normalize else None
         )
         self.activation = _ACTIVATIONS[section.activation]()
+        self.frozen = False
 
     def forward(self, features: Tensor) -> Tensor:
         conv, norm = self.conv, self.norm
+        if self.frozen:
+            # On one thread, conv2d would keep 1x1 kernels from oneDNN, which is quicker with them.
+            layout: Any = conv.padding, conv.stride, conv.dilation, conv.groups
+            return self.activation(
+                torch.mkldnn_convolution(features, conv.weight, conv.bias, *layout)
+            )
         if norm is None:
             return self.activation(conv(features))
         if norm.training or type(conv) is not nn.Conv2d:
             return self.activation(norm(conv(features)))
-        # Folded anew on each call: that is cheap, and can never lag behind training.
-        assert norm.running_mean is not None and norm.running_var is not None
-        gain = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
-        weight = conv.weight * gain[:, None, None, None]
-        bias = torch.addcmul(norm.bias, norm.running_mean, gain, value=-1)
         return self.activation(
-            functional.conv2d(features, weight, bias, conv.stride, conv.padding, 1, conv.groups)
+            functional.conv2d(features, *self.folded(), conv.stride, conv.padding, 1, conv.groups)
         )
+
+    def folded(self) -> tuple[Tensor, Tensor]:
+        """The kernel and bias that do the batch norm's work too."""
+        norm = self.norm
+        assert norm and norm.running_mean is not None and norm.running_var is not None
+        gain = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+        weight = self.conv.weight * gain[:, None, None, None]
+        return weight, torch.addcmul(norm.bias, norm.running_mean, gain, value=-1)
 
 
 class _Maxpool(nn.Module):

@@ -34,7 +34,7 @@ class Darknet(wb.Model, Suppression):
 
     def load(self, task: str, device: str) -> wb.Network:
         from washboard_plugins.models.darknet._cfg import read_cfg
-        from washboard_plugins.models.darknet._network import DarknetModule
+        from washboard_plugins.models.darknet._network import DarknetModule, DarknetNetwork
         from washboard_plugins.models.darknet._weights import load_weights
 
         size = (self.height, self.width) if self.height and self.width else None
@@ -53,4 +53,4 @@ class Darknet(wb.Model, Suppression):
         if cfg.letterbox:
             preprocessing["letterbox"] = 128
         facts = {"classes": self.names, "clip_boxes": True}
-        return wb.TorchNetwork(module, preprocessing, facts, device=device)
+        return DarknetNetwork(module, preprocessing, facts, device=device)
