@@ -6,7 +6,7 @@ from torch import nn
 import washboard as wb
 from washboard.api.frequency import FrequencyBranch
 from washboard.commands.options import prepare
-from washboard.training.feed import Memory
+from washboard.running.memory import Memory
 from washboard.training.optimizers import Muon, pace
 from washboard.training.splits import hold_out
 
@@ -73,5 +73,12 @@ def test_no_class_is_held_out_whole():
 def test_memory_is_bounded():
     memory, made = Memory(10), []
     for key in [0, 1, 2] * 2:
-        assert memory.get(key, lambda key=key: made.append(key) or key, lambda _: 4) == key
+        assert (
+            memory.get(
+                key,
+                lambda key=key: made.append(key) or key,
+                lambda _: [np.empty(4 << 20, np.uint8)],
+            )
+            == key
+        )
     assert made == [0, 1, 2, 2]

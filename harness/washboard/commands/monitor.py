@@ -203,7 +203,7 @@ def _opened(
         raise InputError(
             f"{saved.folder}: {error} If the model has moved, name its suite with --suite."
         ) from error
-    with Runner.open(plan, settings) as runner:
+    with Runner.open(plan, settings, tuned=bool(frames)) as runner:
         calibrated = saved.predictor(plan.suite.registry, predictor)
         observer = saved.attach(runner.subject)
         yield Monitor(plan, observer, calibrated, threshold, calibration.input_sizes), runner

@@ -97,7 +97,7 @@ def _opened(
     scenario = tuple(condition for condition in chosen if condition.perturbation)
     plan = plan.with_suite(replace(plan.suite, scenarios={"chosen": scenario}))
     plan.check_files()
-    with Runner.open(plan, settings, model_optional=True) as runner:
+    with Runner.open(plan, settings, model_optional=True, tuned=False) as runner:
         yield runner, chosen
 
 

@@ -72,8 +72,13 @@ class Runner:
 
     @staticmethod
     @contextmanager
-    def open(plan: Plan, settings: Settings, *, model_optional: bool = False) -> Iterator["Runner"]:
-        """Load the model and check that the suite's perturbations can serve it."""
+    def open(
+        plan: Plan, settings: Settings, *, model_optional: bool = False, tuned: bool = True
+    ) -> Iterator["Runner"]:
+        """Load the model and check that the suite's perturbations can serve it.
+
+        It is `tuned` on the first sample.
+        """
         suite = plan.suite
         if model_optional and suite.model is None:
             subject = Subject(Model(), Network(lambda batch: suite.require_model()), plan.task)
@@ -84,7 +89,8 @@ class Runner:
                 subject.task.check(labelled=plan.labelled)
         bare = Runner(plan, subject, settings)
         with one_thread_each(), subject.network.running(), bare.under(suite.scenarios) as runner:
-            subject.tune(runner._first)
+            if tuned:
+                subject.tune(runner._first)
             yield runner
 
     @contextmanager
