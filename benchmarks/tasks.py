@@ -26,7 +26,7 @@ ALL_117 = "scenarios={single: [basic], combined: [combined], unseen: [unseen]}"
 CASES = {
     "detection": (ALL_117, 48),
     "segmentation": (ALL_117, 21),
-    "classification": ("scenarios={corruptions: [imagenet_c]}", 50),
+    "classification": ("scenarios={corruptions: [imagenet_c]}", 24),
 }
 
 
