@@ -27,8 +27,9 @@ def seen_by_the_model(tmp_path, keys, items, **options):
 
 
 def test_pixels_depend_on_seed_sample_perturbation_and_strength_alone(project):
-    state = random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist()
     reference = predictions(project.run("a", workers=1))
+    # After the first run, whose import of rich draws one number.
+    state = random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist()
     assert predictions(project.run("b", workers=3, batch_size=2)) == reference
     assert state == (random.getstate(), repr(np.random.get_state()), torch.get_rng_state().tolist())
     assert predictions(project.run("c", set=["seed=1"]))["noise/3"] != reference["noise/3"]
@@ -320,3 +321,12 @@ def test_a_module_runs_channels_last_only_where_that_changes_nothing(tmp_path, k
     assert list(predictions(results)["clean"].values()) == pytest.approx(wanted, abs=1e-4)
     assert set(Flattening.layouts[-8:]) == layouts
     assert module.conv.weight.is_contiguous()
+
+
+def test_a_postprocess_gets_the_layout_that_the_model_gives(tmp_path):
+    (file := tmp_path / "post.py").write_text(
+        "def first(maps): return maps.view(len(maps), -1)[:, 0]"
+    )
+    keys = suite(model={"unit": "degrees", "postprocess": f"{file}:first"})
+    results = wb.run(keys, model=torch.nn.Conv2d(3, 4, 3), dataset=frames(2), out=tmp_path / "out")
+    assert results.complete

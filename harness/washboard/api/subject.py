@@ -89,7 +89,8 @@ class Subject:
         return Input(view, view.image(scene.image, keys.letterbox or 0), change)
 
     def tune(self, example: Input) -> None:
-        self.network.tune(self._array(self._padded([example])))
+        if not self.model.postprocess:  # which may count on the layout that the model gives
+            self.network.tune(self._array(self._padded([example])))
 
     def predict(self, inputs: Sequence[Input]) -> list[Any]:
         """One prediction per input. Inputs of one size go through the model together."""

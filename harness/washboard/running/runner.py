@@ -236,10 +236,9 @@ class Runner:
             with blame(f"The model failed on {batch[0]}"), located(batch[0]):
                 self.answer(batch)
         except WashboardError as error:
-            if len(batch) == 1 and isinstance(error, InputError):
-                raise
             if len(batch) == 1:
-                raise type(error)(f"{error} ({self._given(batch[0].input)})") from error.__cause__
+                given = "" if isinstance(error, InputError) else f" ({self._given(batch[0].input)})"
+                raise type(error)(f"{error}{given}") from error.__cause__
             # Halving finds the one input at fault, and also fits a batch into memory.
             self._predicted(batch[: len(batch) // 2])
             self._predicted(batch[len(batch) // 2 :])
