@@ -114,7 +114,10 @@ def washboard_run(
             "allow_inconclusive": request.config.getoption("washboard_allow_inconclusive"),
         }
         options = defaults | options
-        results = wb.run(suite, **options)
+        try:
+            results = wb.run(suite, **options)
+        except wb.WashboardError as error:  # its message says it all, and its cause is the user's
+            raise error.with_traceback(None) from error.__cause__
         _require(results, None, options["allow_inconclusive"])
         return results
 

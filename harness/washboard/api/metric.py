@@ -66,6 +66,8 @@ class Summary(Plugin):
     """Whether it only makes sense for a score in percent, where higher is better."""
     needs_conditions: ClassVar[bool] = False
     """Whether it needs the baseline's score in each condition, rather than each factor."""
+    never_negative: ClassVar[bool] = False
+    """Whether its interval ends at 0, as that of a ratio of scores does."""
     titles: ClassVar[dict[str, str]] = {}
     """How to print its name, by task; the key `*` is for any other."""
 

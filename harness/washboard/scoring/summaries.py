@@ -34,8 +34,14 @@ def summarise(
                 estimate = scorer.resampling.estimate(values, metric.unit if in_range else None)
             except Undefined as reason:
                 estimate = Estimate(reason=str(reason))
-        estimates[summary.name] = estimate
+        estimates[summary.name] = _from_zero(estimate) if summary.never_negative else estimate
     return estimates
+
+
+def _from_zero(estimate: Estimate) -> Estimate:
+    if estimate.high == 0:  # no spread among the samples is not certainty
+        return Estimate(value=0, reason="every sample gives 0, so there is no interval")
+    return estimate.model_copy(update={"low": estimate.low and max(estimate.low, 0)})
 
 
 def _scores(scorer: Scorer, members: Sequence[ConditionInfo]) -> Scores:

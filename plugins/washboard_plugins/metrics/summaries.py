@@ -31,6 +31,7 @@ class RelativePerformance(wb.Summary):
 
     name = "rpc"
     titles = {"*": "rPC"}
+    never_negative = True
 
     def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
         mean = scores.conditions.mean(axis=1, keepdims=True)
@@ -65,6 +66,7 @@ class MeanCorruptionError(wb.Summary):
 
     name = "mce"
     titles = {"*": "mCE"}
+    never_negative = True
     needs_baseline = True
 
     def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
