@@ -23,7 +23,7 @@ from torchvision import transforms
 import washboard as wb
 from washboard_plugins.models.timm import Timm
 from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
-from washboard_plugins.tasks.classification import Classification
+from washboard_plugins.tasks.classification.task import Classification
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEER_BATCH = 8

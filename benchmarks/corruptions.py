@@ -16,6 +16,7 @@ import skimage.data
 from threadpoolctl import threadpool_limits
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.corruptions import corrupt, get_corruption_names
 
 SIZES = ((224, 224), (640, 480), (1280, 720))
@@ -105,7 +106,7 @@ def main():
     parser.add_argument("--repeat", type=int, default=2, help="runs to take the fastest of")
     parser.add_argument("--parity", action="store_true", help="measure agreement instead of speed")
     args = parser.parse_args()
-    photo = wb.read_image(args.image) if args.image else skimage.data.coffee()
+    photo = tools.read_image(args.image) if args.image else skimage.data.coffee()
     images = [cv2.resize(photo, size, interpolation=cv2.INTER_CUBIC) for size in SIZES]
     cv2.setNumThreads(1)
     with threadpool_limits(1):

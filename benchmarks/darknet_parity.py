@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-import washboard as wb
+from washboard import tools
 from washboard_plugins.models.darknet._network import Convolution
 from washboard_plugins.models.darknet._weights import stored_tensors
 from washboard_plugins.models.darknet.loader import Darknet
@@ -112,7 +112,7 @@ def compare(cfg, images, python, scratch):
     trained = (weights := cfg.with_suffix(".weights")).exists()
     network = Darknet(cfg=cfg, weights=None).load("detection", "cpu")
     keys = Darknet(cfg=cfg, weights=None, **network.preprocessing)
-    batch = torch.from_numpy(keys.batch([keys.view(wb.size_of(i)).image(i) for i in images]))
+    batch = torch.from_numpy(keys.batch([keys.view(tools.size_of(i)).image(i) for i in images]))
     if not trained:
         write_random_weights(network.function, batch, weights := scratch / "random.weights")
     module = Darknet(cfg=cfg, weights=weights).load("detection", "cpu").function.eval()
@@ -148,7 +148,7 @@ def main():
     parser.add_argument("--data", type=Path, default=default)
     data = parser.parse_args().data
     torch.set_num_threads(1)
-    images = [wb.read_image(path) for path in wb.list_images(data / "coco128/images")[:4]]
+    images = [tools.read_image(path) for path in tools.list_images(data / "coco128/images")[:4]]
     python = opencv_python()
     print("| network | weights | objectness | same epsilon | as shipped | per image, speed |")
     print("| --- " * 6 + "|")

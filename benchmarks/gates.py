@@ -18,8 +18,8 @@ from washboard.scoring.resampling import Resampling, choose_resampling
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.verdicts import judge_drops
 from washboard.store import StoredRun
-from washboard_plugins.metrics.steering import MeanAbsoluteError, MeanAccuracy
-from washboard_plugins.tasks.steering import Steering
+from washboard_plugins.tasks.steering.metrics import MeanAbsoluteError, MeanAccuracy
+from washboard_plugins.tasks.steering.task import Steering
 
 
 def latent(rng: wb.Rng, count: int, rho: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import washboard as wb
+from washboard import tools
 
 DUSK = Path(__file__).resolve().parents[2] / "shared/data/segmentation/CamVid/test"
 ALLOWANCES = {"paper": 0.5, "agreement": 1.5}
@@ -30,7 +31,7 @@ def main():
     parser.add_argument("--images", type=Path, default=DUSK)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    images = [wb.read_image(file) for file in wb.list_images(arguments.images)]
+    images = [tools.read_image(file) for file in tools.list_images(arguments.images)]
     with ExitStack() as stack:
         monitors = {
             name: stack.enter_context(

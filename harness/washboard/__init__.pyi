@@ -6,30 +6,7 @@ from .api.audit import (
 )
 from .api.code import Code as Code, CodeReference as CodeReference
 from .api.dataset import Data as Data, Dataset as Dataset, Sample as Sample
-from .api.errors import (
-    InputError as InputError,
-    PluginError as PluginError,
-    Undefined as Undefined,
-    WashboardError as WashboardError,
-    abridge as abridge,
-    blame as blame,
-    explained as explained,
-    located as located,
-    require as require,
-    suggest as suggest,
-)
 from .api.frequency import restore_frequency_branch as restore_frequency_branch
-from .api.images import (
-    IMAGE_SUFFIXES as IMAGE_SUFFIXES,
-    Array as Array,
-    Image as Image,
-    Rng as Rng,
-    Size as Size,
-    list_images as list_images,
-    open_image as open_image,
-    read_image as read_image,
-    size_of as size_of,
-)
 from .api.metric import (
     Metric as Metric,
     PublishedBaseline as PublishedBaseline,
@@ -42,7 +19,6 @@ from .api.options import (
     ExistingPath as ExistingPath,
     Names as Names,
     Options as Options,
-    read_text as read_text,
 )
 from .api.perturbation import (
     Bundle as Bundle,
@@ -56,9 +32,7 @@ from .api.predictor import Observation as Observation, Predictor as Predictor
 from .api.preprocess import Preprocessing as Preprocessing
 from .api.records import Ragged as Ragged, Record as Record, Records as Records
 from .api.scene import Scene as Scene
-from .api.subject import Input as Input, ModelSpec as ModelSpec, Subject as Subject
 from .api.task import Task as Task
-from .api.torch_network import TorchNetwork as TorchNetwork
 from .api.training import (
     Candidate as Candidate,
     Course as Course,
@@ -69,6 +43,7 @@ from .api.training import (
 )
 from .api.view import View as View
 from .api.warp import Warp as Warp
+from .arrays import Array as Array, Image as Image, Rng as Rng, Size as Size
 from .commands.catalogue import list_plugins as list_plugins, schema as schema
 from .commands.explain import explain as explain
 from .commands.finished import check as check, compare as compare, report as report
@@ -85,4 +60,12 @@ from .commands.pictures import export as export, preview as preview
 from .commands.run import baseline as baseline, run as run, validate as validate
 from .commands.sensitivity import sensitivity as sensitivity
 from .commands.train import train as train
+from .errors import (
+    InputError as InputError,
+    PluginError as PluginError,
+    Undefined as Undefined,
+    WashboardError as WashboardError,
+)
+from .inference.subject import Input as Input, ModelSpec as ModelSpec, Subject as Subject
+from .inference.torch_network import TorchNetwork as TorchNetwork
 from .scoring.results import Results as Results

@@ -1,25 +1,22 @@
 """A suite's samples, read and checked, and the metrics that fit them."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
-from washboard.api.dataset import Sample
-from washboard.api.errors import InputError, blame, located
-from washboard.api.images import Image, Size, check_image, read_image, size_of, to_image
+from washboard.api.dataset import Dataset, Sample
 from washboard.api.metric import Metric
 from washboard.api.plugin import serves
 from washboard.api.scene import Scene
-from washboard.api.subject import completed, replaced
 from washboard.api.task import Task
-from washboard.api.view import View, centred, shorter_side_to
-from washboard.fingerprint import digest, digest_or_none
+from washboard.errors import InputError
+from washboard.samples import check_file, decode, place_of, read_samples, to_scene
 from washboard.suite.sections import DatasetSection
 from washboard.suite.suite import Suite
+from washboard.tools.fingerprint import digest, digest_or_none
+from washboard.tools.messages import blame, located
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +35,8 @@ class Plan:
     def read(cls, suite: Suite, section: DatasetSection | None = None) -> Self:
         """Read the suite's dataset, or another one in its place."""
         suite = replace(suite, dataset=section) if section else suite
-        dataset, keys, place = suite.dataset.dataset, suite.dataset.keys, suite.dataset.place
-        with blame(f"The {dataset.name} dataset failed"):
-            data = dataset.read()
-        samples = list(data.samples)[:: dataset.every]
-        _check_samples(samples, place)
-        task = replaced(suite.task, dataset=completed(keys, data.facts))
-        task = replaced(task, model=suite.model.keys) if suite.model else task
-        labelled = samples[0].label is not None
-        with located(suite.file or "suite"):
-            task.check(labelled=labelled)
-        return cls(suite, task, [_parsed(task, one) for one in samples], data.sequence)
+        task, data = read_samples(suite)
+        return cls(suite, task, data.samples, data.sequence)
 
     def take(self, positions: Sequence[int]) -> "Plan":
         samples = [self.samples[position] for position in positions]
@@ -103,27 +91,21 @@ class Plan:
     def scene(self, position: int) -> Scene:
         """Decode a sample, and apply the dataset's own resize and crop."""
         sample, dataset = self.samples[position], self.suite.dataset.dataset
-        with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
-            image = _decode(sample.image)
-            label = self.task.label(sample.label, size_of(image)) if self.labelled else None
-            if dataset.resize or dataset.crop:
-                view = _framing(size_of(image), dataset.resize, dataset.crop)
-                image = view.image(image)
-                if self.labelled and self.task.labels_move:
-                    label = self.task.move(label, view.warp)
-        return Scene(sample.id, image, self.suite.seed, label)
+        with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
+            scene = to_scene(sample, decode(sample, dataset), self.task, dataset)
+        return replace(scene, seed=self.suite.seed)
 
     def picture_digest(self, position: int) -> str:
         """Of a sample's decoded pixels alone, so that a renamed copy is still known."""
         sample = self.samples[position]
-        with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
-            return digest(_decode(sample.image))
+        with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
+            return digest(decode(sample, self.suite.dataset.dataset))
 
     def check_files(self) -> None:
         """Read every file once, to refuse a damaged one now and to fingerprint the rest."""
         unread = [sample for sample in self.samples if sample.id not in self._digests]
         with ThreadPoolExecutor() as pool:
-            digests = pool.map(_sample_digest, unread)
+            digests = pool.map(_sample_digest, unread, [self.suite.dataset.dataset] * len(unread))
             self._digests.update(zip((sample.id for sample in unread), digests, strict=True))
 
     def check_labels(self) -> None:
@@ -140,50 +122,8 @@ class Plan:
         return None if None in samples else digest(samples, dataset.resize, dataset.crop)
 
 
-def _place(sample: Sample) -> str:
-    return sample.place or f"sample {sample.id}"
-
-
-def _check_samples(samples: Sequence[Sample], place: str) -> None:
-    if not samples:
-        raise InputError(f"{place}: the dataset has no samples. Check its path.")
-    repeated, count = Counter(sample.id for sample in samples).most_common(1)[0]
-    if count > 1:
-        first, second, *_ = (_place(sample) for sample in samples if sample.id == repeated)
-        raise InputError(f"{second}: the id {repeated} is repeated from {first}. Keep one.")
-    unlabelled = [sample for sample in samples if sample.label is None]
-    if 0 < len(unlabelled) < len(samples):
-        raise InputError(f"{_place(unlabelled[0])}: the label is missing. Add it, or remove this.")
-
-
-def _parsed(task: Task, sample: Sample) -> Sample:
-    with blame(f"Parsing the label of {sample.id} failed"), located(_place(sample)):
-        label = None if sample.label is None else task.parse(sample.label)
-    image = Path(sample.image) if isinstance(sample.image, str) else sample.image
-    return replace(sample, id=str(sample.id), image=image, label=label)
-
-
-def _decode(source: Path | Image | Callable[[], Any]) -> Image:
-    if isinstance(source, Path):
-        return read_image(source)
-    return to_image(source() if callable(source) else source)
-
-
-def _sample_digest(sample: Sample) -> str | None:
-    with blame(f"Loading sample {sample.id} failed"), located(_place(sample)):
-        if isinstance(sample.image, Path):
-            check_image(sample.image)
-        picture = digest_or_none(sample.image) or digest(_decode(sample.image))
+def _sample_digest(sample: Sample, dataset: Dataset) -> str | None:
+    with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
+        check_file(sample, dataset)
+        picture = digest_or_none(sample.image) or digest(decode(sample, dataset))
         return digest_or_none(sample.id, picture, sample.label, sample.group)
-
-
-@lru_cache(maxsize=8)
-def _framing(size: Size, resize: int | None, crop: int | None) -> View:
-    resized = shorter_side_to(size, resize) if resize else size
-    if crop and crop > min(resized):
-        raise InputError(
-            f"the image is {resized[1]}x{resized[0]}, less than the dataset's crop of {crop}. "
-            "Add a `resize` at least that large."
-        )
-    final = (crop, crop) if crop else resized
-    return View(size, (0, 0), size, resized, centred(resized, final), final, "pillow_linear")

@@ -11,10 +11,11 @@ from typing import TypeVar
 import pluggy
 
 from washboard.api import plugin as hooks
-from washboard.api.code import import_file
-from washboard.api.errors import InputError, PluginError, blame, suggest
 from washboard.api.perturbation import Bundle, Perturbation
 from washboard.api.plugin import Plugin
+from washboard.errors import InputError, PluginError
+from washboard.tools.code import import_file
+from washboard.tools.messages import blame, suggest
 
 Kind = TypeVar("Kind", bound=Plugin)
 

@@ -1,16 +1,14 @@
 """Runs on disk: a folder of Parquet parts with a manifest, or one baseline file."""
 
 import json
-import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,10 +16,11 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from washboard.api.audit import ConditionInfo
-from washboard.api.errors import InputError
-from washboard.api.images import Array
 from washboard.api.records import Ragged
+from washboard.arrays import Array
+from washboard.errors import InputError
 from washboard.suite.gates import Gate
+from washboard.tools.files import replacing, write_file
 
 FORMAT = 1
 MANIFEST = "run.json"
@@ -80,62 +79,6 @@ class Manifest(BaseModel):
     findings: list[str] = []
     replay: list[float] = []
     """The model's answers on a few clean samples, which a resumed run must give again."""
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file that takes the place of `path` once it is whole."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield temporary
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise unwritable(path, error) from error
-
-
-def write_file(path: Path, content: str | bytes) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def unwritable(path: Path, error: OSError) -> InputError:
-    cause = os.strerror(error.errno) if error.errno else error
-    return InputError(
-        f"Cannot write {path}: {cause}. Make room or choose another place, then run this "
-        "again; finished work is kept."
-    )
-
-
-@contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Keep other runs out of a folder. The system lifts the lock if this process dies."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait, or use another --out."
-        ) from error
-    except OSError as error:
-        raise unwritable(folder, error) from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def refuse_to_replace(folder: Path, names: Iterable[str], what: str) -> None:
-    """For a folder that is not `what`, such as a run: no one's files are overwritten."""
-    for name in names:
-        if (folder / name).exists():
-            raise InputError(f"{folder} is not {what}, and has its own {name}. Use another --out.")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -206,11 +149,12 @@ class StoredRun:
         """The positions of the samples that have a record under every condition."""
         return np.flatnonzero((self.rows >= 0).all(axis=0))
 
-    def columns(self, condition: int) -> dict[str, Array | Ragged]:
-        """One condition's records for the finished samples."""
+    def columns(self, condition: int, positions: Array | None = None) -> dict[str, Array | Ragged]:
+        """One condition's records for these samples, or else for the finished ones."""
+        rows = self.rows[condition, self.finished if positions is None else positions]
         columns: dict[str, Array | Ragged] = {}
         for name, whole in self._fields.items():
-            column = whole.take(self.rows[condition, self.finished])
+            column = whole.take(rows)
             if column.null_count == len(column):
                 continue
             if pa.types.is_large_list(column.type):

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 
-from washboard.api.images import Image, Size
 from washboard.api.perturbation import Perturbation
 from washboard.api.scene import Scene
-from washboard.api.subject import Subject
+from washboard.arrays import Image, Size
+from washboard.inference.subject import Subject
 
 Check = Callable[[Perturbation, Subject | None], None]
 

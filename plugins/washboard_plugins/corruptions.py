@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations import imagenet_c
 
 __all__ = ["corrupt", "get_corruption_names"]
@@ -23,7 +24,7 @@ _SUBSETS = {
 def get_corruption_names(subset: str = "common") -> list[str]:
     """The names in `common`, `validation`, `all`, `noise`, `blur`, `weather` or `digital`."""
     if subset not in _SUBSETS:
-        raise ValueError(f"There is no subset {subset!r}. {wb.suggest(str(subset), _SUBSETS)}")
+        raise ValueError(f"There is no subset {subset!r}. {tools.suggest(str(subset), _SUBSETS)}")
     return list(_SUBSETS[subset])
 
 
@@ -50,7 +51,7 @@ def corrupt(
             raise ValueError("Give corruption_name or corruption_number.")
         corruption_name = _SUBSETS["all"][corruption_number]
     if corruption_name not in _kernels():
-        hint = wb.suggest(str(corruption_name), _kernels())
+        hint = tools.suggest(str(corruption_name), _kernels())
         raise KeyError(f"There is no corruption {corruption_name!r}. {hint}")
     if image.shape[2:] != (3,):
         image = np.dstack([image] * 3)

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import washboard as wb
-from washboard_plugins.tasks.classification import Classification
+from washboard_plugins.tasks.classification.task import Classification
 
 
 class Held(wb.Model):

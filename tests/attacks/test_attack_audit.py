@@ -5,7 +5,7 @@ import pytest
 
 import washboard as wb
 from washboard_plugins.audits.attacks import AttackSanity
-from washboard_plugins.metrics.classification import Top1
+from washboard_plugins.tasks.classification.metrics import Top1
 
 
 @dataclass

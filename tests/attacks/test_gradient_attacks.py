@@ -11,7 +11,7 @@ import washboard as wb
 from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
 from washboard_plugins.perturbations.attacks.noise import CalibratedGaussian
 from washboard_plugins.perturbations.attacks.square import Square
-from washboard_plugins.tasks.segmentation import Segmentation
+from washboard_plugins.tasks.segmentation.task import Segmentation
 
 SCALING = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 

@@ -5,7 +5,7 @@ import pytest
 
 import washboard as wb
 from reference_bounds import assert_within_bounds
-from washboard_plugins.metrics.alexnet import AlexNet
+from washboard_plugins.tasks.classification.alexnet import AlexNet
 
 
 def test_the_reference_suite(shared, tmp_path):

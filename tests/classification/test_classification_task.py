@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import washboard as wb
-from washboard_plugins.datasets.folders import Folders
-from washboard_plugins.metrics.classification import Top1, Top5
 from washboard_plugins.tasks._classes import imagenet
-from washboard_plugins.tasks.classification import Classification
+from washboard_plugins.tasks.classification.folders import Folders
+from washboard_plugins.tasks.classification.metrics import Top1, Top5
+from washboard_plugins.tasks.classification.task import Classification
 
 PETS = ["cat", "dog", "fish"]
 IMAGENET = list(imagenet().values())

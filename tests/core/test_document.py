@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
+from washboard import tools
 from washboard.suite.document import parse
 from washboard.suite.writing import as_yaml
 
@@ -88,7 +89,7 @@ def test_written_text_is_read_back_as_text(text, tmp_path):
 
 def test_an_empty_file_is_read_in_silence(tmp_path, caplog):
     (tmp_path / "empty.txt").touch()
-    assert wb.read_text(tmp_path / "empty.txt") == "" and not caplog.records
+    assert tools.read_text(tmp_path / "empty.txt") == "" and not caplog.records
 
 
 def test_repeated_conditions_count_towards_a_limit(project):

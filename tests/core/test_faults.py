@@ -13,6 +13,7 @@ import pytest
 
 import washboard as wb
 from support import BANDING, MODEL, predictions, unavailable
+from washboard import tools
 from washboard.store import StoredRun
 
 # Slow while a file exists, so that a test can act in mid-run.
@@ -78,7 +79,7 @@ def test_a_failing_plugin_is_exit_3_and_finished_work_is_kept(project):
     )
     project.write(plugins=["banding.py"], scenarios={"a": ["banding"]})
     first = next(
-        f for f in sorted(project.folder.glob("images/*")) if wb.read_image(f)[0, 0, 0] % 8 == 0
+        f for f in sorted(project.folder.glob("images/*")) if tools.read_image(f)[0, 0, 0] % 8 == 0
     )
     done = project.command("run", "suite.yaml", "--out", "out", "--workers", 1, "--batch-size", 1)
     assert done.returncode == 3 and "Traceback" not in done.stderr

@@ -6,6 +6,7 @@ import pytest
 
 import washboard as wb
 from support import BANDING, MODEL, Project, predict
+from washboard import tools
 
 # Only value_darker/5 leaves a frame this dark.
 DAMAGED = (
@@ -63,7 +64,7 @@ def test_a_regression_fails_and_is_named_and_an_improvement_passes(gated):
 
 
 def test_a_drop_that_may_be_chance_is_inconclusive(gated):
-    unlucky = wb.read_image(gated.folder / "images/007.png").mean() / 255
+    unlucky = tools.read_image(gated.folder / "images/007.png").mean() / 255
     gated.run(model=lambda b: predict(b) + 99 * (np.abs(b.mean((1, 2, 3)) - unlucky) < 1e-6))
     done = gated.command("check", "out", "--baseline", "base")
     assert done.returncode == 4

@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
-from washboard.api.images import check_image, to_image
-from washboard.api.resize import resize
+from washboard import tools
 from washboard.testing import picture
-from washboard_plugins.datasets.folders import Folders
+from washboard.tools.images import check_image, to_image
+from washboard.tools.resize import resize
+from washboard_plugins.tasks.classification.folders import Folders
 
 RGB = picture((24, 32))
 GREY = np.dstack([RGB[..., 0]] * 3)
@@ -65,11 +66,11 @@ HALF_CLEAR = np.dstack([RGB, np.repeat([[255], [0]], 12, 0) * np.ones(32)]).asty
 def test_forms(tmp_path, name, save, expected, within):
     save(tmp_path / name)
     check_image(tmp_path / name)
-    image = wb.read_image(tmp_path / name)
+    image = tools.read_image(tmp_path / name)
     assert image.dtype == np.uint8 and np.abs(image.astype(int) - expected).max() <= within
 
 
-@pytest.mark.parametrize("read", [wb.read_image, check_image])
+@pytest.mark.parametrize("read", [tools.read_image, check_image])
 @pytest.mark.parametrize("name", ["cut.jpg", "cut.png", "cut.webp", "cut.bmp", "cut.tif"])
 def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch):
     # Other libraries switch this on for the whole process.
@@ -80,7 +81,7 @@ def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch)
         read(file)
 
 
-@pytest.mark.parametrize("read", [wb.read_image, check_image])
+@pytest.mark.parametrize("read", [tools.read_image, check_image])
 @pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
 def test_a_cut_jpeg_that_still_has_its_end_marker_is_refused(tmp_path, read, mode, share):
@@ -95,10 +96,10 @@ def test_a_whole_jpeg_may_end_in_grey(tmp_path, options):
     letterboxed = np.concatenate([picture((32, 48)), np.full((32, 48, 3), 128, np.uint8)])
     PIL.Image.fromarray(letterboxed).save(file := tmp_path / "grey.jpg", **options)
     check_image(file)
-    assert (wb.read_image(file)[-8:] == 128).all()
+    assert (tools.read_image(file)[-8:] == 128).all()
 
 
-@pytest.mark.parametrize("read", [wb.read_image, check_image])
+@pytest.mark.parametrize("read", [tools.read_image, check_image])
 def test_floating_point_pixels_are_refused(tmp_path, read):
     pillow("F")(tmp_path / "a.tif")
     with pytest.raises(wb.InputError, match="floating-point"):
@@ -111,7 +112,7 @@ def test_any_size_and_rotation_reads_as_in_opencv(tmp_path_factory, rows, column
     (exif := PIL.Image.Exif())[0x0112] = turn
     file = tmp_path_factory.getbasetemp() / f"any.{suffix}"
     PIL.Image.fromarray(picture((rows, columns))).save(file, exif=exif, subsampling=0)
-    ours, theirs = wb.read_image(file), cv2.imread(str(file))[..., ::-1]
+    ours, theirs = tools.read_image(file), cv2.imread(str(file))[..., ::-1]
     assert ours.shape == theirs.shape and np.abs(ours.astype(int) - theirs).max() <= 1
 
 
@@ -134,14 +135,14 @@ def test_images_of_mixed_sizes_are_each_scored(project):
 def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
     (file := tmp_path / "huge.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())
     with pytest.raises(wb.InputError, match="80,000,000 pixels"):
-        wb.read_image(file)
+        tools.read_image(file)
 
 
 def test_stray_files_are_passed_over(tmp_path):
     for name in ("b.JPG", "a/c.png", "._b.JPG", "Thumbs.db", ".thumbs/d.png", "__MACOSX/._e.png"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert wb.list_images(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]
+    assert tools.list_images(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]
 
 
 def test_a_linked_folder_is_followed_but_no_image_is_listed_twice(tmp_path):
@@ -152,7 +153,7 @@ def test_a_linked_folder_is_followed_but_no_image_is_listed_twice(tmp_path):
     for link, target in (links | {"data/up": "."}).items():
         (tmp_path / link).symlink_to(tmp_path / target)
     data = tmp_path / "data"
-    assert wb.list_images(data) == [data / "cat/2.png", data / "dog/1.png"]
+    assert tools.list_images(data) == [data / "cat/2.png", data / "dog/1.png"]
 
 
 def test_a_macs_archive_adds_no_class(tmp_path):

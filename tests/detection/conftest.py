@@ -3,8 +3,8 @@ import torch
 
 import washboard as wb
 from detection.detection_kit import task_for
-from washboard_plugins.datasets.coco import Coco
 from washboard_plugins.models.darknet.loader import Darknet
+from washboard_plugins.tasks.detection.formats.coco import Coco
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import washboard as wb
-from washboard_plugins.metrics.average_precision import MeanAveragePrecision, MeanAveragePrecision50
+from washboard import tools
+from washboard_plugins.tasks.detection.average_precision import (
+    MeanAveragePrecision,
+    MeanAveragePrecision50,
+)
 from washboard_plugins.tasks.detection.task import Detection
 
 MAP, MAP50 = MeanAveragePrecision(), MeanAveragePrecision50()
@@ -45,7 +49,9 @@ def objects_of(data):
     """Each sample's labels by its id, as a run would hold them."""
     task = task_for(data.facts.get("classes", ()))
     return {
-        sample.id: task.label(task.parse(sample.label), wb.size_of(wb.read_image(sample.image)))
+        sample.id: task.label(
+            task.parse(sample.label), tools.size_of(tools.read_image(sample.image))
+        )
         for sample in data.samples
     }
 

@@ -16,6 +16,7 @@ from detection.detection_kit import (
     value,
     xywh,
 )
+from washboard import tools
 
 NAMES = ("a", "b", "c")
 TASK = task_for(NAMES)
@@ -96,11 +97,11 @@ def test_real_detections_equal_pycocotools(subject, coco128):
     document = json.loads(coco128.path.read_text())
     image_ids = {image["file_name"]: image["id"] for image in document["images"]}
     category_ids = {category["name"]: category["id"] for category in document["categories"]}
-    images = [wb.read_image(sample.image) for sample in samples]
+    images = [tools.read_image(sample.image) for sample in samples]
     predictions = subject.predict([subject.prepare(wb.Scene("", image)) for image in images])
     rows, results = [], []
     for sample, image, seen in zip(samples, images, predictions, strict=True):
-        rows.append(task.record(seen, task.label(task.parse(sample.label), wb.size_of(image))))
+        rows.append(task.record(seen, task.label(task.parse(sample.label), tools.size_of(image))))
         results += [
             {"image_id": image_ids[sample.id], "bbox": xywh(box), "score": score}
             | {"category_id": category_ids[task.class_name(index)]}

@@ -8,10 +8,11 @@ from hypothesis import given, settings, strategies as st
 
 import washboard as wb
 from detection.detection_kit import MAP, found, objects_of, task_for, value, whole_frame
-from washboard_plugins.datasets.coco import Coco
-from washboard_plugins.datasets.kitti import Kitti
-from washboard_plugins.datasets.voc import Voc
-from washboard_plugins.datasets.yolo import Yolo
+from washboard import tools
+from washboard_plugins.tasks.detection.formats.coco import Coco
+from washboard_plugins.tasks.detection.formats.kitti import Kitti
+from washboard_plugins.tasks.detection.formats.voc import Voc
+from washboard_plugins.tasks.detection.formats.yolo import Yolo
 
 BOX = [10, 5, 30, 25]  # in an image of 80x40
 KITTI_ROW = "Car 0.00 0 1.8 10 5 30 25 1.6 1.8 3.6 -16.5 2.3 58.4 1.5"
@@ -86,7 +87,7 @@ def test_yolo_text_scores_as_its_json_without_the_crowds(real, real_objects):
 def test_an_export_reads_back_to_the_same_score(real, real_objects, name, tmp_path):
     data, labels = real[name], real_objects[name]
     shutil.copytree(data.samples[0].image.parent, tmp_path / "images")
-    sizes = [wb.size_of(wb.read_image(sample.image)) for sample in data.samples]
+    sizes = [tools.size_of(tools.read_image(sample.image)) for sample in data.samples]
     classes = data.facts["classes"]
     section = task_for(classes).export(tmp_path, zip(labels, sizes, labels.values(), strict=True))
     again = Coco(path=tmp_path / section["path"], images=tmp_path / section["images"]).read()
@@ -179,7 +180,7 @@ def test_another_json_file_is_refused(tmp_path, text, message):
 def test_boxes_drawn_before_or_after_an_exif_rotation_land_on_the_object(
     tmp_path, orientation, suffix
 ):
-    upright = wb.read_image(picture(tmp_path / f"a.{suffix}", orientation))
+    upright = tools.read_image(picture(tmp_path / f"a.{suffix}", orientation))
     rows, columns = np.nonzero(upright[..., 0] > 127)
     x, y = int(columns.min()), int(rows.min())
     expected, image = {f"a.{suffix}": [[x, y, x + 20, y + 20]]}, {"file_name": f"a.{suffix}"}
@@ -260,7 +261,7 @@ def test_yolo_labels_may_lie_beside_the_images_and_follow_the_upright_picture(tm
     write(tmp_path / "a.txt", "0 0.625 0.25 0.5 0.25")
     write(tmp_path / "classes.txt", "traffic light\n")
     assert boxes_of(Yolo(path=tmp_path)) == {"a.jpg": [[15, 10, 35, 30]]}
-    assert wb.read_image(tmp_path / "a.jpg")[10:30, 15:35].min() > 127
+    assert tools.read_image(tmp_path / "a.jpg")[10:30, 15:35].min() > 127
     assert Yolo(path=tmp_path).read().facts["classes"] == ("traffic light",)
 
 

@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from torchvision import ops
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.models._suppression import Suppression
 from washboard_plugins.models.darknet._cfg import read_cfg
 from washboard_plugins.models.darknet._loss import overlap_loss
@@ -254,7 +255,7 @@ def test_an_attack_gets_each_images_own_loss_and_leaves_the_model(subject, coco1
     task, module = subject.task, subject.network.function
     before = {name: tensor.clone() for name, tensor in module.state_dict().items()}
     samples = coco128.read().samples[:3]
-    images = [wb.read_image(sample.image) for sample in samples]
+    images = [tools.read_image(sample.image) for sample in samples]
     labels = [
         task.label(task.parse(s.label), i.shape[:2]) for s, i in zip(samples, images, strict=True)
     ]

@@ -5,6 +5,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.models.darknet.loader import Darknet
 from washboard_plugins.models.yolo_onnx import YoloOnnx
 from washboard_plugins.tasks.detection.task import Detection
@@ -69,7 +70,7 @@ def test_an_output_that_is_not_finite_is_reported(tmp_path, output):
 
 
 def test_a_real_networks_output_gives_that_networks_detections(trained, coco128, tmp_path):
-    image = wb.read_image(coco128.images / "000000000074.jpg")
+    image = tools.read_image(coco128.images / "000000000074.jpg")
     subject, expected = predict(Darknet(**trained, letterbox=114), image)
     batch = subject.preprocessing.batch([subject.prepare(wb.Scene("", image)).image])
     with torch.no_grad():

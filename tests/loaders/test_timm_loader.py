@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 import washboard as wb
 from washboard_plugins.models.timm import Timm
-from washboard_plugins.tasks.classification import Classification
+from washboard_plugins.tasks.classification.task import Classification
 
 
 @pytest.mark.parametrize(

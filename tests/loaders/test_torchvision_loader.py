@@ -8,9 +8,9 @@ from torchvision import models
 
 import washboard as wb
 from washboard_plugins.models.torchvision import Torchvision
-from washboard_plugins.tasks.classification import Classification
+from washboard_plugins.tasks.classification.task import Classification
 from washboard_plugins.tasks.detection.task import Detection
-from washboard_plugins.tasks.segmentation import Segmentation
+from washboard_plugins.tasks.segmentation.task import Segmentation
 
 
 def lively(name, path, **args):

@@ -6,9 +6,9 @@ import transformers as hf
 
 import washboard as wb
 from washboard_plugins.models.transformers import Transformers
-from washboard_plugins.tasks.classification import Classification
+from washboard_plugins.tasks.classification.task import Classification
 from washboard_plugins.tasks.detection.task import Detection
-from washboard_plugins.tasks.segmentation import Segmentation
+from washboard_plugins.tasks.segmentation.task import Segmentation
 
 NAMES = {"id2label": dict(enumerate(["cat", "dog", "fish"]))}
 RESNET = {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]}

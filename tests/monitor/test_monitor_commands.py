@@ -14,6 +14,7 @@ import torch
 from scipy import stats
 
 import washboard as wb
+from washboard import tools
 from washboard.cli import main
 from washboard.monitoring.fitting import Recipe, calibration_conditions, choose_predictors
 from washboard.monitoring.observer import Observer
@@ -129,7 +130,7 @@ def test_fitting_leaves_the_model_and_the_global_generator_alone(
 def test_the_object_gives_the_models_own_mask_from_a_shared_pass(
     project, saved, evaluated, new_net, monkeypatch, predictor, passes
 ):
-    image, model, calls = wb.read_image(project / "test/images/1.png"), new_net().eval(), []
+    image, model, calls = tools.read_image(project / "test/images/1.png"), new_net().eval(), []
     expected = model(torch.tensor(image).permute(2, 0, 1)[None] / 255)[0].argmax(0)
     forward = new_net.forward
     monkeypatch.setattr(new_net, "forward", lambda *given: calls.append(1) or forward(*given))
@@ -157,7 +158,7 @@ def test_an_output_that_is_not_finite_is_flagged(project, saved, new_net, monkey
 def test_predict_flags_poor_and_strange_frames_of_a_folder_or_a_video(
     project, saved, tmp_path, monkeypatch, capsys
 ):
-    clean = wb.read_image(project / "val/images/0.png")
+    clean = tools.read_image(project / "val/images/0.png")
     noisy = (clean + np.random.default_rng(0).normal(0, 25, clean.shape)).clip(0, 255)
     frames = {
         "=a<b>.png": clean,
@@ -298,7 +299,7 @@ def test_the_predictor_in_the_docs_works(project, fit, tmp_path):
     exec(docs.rpartition("```python")[2].partition("```")[0], scope)
     plugins = [scope["Sharpness"]]
     saved = fit(tmp_path, predictors=["sharpness"], plugins=plugins, steps=1)
-    image = wb.read_image(project / "test/images/0.png")
+    image = tools.read_image(project / "test/images/0.png")
     with wb.open_monitor(saved, plugins=plugins) as monitor:
         assert monitor(image).score > monitor(cv2.GaussianBlur(image, (0, 0), 8)).score + 10
 

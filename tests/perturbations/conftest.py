@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-import washboard as wb
+from washboard import tools
 
 
 @pytest.fixture(scope="session", params=["small", "portrait", "road"])
@@ -12,7 +12,7 @@ def photo(request, shared):
         "portrait": ("detection/coco128/images", 7),
         "road": ("steering/udacity_ch2/center", 100),
     }[request.param]
-    image = wb.read_image(wb.list_images(shared / "data" / folder)[index])
+    image = tools.read_image(tools.list_images(shared / "data" / folder)[index])
     return np.ascontiguousarray(image[60:393, 150:375]) if request.param == "portrait" else image
 
 

@@ -3,9 +3,9 @@ import PIL.Image
 import pytest
 
 import washboard as wb
-from washboard_plugins.datasets.cityscapes import Cityscapes
-from washboard_plugins.datasets.masks import Masks
-from washboard_plugins.tasks.segmentation import Segmentation
+from washboard_plugins.tasks.segmentation.cityscapes import Cityscapes
+from washboard_plugins.tasks.segmentation.mask_folders import Masks
+from washboard_plugins.tasks.segmentation.task import Segmentation
 
 CLASSES = ["sky", "road", "car"]
 COLOURS = {"sky": [70, 130, 180], "road": "#402020", "car": [0, 0, 142]}

@@ -6,8 +6,8 @@ from hypothesis import given, settings, strategies as st
 from torch.nn import functional
 
 import washboard as wb
-from washboard_plugins.metrics.segmentation import MeanIou, PixelAccuracy
-from washboard_plugins.tasks.segmentation import Segmentation
+from washboard_plugins.tasks.segmentation.metrics import MeanIou, PixelAccuracy
+from washboard_plugins.tasks.segmentation.task import Segmentation
 
 CLASSES = ["sky", "road", "car", "bus"]
 TASK = Segmentation(dataset={"classes": CLASSES})

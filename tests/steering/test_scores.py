@@ -5,8 +5,9 @@ from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 import washboard as wb
 from support import frames, predict, suite
-from washboard_plugins.metrics import steering, summaries
-from washboard_plugins.tasks.steering import Steering
+from washboard_plugins.metrics import summaries
+from washboard_plugins.tasks.steering import metrics as steering
+from washboard_plugins.tasks.steering.task import Steering
 
 angles = st.integers(-400, 400).map(lambda halves: halves / 2)  # so that errors hit the thresholds
 

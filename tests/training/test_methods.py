@@ -11,7 +11,7 @@ from washboard_plugins.methods.augmix import AugMix
 from washboard_plugins.methods.gauntlet import Gauntlet
 from washboard_plugins.methods.minmax import CLEAN_STAGE, MinMax, worst_levels
 from washboard_plugins.perturbations.chain import Chain
-from washboard_plugins.tasks.segmentation import Segmentation
+from washboard_plugins.tasks.segmentation.task import Segmentation
 
 SCORES = {
     "clean": 90,

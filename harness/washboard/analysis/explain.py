@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from washboard.analysis.study import Analysis, Point, Study, point
-from washboard.api.errors import InputError, blame
-from washboard.api.images import Array, Image
+from washboard.arrays import Array, Image
+from washboard.errors import InputError
 from washboard.running.parallel import in_parallel, progress_bar
 from washboard.running.pictures import data_uri, thumbnail
 from washboard.scoring.results import Estimate, Results
@@ -16,6 +16,7 @@ from washboard.scoring.scorer import Scorer
 from washboard.suite.conditions import Condition
 from washboard.suite.gates import matching
 from washboard.suite.suite import Suite
+from washboard.tools.messages import blame
 
 MOST_POINTS = 2400
 """In a t-SNE: more would take minutes and show no more."""

@@ -12,12 +12,13 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from washboard.api.errors import InputError, explained, require
-from washboard.api.images import Array, Size
 from washboard.api.records import Record
 from washboard.api.scene import Scene
-from washboard.api.torch_network import TorchNetwork
-from washboard.fingerprint import digest
+from washboard.arrays import Array, Size
+from washboard.errors import InputError
+from washboard.inference.torch_network import TorchNetwork
+from washboard.tools.fingerprint import digest
+from washboard.tools.messages import explained, require
 
 STANDARD = "pytorch-fid's Inception"
 _TIMM = "timm:"

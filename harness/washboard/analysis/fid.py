@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from washboard.api.images import Array
+from washboard.arrays import Array
 
 _ROUNDING = 1e-9  # of the total variance
 

@@ -9,14 +9,15 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from washboard.api.errors import InputError, suggest
-from washboard.api.images import Array
 from washboard.api.records import Record
 from washboard.api.scene import Scene
-from washboard.api.subject import Input, Subject
-from washboard.api.torch_network import TorchNetwork
+from washboard.arrays import Array
+from washboard.errors import InputError
+from washboard.inference.subject import Input, Subject
+from washboard.inference.torch_network import TorchNetwork
 from washboard.scoring.resampling import Resampling
 from washboard.scoring.results import Estimate
+from washboard.tools.messages import suggest
 
 _FOLDS = 5
 _PERPLEXITY = 30

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 
 from washboard.analysis.scale import Scale
 from washboard.analysis.study import Point, Study
-from washboard.api.errors import InputError
-from washboard.api.images import Array, Rng
 from washboard.api.perturbation import Perturbation, PerturbationAt
+from washboard.arrays import Array, Rng
+from washboard.errors import InputError
 from washboard.gallery import Gallery
 from washboard.registry import Registry
 from washboard.scoring.results import Estimate

@@ -13,11 +13,12 @@ import cv2
 import numpy as np
 import torch
 
-from washboard.api.errors import InputError, Undefined
-from washboard.api.images import Array, size_of
 from washboard.api.records import Records
 from washboard.api.scene import Scene
-from washboard.api.subject import Input, Subject
+from washboard.arrays import Array
+from washboard.errors import InputError, Undefined
+from washboard.inference.subject import Input, Subject
+from washboard.tools.images import size_of
 
 GRADIENT, OCCLUSION = "gradient", "occlusion"
 _MAP_SIDE = 96

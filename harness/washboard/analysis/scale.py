@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from washboard.api.errors import InputError, abridge
 from washboard.api.perturbation import Perturbation
+from washboard.errors import InputError
 from washboard.suite.conditions import Condition
 from washboard.suite.suite import Suite
+from washboard.tools.messages import abridge
 
 _PRECISION = 0.001  # of the range: strengths are rounded, so that people can type them
 

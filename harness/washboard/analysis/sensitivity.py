@@ -11,8 +11,8 @@ from washboard.analysis.fid import Gaussian
 from washboard.analysis.scale import Scale
 from washboard.analysis.study import Analysis, Point, Study, drops, point
 from washboard.api.audit import CLEAN
-from washboard.api.images import Array
 from washboard.api.metric import Metric
+from washboard.arrays import Array
 from washboard.scoring.resampling import Resampling
 from washboard.scoring.results import Estimate
 

@@ -9,9 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import InputError
-from washboard.api.images import Array
-from washboard.fingerprint import digest
+from washboard.arrays import Array
+from washboard.errors import InputError
 from washboard.gallery import Gallery
 from washboard.running.manifest import describe, fingerprint
 from washboard.running.pictures import draw_gallery
@@ -23,6 +22,7 @@ from washboard.scoring.score import score
 from washboard.scoring.scorer import Scorer, as_drop
 from washboard.store import StoredRun
 from washboard.suite.conditions import Condition
+from washboard.tools.fingerprint import digest
 
 
 class Point(BaseModel):

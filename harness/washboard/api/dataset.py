@@ -1,14 +1,14 @@
 """Datasets: where samples come from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
-from washboard.api.images import Image
 from washboard.api.plugin import Plugin
+from washboard.arrays import Image
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,8 @@ class Sample:
     """Samples of one group, such as one drive, are resampled together."""
     place: str = ""
     """Where it was declared, for messages: `labels.csv, row 7`."""
+    metadata: Mapping[str, str | float | None] = field(default_factory=dict)
+    """Other columns, such as the weather or the speed, to slice by or to give to the model."""
 
 
 @dataclass(frozen=True)

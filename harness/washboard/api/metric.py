@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from washboard.api.images import Array
 from washboard.api.plugin import Plugin
 from washboard.api.records import Records
+from washboard.arrays import Array
 
 
 class Metric(Plugin):

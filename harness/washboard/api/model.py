@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from washboard.api.code import Code
-from washboard.api.images import Array
 from washboard.api.plugin import Plugin
 from washboard.api.preprocess import Preprocessing
+from washboard.arrays import Array
 
 
 @dataclass(eq=False)
@@ -25,6 +25,11 @@ class Network:
     """Values for the task's model keys, such as `classes`. The suite's own win."""
     identity: Any = None
     """What to fingerprint beyond the loader's options, such as downloaded weights."""
+    self_contained: bool = field(default=False, kw_only=True)
+    """Whether its options and `identity` decide its answers, so that records may be reused.
+
+    It is not if it runs the user's code, which can read anything.
+    """
     fixed_batch: int | None = None
     """The only batch size that it takes. Shorter batches are padded."""
     thread_safe: bool = False

@@ -1,11 +1,12 @@
 """Validated options, and the kinds of value that a suite can give them."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from washboard.api.errors import InputError
+from washboard.tools.files import read_text
 
 
 class Options(BaseModel):
@@ -29,6 +30,20 @@ class Options(BaseModel):
         return type(other) is type(self) and all(vars(self)[n] == vars(other)[n] for n in names)
 
 
+Keys = TypeVar("Keys", bound=Options)
+
+
+def completed(keys: Keys, facts: Mapping[str, Any]) -> Keys:
+    """`keys`, with `facts` filling in those that the user left out."""
+    known = {name: value for name, value in facts.items() if name in type(keys).model_fields}
+    return type(keys)(**known | {name: getattr(keys, name) for name in keys.model_fields_set})
+
+
+def replaced(options: Keys, **changes: Any) -> Keys:
+    """A changed copy. Unlike `model_copy`, it is validated and drops cached properties."""
+    return type(options)(**{n: getattr(options, n) for n in options.model_fields_set} | changes)
+
+
 class Located(str):
     """Text from a suite file, which remembers where it stood."""
 
@@ -41,19 +56,6 @@ def locate(value: object) -> Path:
     base = value.file.parent if isinstance(value, Located) else Path()
     path = Path(value.replace("\\", "/") if isinstance(value, str) else str(value))
     return (base / path.expanduser()).resolve()
-
-
-def read_text(path: Path) -> str:
-    """A user's text file, in any of the encodings that editors and spreadsheets save."""
-    from bs4 import UnicodeDammit
-
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path.") from error
-    if not content:  # which the decoder would warn of
-        return ""
-    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def _existing(value: object) -> Path:

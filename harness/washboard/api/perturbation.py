@@ -8,11 +8,12 @@ from typing import Annotated, Any, ClassVar, Protocol
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
-from washboard.api.images import Image, Rng, Size, size_of
 from washboard.api.plugin import Plugin
 from washboard.api.scene import Scene
-from washboard.api.subject import Subject
 from washboard.api.warp import Warp
+from washboard.arrays import Image, Rng, Size
+from washboard.inference.subject import Subject
+from washboard.tools.images import size_of
 
 
 class Samples(Protocol):

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
-from washboard.api.images import Array
 from washboard.api.plugin import Plugin
 from washboard.api.view import View
+from washboard.arrays import Array
 
 _LEAST_ERROR = 1e-10
 

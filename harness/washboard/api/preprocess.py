@@ -16,11 +16,11 @@ from pydantic import (
     model_validator,
 )
 
-from washboard.api.errors import InputError
-from washboard.api.images import Array, Image, Size
 from washboard.api.options import Options
-from washboard.api.resize import Interpolation
 from washboard.api.view import View, centred, shorter_side_to
+from washboard.arrays import Array, Image, Size
+from washboard.errors import InputError
+from washboard.tools.resize import Interpolation
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _COLOURS = {  # OpenCV's conversion, and its linear part

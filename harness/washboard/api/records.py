@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from washboard.api.images import Array
+from washboard.arrays import Array
 
 Record: TypeAlias = Mapping[str, Any]
 """Numbers and one-dimensional arrays, with the same names and types for every sample."""

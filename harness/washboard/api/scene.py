@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from washboard.api.images import Array, Image, Rng
 from washboard.api.warp import Warp
+from washboard.arrays import Array, Image, Rng
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,12 @@ class Scene:
     """Figures to record for this sample, such as the effective epsilon."""
     draw: int = 0
     """Which of a name's random streams `rng` gives: a repeat in a chain, or an epoch in training."""
+    metadata: Mapping[str, str | float | None] = field(default_factory=dict)
+    """The sample's other columns."""
+    clip: str | None = None
+    """The same for all frames of one clip. None unless the dataset is a sequence."""
+    frame: int = 0
+    """Its place in the clip, from 0."""
 
     def __post_init__(self) -> None:
         # One decoded image serves every condition, so nobody may write to it.

@@ -5,13 +5,13 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from washboard.api.images import Image, Size
 from washboard.api.metric import Metric
 from washboard.api.options import Options
 from washboard.api.plugin import Plugin
 from washboard.api.records import Record, Records
 from washboard.api.view import View
 from washboard.api.warp import Warp
+from washboard.arrays import Image, Size
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from washboard.api.audit import CLEAN, ConditionInfo
-from washboard.api.images import Image, Rng
 from washboard.api.options import Options
 from washboard.api.perturbation import PerturbationAt
 from washboard.api.plugin import Plugin
 from washboard.api.scene import Scene
-from washboard.api.subject import Input, Subject
+from washboard.arrays import Image, Rng
+from washboard.inference.subject import Input, Subject
 
 if TYPE_CHECKING:
     from torch import Tensor

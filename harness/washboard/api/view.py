@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from washboard.api.images import Array, Size
-from washboard.api.resize import Interpolation, resize
 from washboard.api.warp import Warp
+from washboard.arrays import Array, Size
+from washboard.tools.resize import Interpolation, resize
 
 
 def shorter_side_to(size: Size, length: int) -> Size:

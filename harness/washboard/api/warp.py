@@ -7,7 +7,8 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from washboard.api.images import Array, Size, size_of
+from washboard.arrays import Array, Size
+from washboard.tools.images import size_of
 
 _SEARCH_STRIDE = 4
 _NEWTON_STEPS = 4

@@ -5,9 +5,9 @@ import signal
 import sys
 import warnings
 
-from washboard.api.errors import WashboardError
 from washboard.cli import analysing, evaluating, finished, monitoring, setting_up, training  # noqa: F401  (they add the commands)
 from washboard.cli.app import app, complain
+from washboard.errors import WashboardError
 
 INTERRUPTED = 130
 

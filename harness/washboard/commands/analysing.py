@@ -8,25 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from washboard.analysis.study import Analysis, Study
-from washboard.api.errors import InputError
 from washboard.commands.options import SuiteOptions, output_folder
+from washboard.errors import InputError
 from washboard.plan import Plan
 from washboard.running.manifest import check_same_run, describe, fingerprint
 from washboard.running.runner import Runner
 from washboard.running.settings import Settings
-from washboard.store import (
-    MANIFEST,
-    RECORDS,
-    StoredRun,
-    claim,
-    refuse_to_replace,
-    write_file,
-    write_manifest,
-)
+from washboard.store import MANIFEST, RECORDS, StoredRun, write_manifest
+from washboard.suite.dataset_objects import DatasetObject
 from washboard.suite.document import BUNDLED
-from washboard.suite.objects import DatasetObject, ModelObject
+from washboard.suite.model_objects import ModelObject
 from washboard.suite.suite import Suite
 from washboard.suite.writing import as_yaml
+from washboard.tools.files import claim, refuse_to_replace, write_file
 
 REPORT, ANALYSIS = "report.html", "analysis.json"
 

@@ -10,11 +10,12 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from washboard.api.errors import InputError, suggest
 from washboard.api.plugin import Plugin
 from washboard.api.task import Task
+from washboard.errors import InputError
 from washboard.registry import Registry
 from washboard.suite.document import BUNDLED, bundled_names, parse
+from washboard.tools.messages import suggest
 
 
 @dataclass(frozen=True)

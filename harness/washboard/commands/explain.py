@@ -18,16 +18,17 @@ from washboard.analysis.explain import (
     view_model,
 )
 from washboard.analysis.study import Study
-from washboard.api.errors import InputError, blame, require
 from washboard.api.options import locate
 from washboard.commands.analysing import open_model, open_study, require_between, write_analysis
 from washboard.commands.options import SuiteOptions, prepare
+from washboard.errors import InputError
 from washboard.plan import Plan
 from washboard.reports.explain import explain_page
-from washboard.store import write_file
 from washboard.suite.conditions import Condition
 from washboard.suite.document import find_suite, inherit, read_yaml
 from washboard.suite.suite import SuiteSource
+from washboard.tools.files import write_file
+from washboard.tools.messages import blame, require
 
 _MAPS = "saliency.npz"
 _SHOWN = 4

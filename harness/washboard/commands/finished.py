@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from washboard.api.errors import InputError
 from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.errors import InputError
 from washboard.gallery import Gallery
 from washboard.registry import Registry
 from washboard.reports.files import write_reports
@@ -16,8 +16,9 @@ from washboard.scoring.results import Results
 from washboard.scoring.score import gated, score
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.scoring.verdicts import gates_in_force
-from washboard.store import BASELINE, Manifest, StoredRun, claim, write_file, write_manifest
+from washboard.store import BASELINE, Manifest, StoredRun, write_manifest
 from washboard.suite.gates import Gate, read_gates
+from washboard.tools.files import claim, write_file
 
 RunSource: TypeAlias = str | Path | Results
 Files: TypeAlias = Iterable[str | Path]

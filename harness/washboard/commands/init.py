@@ -9,17 +9,18 @@ from pydantic import BaseModel, ValidationError
 
 from washboard.api.code import CodeReference
 from washboard.api.dataset import Dataset
-from washboard.api.errors import InputError, abridge
 from washboard.api.model import Model
 from washboard.api.options import Located, locate
 from washboard.api.plugin import serves
 from washboard.api.task import Task
 from washboard.commands.catalogue import describe_options
+from washboard.errors import InputError
 from washboard.registry import Registry
-from washboard.store import write_file
 from washboard.suite.document import assign
 from washboard.suite.sections import look_up
 from washboard.suite.writing import as_yaml
+from washboard.tools.files import write_file
+from washboard.tools.messages import abridge
 
 Ask = Callable[[str], str]
 Reader = TypeVar("Reader", Model, Dataset)

@@ -7,7 +7,6 @@ from typing import Unpack
 from washboard.analysis.limits import STEPS, Limits, search_limits
 from washboard.analysis.mixtures import WORST, Pantry, chain_of, worst_combination
 from washboard.analysis.scale import scales_of
-from washboard.api.errors import InputError
 from washboard.commands.analysing import (
     open_study,
     require_between,
@@ -16,6 +15,7 @@ from washboard.commands.analysing import (
     write_suite,
 )
 from washboard.commands.options import SuiteOptions, prepare
+from washboard.errors import InputError
 from washboard.reports.limits import WORST_SUITE, limits_page
 from washboard.suite.conditions import Condition
 from washboard.suite.suite import SuiteSource

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from washboard.api.errors import InputError, abridge
 from washboard.api.metric import Metric
 from washboard.commands.finished import (
     Files,
@@ -16,15 +15,18 @@ from washboard.commands.finished import (
     scorer_of,
     with_gating,
 )
+from washboard.errors import InputError
 from washboard.gallery import GALLERY, Gallery, Picture
 from washboard.running.manifest import how_runs_differ
 from washboard.running.recording import start
 from washboard.scoring.baseline import open_baseline
 from washboard.scoring.results import Results
 from washboard.scoring.scorer import registry_of
-from washboard.store import RECORDS, StoredRun, claim, write_file
+from washboard.store import RECORDS, StoredRun
 from washboard.suite.gates import read_gates
 from washboard.suite.sections import plugin_from
+from washboard.tools.files import claim, write_file
+from washboard.tools.messages import abridge
 
 
 def merge(

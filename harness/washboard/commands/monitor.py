@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
-from washboard.api.errors import InputError, located, suggest
 from washboard.commands.options import SuiteOptions, output_folder, prepare
-from washboard.fingerprint import digest_or_none
+from washboard.errors import InputError
 from washboard.monitoring import evaluation, fitting
 from washboard.monitoring.evaluation import Evaluation
 from washboard.monitoring.live import Monitor, Reading, Timeline
@@ -20,9 +19,12 @@ from washboard.reports import monitor as reports
 from washboard.reports.timeline import timeline_csv, timeline_page
 from washboard.running.parallel import in_parallel, progress_bar
 from washboard.running.runner import Runner
-from washboard.store import MANIFEST, claim, write_file
+from washboard.store import MANIFEST
 from washboard.suite.sections import Sections
 from washboard.suite.suite import SuiteSource, load_suite
+from washboard.tools.files import claim, write_file
+from washboard.tools.fingerprint import digest_or_none
+from washboard.tools.messages import located, suggest
 
 MonitorSource: TypeAlias = str | Path | SavedMonitor
 _THRESHOLD_SHARE = 0.75

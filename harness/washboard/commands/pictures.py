@@ -14,19 +14,21 @@ from typing import Any, Unpack
 
 import cv2
 
-from washboard.api.errors import InputError, blame
-from washboard.api.images import IMAGE_SUFFIXES, Size, size_of
+from washboard.arrays import Size
 from washboard.commands.options import SuiteOptions, output_folder, prepare
-from washboard.fingerprint import digest_or_none
+from washboard.errors import InputError
 from washboard.reports.page import Figure, Figures, Section, page
 from washboard.running.parallel import progress_bar
 from washboard.running.pictures import data_uri, thumbnail
 from washboard.running.runner import Runner
-from washboard.store import unwritable, write_file
 from washboard.suite.conditions import Condition
 from washboard.suite.gates import matching
 from washboard.suite.suite import SuiteSource
 from washboard.suite.writing import as_yaml
+from washboard.tools.files import unwritable, write_file
+from washboard.tools.fingerprint import digest_or_none
+from washboard.tools.images import IMAGE_SUFFIXES, size_of
+from washboard.tools.messages import blame
 
 _PREVIEW_SIDE = 400
 _PREVIEW_BYTES = 8_000_000

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from washboard.api.errors import InputError
 from washboard.commands.finished import attach, publish, save_baseline, scorer_of, with_gating
 from washboard.commands.options import SuiteOptions, output_folder, prepare
+from washboard.errors import InputError
 from washboard.gallery import GALLERY, Gallery
 from washboard.running.cluster import on_cluster
 from washboard.running.manifest import describe, fingerprint
@@ -17,8 +17,8 @@ from washboard.running.runner import Runner
 from washboard.running.settings import Shard
 from washboard.scoring.baseline import open_baseline
 from washboard.scoring.results import Results
-from washboard.store import claim, write_file
 from washboard.suite.suite import SuiteSource
+from washboard.tools.files import claim, write_file
 
 
 def run(

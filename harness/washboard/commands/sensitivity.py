@@ -5,7 +5,6 @@ from typing import Any, Unpack
 
 from washboard.analysis.scale import scales_of
 from washboard.analysis.sensitivity import STRENGTHS, Sensitivity, measure_curves
-from washboard.api.errors import InputError
 from washboard.commands.analysing import (
     open_study,
     require_between,
@@ -14,6 +13,7 @@ from washboard.commands.analysing import (
     write_suite,
 )
 from washboard.commands.options import SuiteOptions, prepare
+from washboard.errors import InputError
 from washboard.reports.sensitivity import LEVELS, sensitivity_page
 from washboard.suite.conditions import Condition
 from washboard.suite.suite import Suite, SuiteSource

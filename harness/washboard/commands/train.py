@@ -8,13 +8,12 @@ from typing import Any, Unpack
 
 import torch
 
-from washboard.api.errors import InputError
 from washboard.api.model import Model
-from washboard.api.subject import replaced
+from washboard.api.options import replaced
 from washboard.api.training import Method
 from washboard.commands.options import SuiteOptions, output_folder, prepare
 from washboard.commands.run import run
-from washboard.fingerprint import digest
+from washboard.errors import InputError
 from washboard.plan import Plan
 from washboard.reports.training import training_page
 from washboard.running.manifest import describe
@@ -22,12 +21,15 @@ from washboard.running.runner import Runner
 from washboard.running.settings import Settings
 from washboard.scoring.baseline import open_baseline
 from washboard.scoring.results import Results
-from washboard.store import StoredRun, claim, refuse_to_replace, write_file
-from washboard.suite.objects import DatasetObject, ModelObject
+from washboard.store import StoredRun
+from washboard.suite.dataset_objects import DatasetObject
+from washboard.suite.model_objects import ModelObject
 from washboard.suite.sections import plugin_from
 from washboard.suite.suite import Suite, SuiteSource
 from washboard.suite.validation import build
 from washboard.suite.writing import as_yaml
+from washboard.tools.files import claim, refuse_to_replace, write_file
+from washboard.tools.fingerprint import digest
 from washboard.training.checkpoint import LOG, WEIGHTS, Checkpoint
 from washboard.training.log import Log
 from washboard.training.recovery import recovered_share

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from washboard.api.images import Array
+from washboard.arrays import Array
 from washboard.monitoring.calibration import Estimates
 
 

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from washboard.api.errors import blame
-from washboard.api.images import Array
 from washboard.api.predictor import Predictor
+from washboard.arrays import Array
+from washboard.tools.messages import blame
 
 COVERAGE = 0.95
 _FOLDS = 5

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from washboard.api.errors import InputError
-from washboard.api.images import Size
+from washboard.arrays import Size
+from washboard.errors import InputError
 from washboard.running.memory import Memory
 
 Example: TypeAlias = tuple[list[Tensor], Tensor]

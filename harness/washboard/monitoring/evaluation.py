@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from washboard.api.errors import InputError, abridge
+from washboard.errors import InputError
 from washboard.monitoring.accuracy import Accuracy, agreement
 from washboard.monitoring.calibration import Calibrated
 from washboard.monitoring.fitting import expanded
@@ -18,6 +18,7 @@ from washboard.plan import Plan
 from washboard.running.runner import Runner
 from washboard.scoring.resampling import Resampling, choose_resampling
 from washboard.suite.conditions import Condition
+from washboard.tools.messages import abridge
 
 FORMAT = 1
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import InputError, blame, located
-from washboard.api.images import Array
 from washboard.api.plugin import serves
 from washboard.api.predictor import Predictor
+from washboard.arrays import Array
+from washboard.errors import InputError
 from washboard.monitoring.accuracy import agreement
 from washboard.monitoring.calibration import Calibrated, Examples, finite
 from washboard.monitoring.decoder import Decoder, Example, train
@@ -31,6 +31,7 @@ from washboard.running.runner import Runner
 from washboard.suite.conditions import Condition, expand_scenarios
 from washboard.suite.sections import Sections, plugin_from
 from washboard.suite.suite import Suite
+from washboard.tools.messages import blame, located
 
 _FEWEST_FRAMES = 3
 _ADVISED_FRAMES = 100

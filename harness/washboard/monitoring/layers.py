@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from washboard.api.errors import InputError, suggest
-from washboard.api.images import Size
-from washboard.api.subject import Input, Subject
-from washboard.api.torch_network import TorchNetwork
+from washboard.arrays import Size
+from washboard.errors import InputError
+from washboard.inference.subject import Input, Subject
+from washboard.inference.torch_network import TorchNetwork
+from washboard.tools.messages import suggest
 
 _STRIDES = (3, 40)  # a finer map would let the decoder copy the frame; a coarser one is pooled
 

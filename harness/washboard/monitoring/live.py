@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from washboard.api.dataset import Sample
-from washboard.api.errors import blame, located
-from washboard.api.images import Size
 from washboard.api.scene import Scene
+from washboard.arrays import Size
 from washboard.monitoring.calibration import Calibrated
 from washboard.monitoring.observer import Observer, signals_of
 from washboard.plan import Plan
+from washboard.tools.messages import blame, located
 
 INPUT_SIZE = "input_size"
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from washboard.api.errors import blame
-from washboard.api.images import Array
 from washboard.api.predictor import Observation, Predictor
-from washboard.api.subject import Input, Subject
-from washboard.fingerprint import digest
+from washboard.arrays import Array
+from washboard.inference.subject import Input, Subject
 from washboard.monitoring.decoder import Decoder, Example
 from washboard.monitoring.layers import output_and_maps, torch_network
+from washboard.tools.fingerprint import digest
+from washboard.tools.messages import blame
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,19 +10,21 @@ import safetensors.numpy
 import torch
 from pydantic import BaseModel, Field
 
-from washboard.api.errors import InputError, located, suggest
-from washboard.api.images import Array, Size
 from washboard.api.perturbation import Perturbation, PerturbationAt
 from washboard.api.predictor import Predictor
-from washboard.api.subject import Subject
-from washboard.fingerprint import digest, digest_or_none
+from washboard.arrays import Array, Size
+from washboard.errors import InputError
+from washboard.inference.subject import Subject
 from washboard.monitoring.calibration import Calibrated
 from washboard.monitoring.decoder import Decoder
 from washboard.monitoring.observer import Observer, weights_digest
 from washboard.registry import Registry
-from washboard.store import readable, write_file
+from washboard.store import readable
 from washboard.suite.conditions import Condition
 from washboard.suite.sections import plugin_from
+from washboard.tools.files import write_file
+from washboard.tools.fingerprint import digest, digest_or_none
+from washboard.tools.messages import located, suggest
 
 FORMAT = 1
 CALIBRATION = "calibration.json"

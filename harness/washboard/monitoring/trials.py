@@ -10,17 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from washboard.api.errors import InputError, blame, located
-from washboard.api.images import Array
 from washboard.api.predictor import Predictor
 from washboard.api.records import Records
-from washboard.fingerprint import code_digest, digest
+from washboard.arrays import Array
+from washboard.errors import InputError
 from washboard.monitoring.observer import Observer, signals_of
 from washboard.running.manifest import fingerprints
 from washboard.running.parallel import in_parallel, progress_bar
 from washboard.running.runner import Outcome, Runner
-from washboard.store import RECORDS, replacing
+from washboard.store import RECORDS
 from washboard.suite.conditions import Condition
+from washboard.tools.files import replacing
+from washboard.tools.fingerprint import code_digest, digest
+from washboard.tools.messages import blame, located
 
 
 @dataclass(frozen=True, eq=False)

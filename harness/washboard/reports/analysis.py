@@ -6,12 +6,12 @@ import numpy as np
 from rich.console import Console
 
 from washboard.analysis.study import Analysis
-from washboard.api.errors import abridge
 from washboard.reports import digest
 from washboard.reports.console import show_line, show_path, show_table
 from washboard.reports.page import Figure, Notice, Part, Series, Table, Text
 from washboard.reports.text import counted
 from washboard.scoring.results import Estimate, MetricInfo
+from washboard.tools.messages import abridge
 
 MOST_ROWS = 12
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import abridge
 from washboard.reports.page import Cell, Table, Tone, Value, cell
 from washboard.reports.text import counted, in_words, interval, number, prose, with_unit
 from washboard.scoring.results import (
@@ -18,6 +17,7 @@ from washboard.scoring.results import (
     Scored,
     Status,
 )
+from washboard.tools.messages import abridge
 
 TONES: dict[Status, Tone] = {"failed": "bad", "inconclusive": "unsure", "passed": "good"}
 NONE = Estimate()

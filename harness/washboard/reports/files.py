@@ -8,7 +8,7 @@ from washboard.reports.markdown import summary
 from washboard.reports.run_page import run_page
 from washboard.reports.spreadsheet import scores_csv
 from washboard.scoring.results import Results
-from washboard.store import write_file
+from washboard.tools.files import write_file
 
 
 def write_reports(folder: Path, results: Results, gallery: Gallery) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from washboard.api.errors import abridge
 from washboard.monitoring.accuracy import Accuracy
 from washboard.monitoring.calibration import COVERAGE, Calibrated
 from washboard.monitoring.evaluation import Assessment, Evaluation, by_name
@@ -30,6 +29,7 @@ from washboard.reports.page import (
 from washboard.reports.spreadsheet import as_csv
 from washboard.reports.text import counted, in_words, number
 from washboard.suite.conditions import Condition
+from washboard.tools.messages import abridge
 
 _MOST_POINTS = 1500  # in one series
 PREDICTED = f"predicted, with its {COVERAGE:.0%} interval"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from washboard.api.errors import InputError, PluginError, WashboardError, require
+from washboard.errors import InputError, PluginError, WashboardError
 from washboard.plan import Plan
 from washboard.running.manifest import fingerprints
 from washboard.running.recording import Rows, Unit, evaluate
@@ -15,6 +15,7 @@ from washboard.running.runner import Runner
 from washboard.running.settings import Settings
 from washboard.store import Fingerprints
 from washboard.suite.suite import load_suite
+from washboard.tools.messages import require
 
 _RETRIES = 5
 _IN_FLIGHT_PER_CORE = 2

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from washboard.api.errors import InputError
-from washboard.api.images import Array
-from washboard.fingerprint import code_digest, digest, digest_or_none
+from washboard.arrays import Array
+from washboard.errors import InputError
 from washboard.running.runner import Runner
 from washboard.store import Fingerprints, Manifest
 from washboard.suite.conditions import Condition
+from washboard.tools.fingerprint import code_digest, digest, digest_or_none
 
 _LIBRARIES = {
     "washboard": "washboard",

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import blame
-from washboard.api.images import Array, Image
 from washboard.api.task import Task
+from washboard.arrays import Array, Image
 from washboard.gallery import MAX_BYTES, ConditionPictures, Gallery, Picture
 from washboard.running.parallel import in_parallel
 from washboard.running.runner import Outcome, Runner
+from washboard.tools.messages import blame
 
 _MOST_CONDITIONS = 150
 _SAMPLES_PER_WORST = 100  # each picture is evaluated anew, which must stay a small share of a run

@@ -6,20 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from washboard.api.images import Array
+from washboard.arrays import Array
 from washboard.running.manifest import check_same_run
 from washboard.running.parallel import in_parallel, progress_bar
 from washboard.running.runner import Runner
 from washboard.running.settings import Shard
-from washboard.store import (
-    MANIFEST,
-    RECORDS,
-    Manifest,
-    StoredRun,
-    refuse_to_replace,
-    write_manifest,
-    write_part,
-)
+from washboard.store import MANIFEST, RECORDS, Manifest, StoredRun, write_manifest, write_part
+from washboard.tools.files import refuse_to_replace
 
 Rows: TypeAlias = list[dict[str, Any]]
 Unit: TypeAlias = tuple[range, Array]

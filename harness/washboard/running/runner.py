@@ -9,17 +9,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from washboard.api.errors import InputError, WashboardError, blame, located
 from washboard.api.model import Model, Network
 from washboard.api.records import Record
 from washboard.api.scene import Scene
-from washboard.api.subject import Input, Subject
+from washboard.errors import InputError, WashboardError
+from washboard.inference.subject import Input, Subject
 from washboard.plan import Plan
 from washboard.running.parallel import one_thread_each
 from washboard.running.settings import Settings
 from washboard.running.sweeps import sweeps
 from washboard.store import AGAINST_CLEAN, MEASURE, PROBE
 from washboard.suite.conditions import Condition
+from washboard.tools.messages import blame, located
 
 # Input pixels in a batch. A CPU core is fastest while the activations fit its cache.
 _CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 420_000, 4_000_000

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from washboard.api.errors import InputError
+from washboard.errors import InputError
 
 _MOST_WORKERS = 32  # beyond this, threads mostly wait for the interpreter
 

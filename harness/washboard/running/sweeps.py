@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
-from washboard.api.errors import blame, located
-from washboard.api.images import size_of
 from washboard.api.perturbation import Perturbation
 from washboard.api.scene import Scene
-from washboard.api.subject import Subject
+from washboard.inference.subject import Subject
 from washboard.suite.conditions import Condition
+from washboard.tools.images import size_of
+from washboard.tools.messages import blame, located
 
 
 @dataclass(frozen=True)

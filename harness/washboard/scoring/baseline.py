@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import TypeAlias
 
-from washboard.api.errors import InputError, abridge
 from washboard.api.metric import PublishedBaseline
+from washboard.errors import InputError
 from washboard.registry import Registry
 from washboard.scoring.results import Results
 from washboard.store import Manifest, StoredRun
+from washboard.tools.messages import abridge
 
 Baseline: TypeAlias = StoredRun | PublishedBaseline
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import fft, special
 
-from washboard.api.images import Array
+from washboard.arrays import Array
 from washboard.scoring.results import Estimate
 
 DRAWS = 250

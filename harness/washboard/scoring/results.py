@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from washboard.api.audit import CLEAN, ConditionInfo
-from washboard.api.errors import suggest
+from washboard.tools.messages import suggest
 
 Status = Literal["passed", "failed", "inconclusive"]
 

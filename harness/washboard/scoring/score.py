@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from washboard.api.audit import CLEAN, Audit, ConditionInfo
-from washboard.api.errors import Undefined, abridge, blame
 from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.errors import Undefined
 from washboard.scoring.baseline import require_complete
 from washboard.scoring.resampling import DRAWS
 from washboard.scoring.results import (
@@ -23,6 +23,7 @@ from washboard.scoring.results import (
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.summaries import summarise
 from washboard.scoring.verdicts import gates_in_force, judge, overall
+from washboard.tools.messages import abridge, blame
 
 
 def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results:

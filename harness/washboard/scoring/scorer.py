@@ -9,15 +9,16 @@ from typing import Self
 import numpy as np
 
 from washboard.api.audit import ConditionInfo
-from washboard.api.errors import InputError, Undefined, blame
-from washboard.api.images import Array
 from washboard.api.metric import Metric
 from washboard.api.records import Ragged, Records
 from washboard.api.task import Task
+from washboard.arrays import Array
+from washboard.errors import InputError, Undefined
 from washboard.registry import Registry
 from washboard.scoring.resampling import DRAWS, Resampling, choose_resampling
 from washboard.store import AGAINST_CLEAN, MEASURE, PROBE, StoredRun
 from washboard.suite.sections import plugin_from
+from washboard.tools.messages import blame
 
 
 @dataclass(frozen=True, eq=False)

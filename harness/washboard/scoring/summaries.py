@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from washboard.api.audit import CLEAN, ConditionInfo
-from washboard.api.errors import Undefined, abridge, blame
 from washboard.api.metric import PublishedBaseline, Scores, Summary
+from washboard.errors import Undefined
 from washboard.scoring.results import Estimate
 from washboard.scoring.scorer import Scorer
+from washboard.tools.messages import abridge, blame
 
 
 def summarise(

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from scipy.special import ndtri
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import InputError
-from washboard.api.images import Array
 from washboard.api.metric import Metric, Summary
+from washboard.arrays import Array
+from washboard.errors import InputError
 from washboard.scoring.resampling import Resampling, holm
 from washboard.scoring.results import Estimate, GateResult, Results, Scored, Status
 from washboard.scoring.scorer import Scorer, as_drop

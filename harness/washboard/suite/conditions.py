@@ -8,9 +8,9 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from washboard.api.audit import CLEAN, ConditionInfo
-from washboard.api.errors import InputError
 from washboard.api.options import Options
 from washboard.api.perturbation import Bundle, Perturbation, PerturbationAt
+from washboard.errors import InputError
 from washboard.suite.document import where
 from washboard.suite.sections import Sections, look_up
 from washboard.suite.validation import build, refuse_unknown, typed

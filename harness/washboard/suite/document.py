@@ -7,8 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import yaml
 
-from washboard.api.errors import InputError, suggest
-from washboard.api.options import Located, locate, read_text
+from washboard.api.options import Located, locate
+from washboard.errors import InputError
+from washboard.tools.files import read_text
+from washboard.tools.messages import suggest
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 32

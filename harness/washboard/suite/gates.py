@@ -7,11 +7,12 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
 
-from washboard.api.errors import InputError, suggest
 from washboard.api.metric import Metric, Summary
 from washboard.api.options import Options
+from washboard.errors import InputError
 from washboard.suite.document import inherit, parse, read_yaml, where
 from washboard.suite.validation import build
+from washboard.tools.messages import suggest
 
 
 class Gate(Options):

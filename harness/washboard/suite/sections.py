@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from washboard.api.dataset import Dataset
-from washboard.api.errors import InputError, abridge, located
 from washboard.api.metric import Metric
 from washboard.api.model import Model
 from washboard.api.options import Options
 from washboard.api.plugin import Plugin, serves
-from washboard.api.subject import ModelSection
 from washboard.api.task import Task
+from washboard.errors import InputError
+from washboard.inference.subject import ModelSection
 from washboard.registry import Registry
 from washboard.suite.document import where
 from washboard.suite.validation import build, refuse_unknown, typed
+from washboard.tools.messages import abridge, located
 
 Kind = TypeVar("Kind", bound=Plugin)
 

@@ -8,20 +8,22 @@ from typing import Any, TypeAlias
 
 from pydantic import Field
 
-from washboard.api.errors import InputError, located
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.api.options import ExistingPath, Options, locate
 from washboard.api.plugin import Plugin
-from washboard.api.subject import ModelSection
 from washboard.api.task import Task
 from washboard.api.training import Method
+from washboard.errors import InputError
+from washboard.inference.subject import ModelSection
 from washboard.registry import Registry
 from washboard.suite.conditions import Condition, expand_scenarios
+from washboard.suite.dataset_objects import dataset_object
 from washboard.suite.document import assign, find_suite, inherit, key_of, read_yaml, where
 from washboard.suite.gates import Gate, read_gates
-from washboard.suite.objects import dataset_object, model_object
+from washboard.suite.model_objects import model_object
 from washboard.suite.sections import DatasetSection, Sections, plugin_from
 from washboard.suite.validation import build
+from washboard.tools.messages import located
 
 SuiteSource: TypeAlias = str | Path | Mapping[str, Any]
 """A path, a bundled name, or the keys themselves."""

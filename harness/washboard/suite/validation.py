@@ -5,8 +5,9 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from washboard.api.errors import InputError, suggest
+from washboard.errors import InputError
 from washboard.suite.document import key_of, where
+from washboard.tools.messages import suggest
 
 Built = TypeVar("Built", bound=BaseModel)
 

@@ -9,8 +9,8 @@ import safetensors.torch
 from pydantic import ValidationError
 from torch import Tensor
 
-from washboard.api.errors import InputError
-from washboard.store import write_file
+from washboard.errors import InputError
+from washboard.tools.files import write_file
 from washboard.training.log import Log
 
 CHECKPOINT, WEIGHTS, LOG = "checkpoint.safetensors", "weights.safetensors", "training.json"

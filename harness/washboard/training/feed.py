@@ -12,10 +12,10 @@ from itertools import chain, count, islice
 
 import numpy as np
 
-from washboard.api.errors import blame, located
 from washboard.api.training import Example, Lesson
 from washboard.plan import Plan
 from washboard.running.memory import Memory
+from washboard.tools.messages import blame, located
 
 _FRAME_MEGABYTES = 1536
 _SHUFFLED_BATCHES = 12

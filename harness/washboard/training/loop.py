@@ -10,11 +10,12 @@ from statistics import fmean
 import torch
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import PluginError, blame
-from washboard.api.subject import Subject
 from washboard.api.training import Course, Lesson, Method, Round
+from washboard.errors import PluginError
+from washboard.inference.subject import Subject
 from washboard.running.parallel import progress_bar
 from washboard.running.settings import Settings
+from washboard.tools.messages import blame
 from washboard.training.checkpoint import WEIGHTS, Checkpoint, write_tensors
 from washboard.training.feed import Feed
 from washboard.training.log import Log

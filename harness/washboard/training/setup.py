@@ -7,16 +7,18 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from washboard.api.errors import InputError, blame, located, suggest
-from washboard.api.subject import Subject, replaced
+from washboard.api.options import replaced
 from washboard.api.training import Candidate, Course, Example, Method
-from washboard.fingerprint import code_digest, digest_or_none
+from washboard.errors import InputError
+from washboard.inference.subject import Subject
 from washboard.plan import Plan
 from washboard.running.parallel import one_thread_each
 from washboard.running.runner import Runner
 from washboard.running.settings import Settings
 from washboard.suite.conditions import Condition
 from washboard.suite.suite import Suite
+from washboard.tools.fingerprint import code_digest, digest_or_none
+from washboard.tools.messages import blame, located, suggest
 from washboard.training.feed import Feed
 from washboard.training.log import Log
 from washboard.training.loop import Trainer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from washboard.api.errors import InputError
+from washboard.errors import InputError
 from washboard.plan import Plan
 from washboard.running.parallel import in_parallel
 

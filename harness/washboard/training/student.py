@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from washboard.api.errors import InputError, PluginError, blame
 from washboard.api.frequency import FrequencyBranch, add_frequency_branch
-from washboard.api.subject import Subject
-from washboard.api.torch_network import TorchNetwork
 from washboard.api.training import Example
+from washboard.errors import InputError, PluginError
+from washboard.inference.subject import Subject
+from washboard.inference.torch_network import TorchNetwork
 from washboard.suite.objects import ModelObject
+from washboard.tools.messages import blame
 from washboard.training.optimizers import optimizers
 
 

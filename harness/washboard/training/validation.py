@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from washboard.api.audit import CLEAN
-from washboard.api.errors import InputError, Undefined, blame, located
 from washboard.api.perturbation import Perturbation
 from washboard.api.records import Record, Records
 from washboard.api.training import Course, Example
+from washboard.errors import InputError, Undefined
 from washboard.plan import Plan
 from washboard.running.memory import Memory
 from washboard.running.parallel import in_parallel
+from washboard.tools.messages import blame, located
 
 _INPUT_MEGABYTES = 1024
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import washboard as wb
+from washboard import tools
 
 
 class Finder:
@@ -21,7 +22,7 @@ class Finder:
         self,
         folder: Path,
         beside: Path | None = None,
-        suffixes: Collection[str] = wb.IMAGE_SUFFIXES,
+        suffixes: Collection[str] = tools.IMAGE_SUFFIXES,
     ) -> None:
         self.folder, self.beside, self.suffixes = folder, beside or folder, suffixes
         self._listings: dict[tuple[Path, bool], dict[str, list[str]]] = {}
@@ -29,13 +30,13 @@ class Finder:
     def by_stem(self, ending: str = "") -> dict[str, Path]:
         """Every file whose stem has this ending, by its path without that and the extension."""
         found: dict[str, Path] = {}
-        for path in wb.list_images(self.folder, self.suffixes):
+        for path in tools.list_images(self.folder, self.suffixes):
             if path.stem.endswith(ending):
                 stem = path.relative_to(self.folder).with_suffix("").as_posix().removesuffix(ending)
                 if found.setdefault(stem, path) != path:
                     raise wb.InputError(f"{found[stem]} and {path.name} share a name. Remove one.")
         if not found:
-            kind = "images named *{}.*" if self.suffixes == wb.IMAGE_SUFFIXES else "*{}{} files"
+            kind = "images named *{}.*" if self.suffixes == tools.IMAGE_SUFFIXES else "*{}{} files"
             wanted = kind.format(ending, *self.suffixes)
             raise wb.InputError(f"{self.folder} holds no {wanted}. Check the path.")
         return found
@@ -76,7 +77,7 @@ class Finder:
         return image.relative_to(self.folder).as_posix() if inside else "/".join(_split(name)[0])
 
     def sample(self, name: str, label: object, place: str, group: str | None = None) -> wb.Sample:
-        with wb.located(place):
+        with tools.located(place):
             image = self.image(name)
         return wb.Sample(self.id(image, name), image, label, group, place)
 

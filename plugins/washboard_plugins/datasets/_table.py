@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import washboard as wb
+from washboard import tools
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
@@ -46,7 +47,7 @@ def read_table(
     A file whose first row, below any title, starts with an image's name has no header;
     `headerless` stands in for it.
     """
-    text = wb.read_text(path)
+    text = tools.read_text(path)
     delimiter, header_line, header = _layout(path, text, list(columns.values()), headerless)
     places = {name: _position(path, one, header) for name, one in columns.items()}
     width = max(index + 1 for index, name in enumerate(header) if name)
@@ -122,12 +123,12 @@ def _layout(
     wanted = str(lost.given or lost.usual[0])
     raise wb.InputError(
         f"{path}, row {line}: there is no column '{wanted}'. Set `{lost.option}` to a column's "
-        f"name or, with no header, its position from 0. {wb.suggest(wanted, widest)}"
+        f"name or, with no header, its position from 0. {tools.suggest(wanted, widest)}"
     )
 
 
 def _is_image(cell: str) -> bool:
-    return Path(cell).suffix.lower() in wb.IMAGE_SUFFIXES
+    return Path(cell).suffix.lower() in tools.IMAGE_SUFFIXES
 
 
 def _is_title(cells: Sequence[str], width: int) -> bool:
@@ -139,11 +140,11 @@ def _position(path: Path, column: Column, header: Sequence[str]) -> int | None:
     found = column.matches(header)
     if len(found) > 1:
         raise wb.InputError(
-            f"{path}: the columns {wb.abridge(header[at] for at in found)} could each be the one. "
+            f"{path}: the columns {tools.abridge(header[at] for at in found)} could each be the one. "
             f"Give it a name of its own, and set `{column.option}` to that."
         )
     if not found and (column.required or column.given is not None):
-        hint = wb.suggest(str(column.given), header)
+        hint = tools.suggest(str(column.given), header)
         raise wb.InputError(f"{path}: `{column.option}` names no column of this file. {hint}")
     return found[0] if found else None
 

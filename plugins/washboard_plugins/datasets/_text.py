@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import washboard as wb
+from washboard import tools
 
 
 def lines_of(file: Path) -> Iterator[tuple[str, str]]:
     """The place and the stripped text of each line that has any."""
-    for number, line in enumerate(wb.read_text(file).splitlines(), 1):
+    for number, line in enumerate(tools.read_text(file).splitlines(), 1):
         if text := line.strip():
             yield f"{file}, line {number}", text
 
 
 def read_json(file: Path) -> Any:
-    return parse_json(str(file), wb.read_text(file))
+    return parse_json(str(file), tools.read_text(file))
 
 
 def parse_json(place: str, text: str) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field, NonNegativeInt
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 from washboard_plugins.datasets._table import Column, read_table
 
@@ -52,7 +53,7 @@ class Csv(LabelTable):
         tables = [one for one in (path, *path.glob("*")) if one.suffix.lower() in {".csv", ".tsv"}]
         if len(tables) != 1 or tables[0].name == "driving_log.csv":
             return None
-        folders = {image.parent for image in wb.list_images(tables[0].parent)}
+        folders = {image.parent for image in tools.list_images(tables[0].parent)}
         return {"path": tables[0]} | ({"images": folders.pop()} if len(folders) == 1 else {})
 
     def read(self) -> wb.Data:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.datasets._video import frames_of
 
 
@@ -21,12 +22,12 @@ class Images(wb.Dataset):
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
         is_media = (mimetypes.guess_type(path)[0] or "").startswith(("video", "image"))
-        return {"path": path} if is_media or (path.is_dir() and wb.list_images(path)) else None
+        return {"path": path} if is_media or (path.is_dir() and tools.list_images(path)) else None
 
     def read(self) -> wb.Data:
         if self.path.is_dir():
-            files = wb.list_images(self.path)
+            files = tools.list_images(self.path)
             return wb.Data([wb.Sample(f.relative_to(self.path).as_posix(), f) for f in files])
-        if self.path.suffix.lower() in wb.IMAGE_SUFFIXES:
+        if self.path.suffix.lower() in tools.IMAGE_SUFFIXES:
             return wb.Data([wb.Sample(self.path.name, self.path)])
         return wb.Data([frame.sample() for frame in frames_of(self.path)], sequence=True)

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 import washboard as wb
+from washboard import tools
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -78,7 +79,7 @@ class _Draws:
         if not self.method.jitter or rng.random() < _STILL_SHARE:
             return scene
         zoom, *shift = rng.uniform(-self.method.jitter, self.method.jitter, 3)
-        size = wb.size_of(scene.image)
+        size = tools.size_of(scene.image)
         offset = (_SHIFT * np.array(shift) - zoom / 2) * size[::-1]
         matrix = np.column_stack([(1 + zoom) * np.eye(2), offset])
         image = cv2.warpAffine(scene.image, matrix, size[::-1], borderMode=cv2.BORDER_REPLICATE)

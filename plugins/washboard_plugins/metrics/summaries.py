@@ -3,6 +3,7 @@
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 
 _SMALLEST_DENOMINATOR = 1
 
@@ -11,7 +12,7 @@ def _ratio(ours: wb.Array, theirs: wb.Array, names: list[str], what: str) -> wb.
     """The mean over columns of ours / theirs, in percent."""
     tiny = [name for name, one in zip(names, theirs[0], strict=True) if one < _SMALLEST_DENOMINATOR]
     if tiny:
-        raise wb.Undefined(f"{what} is under 1 point for {wb.abridge(tiny)}")
+        raise wb.Undefined(f"{what} is under 1 point for {tools.abridge(tiny)}")
     return 100 * (ours / np.where(theirs > 0, theirs, np.nan)).mean(axis=1)
 
 

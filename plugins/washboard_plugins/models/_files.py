@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import washboard as wb
+from washboard import tools
 
 UNSTATED = dict.fromkeys(("interpolation", "mean", "std", "scale", "color"), False)
 """What `washboard init` asks of a model whose file does not say how it was trained."""
@@ -44,7 +45,7 @@ def refuse_pointer(path: Path) -> None:
 def reading(path: Path, form: str) -> AbstractContextManager[None]:
     """A file that its library cannot load is bad input, not a failure of the model."""
     refuse_pointer(path)
-    return wb.explained(
+    return tools.explained(
         f"{path}: cannot load this as {form}", "Check the model's `type`, or export it again."
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 import washboard as wb
+from washboard import tools
 
 FILTERS = {"bilinear": "pillow_linear", "bicubic": "pillow_cubic"}
 _SIZES = {"shorter_side", "longer_side", "stretch", "height", "width"}
@@ -16,7 +17,7 @@ _SIZES = {"shorter_side", "longer_side", "stretch", "height", "width"}
 
 def fetching(what: object) -> AbstractContextManager[None]:
     """Report a model that a library cannot find, download or read as the user's to mend."""
-    return wb.explained(
+    return tools.explained(
         f"cannot load the model '{what}'",
         "Check its name and options; without a connection, give its files.",
         (OSError, ValueError, RuntimeError, TypeError, UnpicklingError),

@@ -14,6 +14,7 @@ from torchvision.ops import box_convert
 from transformers.utils import logging
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.models._published import FILTERS
 from washboard_plugins.tasks.detection.boxes import Objects
 
@@ -66,7 +67,7 @@ def agree(processor: Any, keys: dict[str, Any]) -> bool:
     probe = cv2.resize(blobs, (640, 480), interpolation=cv2.INTER_CUBIC)
     theirs = processor(PIL.Image.fromarray(probe), return_tensors="pt")["pixel_values"][0].numpy()
     steps = wb.Preprocessing(**keys)
-    [ours] = steps.batch([steps.view(wb.size_of(probe)).image(probe)])
+    [ours] = steps.batch([steps.view(tools.size_of(probe)).image(probe)])
     if theirs.ndim != 3 or not np.allclose(ours.shape, theirs.shape, rtol=0.02):
         return False  # a little is allowed, for those that round to a multiple of their patch
     ours = np.stack([cv2.resize(plane, theirs.shape[:0:-1]) for plane in ours])

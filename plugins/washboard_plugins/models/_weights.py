@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.models._files import refuse_pointer
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net", "weights")
@@ -55,7 +56,7 @@ def load_weights(
             if key in expected and tensor.shape != expected[key].shape
         ],
     }
-    if found := [f"{verb} {wb.abridge(keys, 4)}" for verb, keys in problems.items() if keys]:
+    if found := [f"{verb} {tools.abridge(keys, 4)}" for verb, keys in problems.items() if keys]:
         raise wb.InputError(
             f"{path} does not fit {type(module).__name__}: it {'; it '.join(found)}. {advice}"
         )
@@ -79,5 +80,5 @@ def _read(path: Path) -> Mapping[str, Any]:
             return content
         content = next((content[k] for k in _WRAPPERS if isinstance(content.get(k), Mapping)), None)
     raise wb.InputError(
-        f"{path} holds no state dict under {wb.abridge(_WRAPPERS)}. Save one alone."
+        f"{path} holds no state dict under {tools.abridge(_WRAPPERS)}. Save one alone."
     )

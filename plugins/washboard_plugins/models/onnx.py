@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.models._files import UNSTATED, file_of, reading, stated_input
 
 _TYPES = {"tensor(float16)": np.float16, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
@@ -26,7 +27,7 @@ class Onnx(wb.Model):
         return self.network(self.session(device))
 
     def session(self, device: str) -> Any:
-        runtime = wb.require("onnxruntime")
+        runtime = tools.require("onnxruntime")
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1  # each worker has one core
@@ -49,7 +50,7 @@ class Onnx(wb.Model):
         first, *others = session.get_inputs()
         if others:
             raise wb.InputError(
-                f"{self.path} takes {wb.abridge(one.name for one in (first, *others))}, but gets "
+                f"{self.path} takes {tools.abridge(one.name for one in (first, *others))}, but gets "
                 "only images. Wrap it in a function, and write `type: callable`."
             )
         names = [one.name for one in session.get_outputs()]

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.tasks._classes import imagenet
 
 
@@ -24,7 +25,7 @@ class Timm(wb.Model):
         from washboard_plugins.models._published import described, fetching
         from washboard_plugins.models._weights import load_weights
 
-        timm = wb.require("timm")
+        timm = tools.require("timm")
         if (self.id is None) == (self.path is None):
             raise wb.InputError("a timm model needs either `id` or `path`. Give one of them.")
         with fetching(self.id or self.path):

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 
 _PACKAGES = {"classification": "", "segmentation": ".segmentation", "detection": ".detection"}
 
@@ -26,13 +27,13 @@ class Torchvision(wb.Model):
 
         from washboard_plugins.models._published import FILTERS, described
 
-        known = models.list_models(wb.require(f"torchvision.models{_PACKAGES[task]}"))
+        known = models.list_models(tools.require(f"torchvision.models{_PACKAGES[task]}"))
         if self.id.lower() not in known:
-            hint = wb.suggest(self.id, known)
+            hint = tools.suggest(self.id, known)
             raise wb.InputError(f"torchvision has no {task} model '{self.id}'. {hint}")
         versions = models.get_model_weights(self.id).__members__
         if self.version not in versions:
-            hint = wb.suggest(self.version, versions)
+            hint = tools.suggest(self.version, versions)
             raise wb.InputError(f"{self.id} has no version '{self.version}'. {hint}")
         published = versions[self.version]
         module = self._build(models.get_model_builder(self.id), published)

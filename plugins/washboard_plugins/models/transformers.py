@@ -3,6 +3,7 @@
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 
 _AUTO_CLASSES = {
     "classification": "AutoModelForImageClassification",
@@ -23,7 +24,7 @@ class Transformers(wb.Model):
     revision: str = Field("main", description="A branch, tag or commit on the hub.")
 
     def load(self, task: str, device: str) -> wb.Network:
-        transformers = wb.require("transformers")
+        transformers = tools.require("transformers")
         from washboard_plugins.models import _transformers as adapters
         from washboard_plugins.models._published import described, fetching, sized_by_user
         from washboard_plugins.tasks._classes import is_placeholder
@@ -41,7 +42,7 @@ class Transformers(wb.Model):
             )
         if missing := report["missing_keys"]:
             raise wb.InputError(
-                f"'{source}' has no weights for {wb.abridge(sorted(missing), 3)}, which would be "
+                f"'{source}' has no weights for {tools.abridge(sorted(missing), 3)}, which would be "
                 f"random. Use a model that was trained for {task}."
             )
         keys = adapters.preprocessing(processor)

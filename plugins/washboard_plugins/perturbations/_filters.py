@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 
 _FAINTEST_TAP = 5e-4
 
@@ -34,7 +35,7 @@ def smooth(
     # Going down the pyramid and up again has a variance of its own.
     sigmas = [math.sqrt(variance - 2 * (step**2 - 1) / 3) / step for variance in variances]
     layer = cv2.sepFilter2D(layer, -1, gaussian_taps(sigmas[0]), gaussian_taps(sigmas[1]))
-    height, width = wb.size_of(image)
+    height, width = tools.size_of(image)
     layer = layer[
         top // step - 2 : (top + height) // step + 3, left // step - 2 : (left + width) // step + 3
     ]
@@ -62,7 +63,7 @@ def streaks(
     (top, left), (bottom, right) = -offsets.min(0), offsets.max(0)
     padded = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
     padded = padded.astype(np.float32, copy=False)
-    height, width = wb.size_of(image)
+    height, width = tools.size_of(image)
     corners = (offsets + np.array([top, left])).tolist()
     for radius, sigma in shapes:
         weights = np.exp(-0.5 * (np.arange(round(2 * radius) + 1) / sigma) ** 2)

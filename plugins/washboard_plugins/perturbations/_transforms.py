@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from scipy.spatial import KDTree
 
 import washboard as wb
+from washboard import tools
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it calls home
 
@@ -76,12 +77,12 @@ class Transform:
         if self.name in REFUSED:
             raise ValueError(f"{self.name} {REFUSED[self.name]}. Choose another transform")
         if self.name not in _KNOWN:
-            hint = wb.suggest(self.name, USABLE)
+            hint = tools.suggest(self.name, USABLE)
             raise ValueError(f"albumentations has no transform '{self.name}'. {hint}")
         kind = _KNOWN[self.name]
         accepted = inspect.signature(kind.__init__).parameters.keys() - {"self"}
         for key in sorted(self.args.keys() - accepted):
-            raise ValueError(f"{self.name} has no argument '{key}'. {wb.suggest(key, accepted)}")
+            raise ValueError(f"{self.name} has no argument '{key}'. {tools.suggest(key, accepted)}")
         # Unless it is strict, the library answers some bad values by using all its defaults.
         strict = {"strict": True} if kind.__init__.__name__ == "custom_init" else {}
         try:
@@ -136,14 +137,14 @@ class Transform:
         )
 
     def _run(self, built: Any, pixels: wb.Array) -> wb.Array:
-        height, width = wb.size_of(pixels)
+        height, width = tools.size_of(pixels)
         try:
             out = built(image=pixels)["image"]
         except Exception as error:
             raise wb.InputError(
                 f"{self.name} failed on a {width}x{height} frame: {error}. Check its arguments."
             ) from error
-        if wb.size_of(out) == (height, width):
+        if tools.size_of(out) == (height, width):
             return out
         if not self.restore_size:
             raise wb.InputError(

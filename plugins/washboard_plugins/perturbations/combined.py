@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._random import add_noise, normal
 from washboard_plugins.perturbations._series import Series
 from washboard_plugins.perturbations.blur import blur, sigma_of
@@ -117,7 +118,7 @@ class Combined(Series):
                 out = cv2.cvtColor(out, cv2.COLOR_HSV2RGB)
             out = add_noise(blur(out, sigma_of(row.blur_kernel)), field, row.noise)
             yield (
-                lens(wb.size_of(out), row.distortion, self.focal).view(out)
+                lens(tools.size_of(out), row.distortion, self.focal).view(out)
                 if row.distortion
                 else out
             )

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._series import Series
 
@@ -64,7 +65,7 @@ class Distortion(Series):
     def render(
         self, image: wb.Image, strengths: Sequence[float], rng: wb.Rng
     ) -> Iterator[wb.Image]:
-        return (lens(wb.size_of(image), k, self.focal).view(image) for k in strengths)
+        return (lens(tools.size_of(image), k, self.focal).view(image) for k in strengths)
 
     def warp(self, size: wb.Size, strength: float, rng: wb.Rng) -> wb.Warp | None:
         return lens(size, strength, self.focal).warp if strength else None

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._filters import gaussian, grey_to_rgb, to_bytes
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
@@ -35,7 +36,7 @@ class Rain(Corruption):
             for depth, shine in enumerate((45, 80, 130)):
                 falling = lines[depth : round(drops * count) : 3]
                 cv2.polylines(streaks, list(falling), False, shine, 1, cv2.LINE_AA)
-            scene = gaussian(image, softness * max(wb.size_of(image)) / 640)
+            scene = gaussian(image, softness * max(tools.size_of(image)) / 640)
             scene = cv2.convertScaleAbs(scene, alpha=1 - haze, beta=110 * haze)
             yield _screen(scene, grey_to_rgb(_fitted(gaussian(streaks, 0.6), image)))
 
@@ -115,14 +116,14 @@ class LowLight(Corruption):
 
 def _canvas(image: wb.Image, longer: int) -> wb.Size:
     """A size of the image's shape."""
-    height, width = wb.size_of(image)
+    height, width = tools.size_of(image)
     scale = longer / max(height, width)
     return max(round(height * scale), 2), max(round(width * scale), 2)
 
 
 def _fitted(layer: wb.Array, image: wb.Image) -> wb.Array:
     method = cv2.INTER_AREA if len(layer) > len(image) else cv2.INTER_LINEAR
-    return cv2.resize(layer, wb.size_of(image)[::-1], interpolation=method)
+    return cv2.resize(layer, tools.size_of(image)[::-1], interpolation=method)
 
 
 def _screen(image: wb.Image, light: wb.Image) -> wb.Image:

@@ -9,6 +9,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 
 
@@ -20,19 +21,19 @@ class _Level:
     def stem(self, sample: str) -> str:
         """Without the sample's extension. Other dots, as in `beta_0.02`, stay."""
         path = PurePosixPath(sample)
-        is_image = path.suffix.lower() in wb.IMAGE_SUFFIXES
+        is_image = path.suffix.lower() in tools.IMAGE_SUFFIXES
         return f"{path.with_suffix('') if is_image else path}{self.suffix}"
 
     def file(self, sample: str) -> Path | None:
-        with wb.located(self.images.folder):
+        with tools.located(self.images.folder):
             return self.images.find(self.stem(sample), self.stem(sample) + Path(sample).suffix)
 
     def missing(self, samples: Sequence[str]) -> wb.InputError:
         folder = self.images.folder
-        files = wb.list_images(folder)
+        files = tools.list_images(folder)
         there = f"files such as '{files[0].relative_to(folder).as_posix()}'" if files else "none"
         return wb.InputError(
-            f"{folder}: no image for {len(samples)} of the samples: {wb.abridge(samples, 3)}. "
+            f"{folder}: no image for {len(samples)} of the samples: {tools.abridge(samples, 3)}. "
             f"Looked for '{self.stem(samples[0])}' with any image extension, and the folder has "
             f"{there}. Add the images, or correct `path`, `subfolders` or `suffixes`."
         )
@@ -124,7 +125,7 @@ class Prerendered(wb.Perturbation):
     def _read(self, scene: wb.Scene, level: int) -> wb.Image:
         if (file := self._levels[level - 1].file(scene.id)) is None:
             raise self._levels[level - 1].missing([scene.id])
-        image = wb.read_image(file)
+        image = tools.read_image(file)
         if image.shape != scene.image.shape:
             found, clean = ("{1}x{0}".format(*each.shape) for each in (image, scene.image))
             raise wb.InputError(

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 
 ClassMap = Annotated[
     dict[str, str | None],
@@ -47,7 +48,7 @@ class NamedOutputs(wb.Options):
             choices = output if isinstance(output, Mapping) else range(len(output))
             raise wb.InputError(
                 "the model gives a dict or list. Return one array for the whole batch, or pick one "
-                f"with `output`: {wb.abridge(choices)}."
+                f"with `output`: {tools.abridge(choices)}."
             )
         if self.threshold is None:
             return output
@@ -156,7 +157,7 @@ class ModelClasses:
             return found[0]
         if name.isdecimal() and int(name) < len(self.names):
             return int(name)
-        hint = wb.suggest(name, self.names)
+        hint = tools.suggest(name, self.names)
         raise wb.InputError(f"class_map: the model has no class '{name}'. {hint}")
 
 
@@ -171,7 +172,7 @@ def match_classes(
     names = list(imagenet()) if is_imagenet(dataset) and is_imagenet(model) else dataset
     for target in finder.mapped.values():
         if target and key(target) not in map(key, dataset):
-            hint = wb.suggest(target, dataset)
+            hint = tools.suggest(target, dataset)
             raise wb.InputError(f"class_map: the dataset has no class '{target}'. {hint}")
     to_dataset = np.full(len(model), -1)
     if not class_map and list(map(key, model)) == list(map(key, dataset)):

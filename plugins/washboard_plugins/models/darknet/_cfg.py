@@ -8,6 +8,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.models.darknet._sections import LAYERS, Net, Section, Shape, Yolo
 
 Kind = TypeVar("Kind", bound=Section)
@@ -53,10 +54,10 @@ def read_cfg(path: Path, size: wb.Size | None = None) -> Cfg:
     layers: list[Layer] = []
     for index, block in enumerate(blocks[1:]):
         if block.name not in LAYERS:
-            hint = wb.suggest(block.name, LAYERS)
+            hint = tools.suggest(block.name, LAYERS)
             raise wb.InputError(f"{block.place()} is not a layer that Washboard can run. {hint}")
         section = _section(LAYERS[block.name], block)
-        with wb.located(block.place()):
+        with tools.located(block.place()):
             sources = section.sources(index)
             shapes[index] = section.shape(*(shapes[source] for source in sources))
             if min(shapes[index]) < 1:
@@ -72,7 +73,7 @@ def read_cfg(path: Path, size: wb.Size | None = None) -> Cfg:
 
 def _blocks(path: Path) -> list[_Block]:
     blocks: list[_Block] = []
-    for number, written in enumerate(wb.read_text(path).split("\n"), 1):
+    for number, written in enumerate(tools.read_text(path).split("\n"), 1):
         line = re.sub(r"[#;].*|\s", "", written)  # Darknet too drops every space
         key, equals, value = line.partition("=")
         if heading := re.fullmatch(r"\[(\w+)\]", line):
@@ -99,7 +100,7 @@ def _section(kind: type[Kind], block: _Block) -> Kind:
         elif kind is not Net and key not in kind.unused:  # the rest of [net] is about training
             raise wb.InputError(
                 f"{block.place(line)} has `{key}`, which Washboard does not implement and which "
-                f"may change the output. {wb.suggest(key, known)}"
+                f"may change the output. {tools.suggest(key, known)}"
             )
     try:
         return kind.model_validate(values)

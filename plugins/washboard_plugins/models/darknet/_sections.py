@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 import washboard as wb
+from washboard import tools
 
 
 def _items(text: Any) -> Any:
@@ -110,7 +111,7 @@ class Route(Section):
     def shape(self, *inputs: Shape) -> Shape:
         if len({shape[1:] for shape in inputs}) > 1:
             raise wb.InputError(
-                f"it joins layers of different sizes ({wb.abridge(inputs)}). "
+                f"it joins layers of different sizes ({tools.abridge(inputs)}). "
                 "The network's width and height must usually be multiples of 32."
             )
         if self.group_id >= self.groups or any(shape.channels % self.groups for shape in inputs):
@@ -127,7 +128,7 @@ class Shortcut(Section):
 
     def shape(self, *inputs: Shape) -> Shape:
         if len(set(inputs)) > 1:
-            raise wb.InputError(f"it adds layers of different shapes ({wb.abridge(inputs)}).")
+            raise wb.InputError(f"it adds layers of different shapes ({tools.abridge(inputs)}).")
         return inputs[0]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
 
 
@@ -30,7 +31,7 @@ class GradientAttack(Calibrated):
         if not self.surrogate:
             yield
             return
-        with wb.located(f"the surrogate of {self.name}"):
+        with tools.located(f"the surrogate of {self.name}"):
             surrogate = self.surrogate.load(subject.task, subject.network.device)
             surrogate.task.check(labelled=False)
             if not surrogate.network.differentiable:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._filters import gaussian, gaussian_taps, streaks, to_bytes
 from washboard_plugins.perturbations._random import words
@@ -42,7 +43,7 @@ class DefocusBlur(Corruption):
 def _disc_mean(image: wb.Image, radius: float, rim: float) -> wb.Image:
     """Add up a disc row by row, in 16 bits. Flattened, an image shifts without being copied."""
     reach = int(radius)
-    height, width = wb.size_of(image)
+    height, width = tools.size_of(image)
     padded = cv2.copyMakeBorder(image, reach, reach + 1, reach, reach, cv2.BORDER_REFLECT_101)
     flat, line = padded.ravel().astype(np.uint16), padded[0].size
 
@@ -87,7 +88,7 @@ class GlassBlur(Corruption):
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         most = max(round(passes) for *_, passes in settings)
-        draws = [words(wb.size_of(image), rng) for _ in range(most)]
+        draws = [words(tools.size_of(image), rng) for _ in range(most)]
         for sigma, reach, passes in settings:
             taps = gaussian_taps(sigma)  # the original rounds its first blur down
             soft = cv2.sepFilter2D(
@@ -96,7 +97,7 @@ class GlassBlur(Corruption):
             pixels = cv2.cvtColor(soft, cv2.COLOR_RGB2RGBA).view(np.uint32)
             for draw in draws[: round(passes)]:
                 pixels = pixels.take(_jumble(draw, reach), mode="wrap")
-            jumbled = pixels.view(np.uint8).reshape(*wb.size_of(image), 4)
+            jumbled = pixels.view(np.uint8).reshape(*tools.size_of(image), 4)
             yield gaussian(cv2.cvtColor(jumbled, cv2.COLOR_RGBA2RGB), sigma)
 
 

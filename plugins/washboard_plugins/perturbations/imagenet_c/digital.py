@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._filters import gaussian_taps, smooth
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
@@ -19,7 +20,7 @@ class ElasticTransform(Corruption):
     parameters = Parameters(gain=(0, 12.5, 16.25, 21.25, 25, 30))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        height, width = wb.size_of(image)
+        height, width = tools.size_of(image)
         taps = [gaussian_taps(0.01 * length, reach=3) for length in (width, height)]
         draws = (rng.random((2, height, width), np.float32) - 0.5) * (0.01 * height)
         across, down = (smooth(draw, taps[0], taps[1], cv2.BORDER_REFLECT) for draw in draws)
@@ -38,7 +39,7 @@ class Pixelate(Corruption):
     parameters = Parameters(scale=(1, 0.6, 0.5, 0.4, 0.3, 0.25))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        height, width = wb.size_of(image)
+        height, width = tools.size_of(image)
         # With four bytes a pixel, Pillow reads the array in place and NumPy moves whole pixels.
         wide = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
         picture = PIL.Image.frombuffer("RGBX", (width, height), wide, "raw", "RGBX", 0, 1)

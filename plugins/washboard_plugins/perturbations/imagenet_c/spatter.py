@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._filters import gaussian, gaussian_taps, grey_to_rgb, to_bytes
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
@@ -29,7 +30,7 @@ class Spatter(Corruption):
     )
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        field = normal(wb.size_of(image), rng) * np.float32(1 / SIGMA)
+        field = normal(tools.size_of(image), rng) * np.float32(1 / SIGMA)
         for mean, spread, sigma, threshold, water, mud in settings:
             taps = gaussian_taps(sigma)  # at full size: the edges found below magnify any error
             liquid = cv2.sepFilter2D(

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.perturbations._filters import stretch, to_bytes
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
@@ -36,7 +37,7 @@ class ZoomBlur(Corruption):
     parameters = Parameters(step=(0, 0.01, 0.01, 0.02, 0.02, 0.03), layers=(12, 12, 16, 11, 13, 11))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        height, width = wb.size_of(image)
+        height, width = tools.size_of(image)
         stacks = [
             [(Zoom.of(width, factor), Zoom.of(height, factor)) for factor in _factors(*setting)]
             for setting in settings
@@ -67,7 +68,7 @@ def _factors(step: float, layers: float) -> list[float]:
 
 
 def _layer(image: wb.Image, across: Zoom, down: Zoom, rows: slice) -> wb.Array:
-    height, width = wb.size_of(image)
+    height, width = tools.size_of(image)
     grids = (across.start, across.step), (down.start + rows.start * down.step, down.step)
     layer = stretch(image, *grids, (rows.stop - rows.start, width))
     if across.overshoots:

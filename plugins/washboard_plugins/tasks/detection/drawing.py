@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 
 LABEL = (86, 180, 233)
 REGION = (170, 170, 170)
@@ -17,7 +18,7 @@ def draw_boxes(
     picture: wb.Image, boxes: wb.Array, colour: tuple[int, int, int], tags: Sequence[str] = ()
 ) -> None:
     """Draw in place, with each tag at the top of its box."""
-    height, width = wb.size_of(picture)
+    height, width = tools.size_of(picture)
     corners = np.rint(boxes).clip(0, [width - 1, height - 1] * 2).astype(int).tolist()
     for x1, y1, x2, y2 in corners:
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, max(1, round(width / 400)))

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.tasks._classes import key
 from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Objects, sides
 
@@ -91,7 +92,7 @@ def _index(label: Any, classes: Mapping[str, int], count: int) -> int:
             return classes[label]
         if alike := [index for name, index in classes.items() if key(name) == key(label)]:
             return alike[0]
-        hint = wb.suggest(label, classes) if classes else "List them."
+        hint = tools.suggest(label, classes) if classes else "List them."
         raise wb.InputError(f"'{label}' is not among the dataset's `classes`. {hint}")
     if label != int(label) or not 0 <= label < (count or np.inf):
         raise wb.InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.metrics.average_precision import IOU_THRESHOLDS
+from washboard_plugins.tasks.detection.average_precision import IOU_THRESHOLDS
 from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Detections, Objects, overlaps
 
 MOST_PER_CLASS = 100

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.tasks.detection.boxes import Detections, Objects, sides
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def _unpadded(found: dict[str, Any]) -> dict[str, Any]:
 
 def _described(value: Any) -> str:
     if isinstance(value, Mapping):
-        return f"a dict of {wb.abridge(value)}"
+        return f"a dict of {tools.abridge(value)}"
     if isinstance(value, list | tuple) and value:
         return f"a list that starts with {_described(value[0])}"
     shape = getattr(value, "shape", None)

@@ -12,9 +12,13 @@ import numpy as np
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.metrics.average_precision import MeanAveragePrecision, MeanAveragePrecision50
+from washboard import tools
 from washboard_plugins.tasks._classes import ClassMap, match_classes
 from washboard_plugins.tasks.detection import drawing, labels, matching
+from washboard_plugins.tasks.detection.average_precision import (
+    MeanAveragePrecision,
+    MeanAveragePrecision50,
+)
 from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Detections, Objects, clipped
 from washboard_plugins.tasks.detection.export import as_coco
 from washboard_plugins.tasks.detection.output import RawOutput, as_detections, per_image
@@ -59,8 +63,8 @@ class Detection(wb.Task):
     def check(self, *, labelled: bool) -> None:
         if self._to_dataset is not None and self._to_dataset.max() < 0:
             raise wb.InputError(
-                f"none of the model's classes ({wb.abridge(self.model.classes)}) is among the "
-                f"dataset's ({wb.abridge(self.dataset.classes)}). Correct the model's `classes`, "
+                f"none of the model's classes ({tools.abridge(self.model.classes)}) is among the "
+                f"dataset's ({tools.abridge(self.dataset.classes)}). Correct the model's `classes`, "
                 "or pair them on the model with `class_map: {model's class: dataset's class}`."
             )
 
@@ -143,7 +147,7 @@ class Detection(wb.Task):
         findings = []
         scored = len(clean.ragged("objects").values)
         if unscored := Counter(map(self.class_name, clean.ragged("unscored").values)):
-            counts = wb.abridge((f"{name} ({n})" for name, n in unscored.most_common()), 40)
+            counts = tools.abridge((f"{name} ({n})" for name, n in unscored.most_common()), 40)
             findings.append(
                 f"{unscored.total()} of {unscored.total() + scored} objects are left out of the "
                 f"scores, because the model has no class of their name: {counts}. "
@@ -151,7 +155,7 @@ class Detection(wb.Task):
             )
         if self.model.classes and not self.dataset.classes and scored:
             used = np.unique(clean.ragged("objects").values)
-            order = wb.abridge((f"{index} is {self.class_name(index)}" for index in used), 4)
+            order = tools.abridge((f"{index} is {self.class_name(index)}" for index in used), 4)
             findings.append(
                 f"The dataset names no classes. Assumed: {order}. Give its `classes` to be sure."
             )

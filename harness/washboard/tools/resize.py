@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from washboard.api.images import Array, Image, Size, size_of
+from washboard.arrays import Array, Image, Size
+from washboard.tools.images import size_of
 
 Interpolation = Literal["linear", "area", "cubic", "pillow_linear", "pillow_cubic"]
 _OPENCV = {"linear": cv2.INTER_LINEAR, "area": cv2.INTER_AREA, "cubic": cv2.INTER_CUBIC}

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.tasks._classes import key
-from washboard_plugins.tasks._masks import NOTHING, Legend
+from washboard_plugins.tasks.segmentation.masks import NOTHING, Legend
 
 
 def _from_hex(value: Any) -> Any:
@@ -74,6 +75,6 @@ class MaskKeys(wb.Options):
     def _index(self, name: str) -> int:
         if key(name) not in (keys := list(map(key, self.names))):
             raise wb.InputError(
-                f"the dataset has no class '{name}'. {wb.suggest(name, self.names)}"
+                f"the dataset has no class '{name}'. {tools.suggest(name, self.names)}"
             )
         return keys.index(key(name))

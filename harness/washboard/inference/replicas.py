@@ -6,7 +6,7 @@ import inspect
 import torch
 from torch import Tensor, nn
 
-from washboard.api.subject import map_arrays
+from washboard.inference.subject import map_arrays
 
 _ROUNDING = 1e-4  # of an output's largest value
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from washboard.api.code import CodeReference, source_files
-from washboard.api.errors import InputError
+from washboard.errors import InputError
+from washboard.tools.code import source_files
 
 
 class Opaque(Exception):
@@ -99,8 +99,6 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
         yield value.as_posix().encode()
     elif hasattr(value, "__fingerprint__"):
         yield from _pieces(value.__fingerprint__())
-    elif isinstance(value, CodeReference):
-        yield from _pieces((value.attribute, source_files(value.module)))
     elif isinstance(value, Mapping):
         yield from _pieces(sorted(value.items(), key=lambda item: repr(item[0])))
     elif isinstance(value, set | frozenset):

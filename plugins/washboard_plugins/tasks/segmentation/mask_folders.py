@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 
 
@@ -14,7 +15,7 @@ def paired(images: dict[str, Path], masks: dict[str, Path], advice: str) -> wb.D
         if alone := [path for stem, path in these.items() if stem not in those]:
             raise wb.InputError(
                 f"{alone[0].parent}: there is no {lack} for "
-                f"{wb.abridge((path.name for path in alone), 3)}. {advice}"
+                f"{tools.abridge((path.name for path in alone), 3)}. {advice}"
             )
     return wb.Data([wb.Sample(stem, path, masks[stem]) for stem, path in images.items()])
 
@@ -50,7 +51,7 @@ class Masks(wb.Dataset):
             }
             if absent := [name for stem, name in stems.items() if stem not in images]:
                 raise wb.InputError(
-                    f"{self.images} lacks {wb.abridge(absent, 3)}, which `split` lists. "
+                    f"{self.images} lacks {tools.abridge(absent, 3)}, which `split` lists. "
                     "Give one name per line, relative to that folder."
                 )
             images = {stem: images[stem] for stem in stems}

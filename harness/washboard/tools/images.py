@@ -1,26 +1,19 @@
-"""The image types, and the one image reader."""
+"""The one image reader."""
 
 import io
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import PIL.Image
 import PIL.ImageFile
 import PIL.ImageOps
-from numpy.typing import NDArray
 
-from washboard.api.errors import InputError
-
-Array: TypeAlias = NDArray[Any]
-Image: TypeAlias = NDArray[Any]
-"""HxWx3 uint8 RGB."""
-Size: TypeAlias = tuple[int, int]
-"""Height, then width."""
-Rng: TypeAlias = np.random.Generator
+from washboard.arrays import Array, Image, Size
+from washboard.errors import InputError
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif", ".tif", ".tiff", ".ppm", ".pgm",

@@ -10,6 +10,7 @@ import numpy as np
 import PIL.ImageOps
 
 import washboard as wb
+from washboard import tools
 
 # A mask is HxW int16: class indices, or one of these.
 NOTHING = -1
@@ -39,7 +40,7 @@ class Legend:
         return self._from_colours(stored) if stored.ndim == 3 else self._from_ids(stored)
 
     def _open(self, path: Path) -> wb.Array:
-        with wb.open_image(path) as picture:
+        with tools.open_image(path) as picture:
             if picture.format == "JPEG":
                 raise wb.InputError("JPEG changes the ids in a mask. Export the masks as PNG.")
             PIL.ImageOps.exif_transpose(picture, in_place=True)
@@ -70,9 +71,9 @@ class Legend:
                     "as in `ids: {0: background, 255: road}`."
                 )
             raise wb.InputError(
-                f"the mask holds the ids {wb.abridge(np.unique(ids[mask == _UNKNOWN]))}, but the "
+                f"the mask holds the ids {tools.abridge(np.unique(ids[mask == _UNKNOWN]))}, but the "
                 f"dataset's {len(set(self.ids.values()) - {NOTHING})} classes have "
-                f"{wb.abridge(scored, 20)}. Add them to its `classes`, `ids` or `ignore`."
+                f"{tools.abridge(scored, 20)}. Add them to its `classes`, `ids` or `ignore`."
             )
         return mask
 
@@ -89,7 +90,7 @@ class Legend:
         found = [tuple(colour) for colour in rgb.reshape(-1, 3)[starts[first]].tolist()]
         if unknown := [list(colour) for colour in found if colour not in self.colours]:
             raise wb.InputError(
-                f"the mask holds the colours {wb.abridge(unknown, 4)}, which no class has. Add "
+                f"the mask holds the colours {tools.abridge(unknown, 4)}, which no class has. Add "
                 "them to the dataset's `colors` or `ignore`. Export masks without smoothing."
             )
         meanings = np.array([self.colours[colour] for colour in found], np.int16)

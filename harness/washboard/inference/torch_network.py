@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 
-from washboard.api.errors import InputError
-from washboard.api.images import Array
 from washboard.api.model import Network
-from washboard.api.replicas import can_copy, channels_last, replica
+from washboard.arrays import Array
+from washboard.errors import InputError
+from washboard.inference.replicas import can_copy, channels_last, replica
 
 Transfer = Callable[[torch.Tensor], torch.Tensor]
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
 from washboard_plugins.datasets._table import Column, read_table
 from washboard_plugins.datasets._text import lines_of, parse_json, read_json
@@ -104,7 +105,9 @@ class Donkey(wb.Dataset):
         for place, record in records:
             for key in (self.image_key, self.label_key):
                 if record.get(key) is None:
-                    raise wb.InputError(f"{place}: there is no '{key}'. {wb.suggest(key, record)}")
+                    raise wb.InputError(
+                        f"{place}: there is no '{key}'. {tools.suggest(key, record)}"
+                    )
             samples.append(finder.sample(record[self.image_key], record[self.label_key], place))
         return wb.Data(samples, sequence=True)
 

@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
 import washboard as wb
-from washboard_plugins.metrics.steering import MeanAbsoluteError, MeanAccuracy
+from washboard import tools
+from washboard_plugins.tasks.steering.metrics import MeanAbsoluteError, MeanAccuracy
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -94,7 +95,7 @@ class Steering(wb.Task):
         return (angles - angles.new_tensor(labels)) ** 2
 
     def draw(self, picture: wb.Image, scale: float, label: Any, prediction: Any) -> wb.Image:
-        height, width = wb.size_of(picture)
+        height, width = tools.size_of(picture)
         for angle, colour, length in (
             (label, _LABEL_COLOUR, 0.5),
             (prediction, _PREDICTION_COLOUR, 0.4),
@@ -146,7 +147,7 @@ class Steering(wb.Task):
     def _angles(self, output: Any, count: int) -> Any:
         """Degrees, from an array or a tensor."""
         if isinstance(output, Mapping):
-            raise wb.InputError(f"the model gave {wb.abridge(output)}. Pick one with `output`.")
+            raise wb.InputError(f"the model gave {tools.abridge(output)}. Pick one with `output`.")
         shape = tuple(output.shape)
         if shape not in {(count,), (count, 1)} and (shape, count) != ((), 1):
             raise wb.InputError(

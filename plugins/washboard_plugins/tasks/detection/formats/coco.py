@@ -9,15 +9,16 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._boxes import (
+from washboard import tools
+from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.datasets._text import read_json
+from washboard_plugins.tasks.detection.formats._boxes import (
     Orientation,
     box_label,
     declared_size,
     numbers,
     upright,
 )
-from washboard_plugins.datasets._finder import Finder, first_folder
-from washboard_plugins.datasets._text import read_json
 
 
 class Coco(wb.Dataset):
@@ -95,7 +96,7 @@ class Coco(wb.Dataset):
 
     @contextmanager
     def _entry(self, entry: str) -> Iterator[None]:
-        with wb.located(f"{self.path}, {entry}"):
+        with tools.located(f"{self.path}, {entry}"):
             try:
                 yield
             except KeyError as error:

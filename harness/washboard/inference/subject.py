@@ -4,35 +4,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
-from washboard.api.errors import InputError, abridge
-from washboard.api.images import Array, Image, size_of
 from washboard.api.model import Model, Network
-from washboard.api.options import Options
+from washboard.api.options import Options, completed, replaced
 from washboard.api.preprocess import Preprocessing
 from washboard.api.scene import Scene
 from washboard.api.task import Task
 from washboard.api.view import View
+from washboard.arrays import Array, Image
+from washboard.errors import InputError
+from washboard.tools.images import size_of
+from washboard.tools.messages import abridge
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-Keys = TypeVar("Keys", bound=Options)
-
-
-def completed(keys: Keys, facts: Mapping[str, Any]) -> Keys:
-    """`keys`, with `facts` filling in those that the user left out."""
-    known = {name: value for name, value in facts.items() if name in type(keys).model_fields}
-    return type(keys)(**known | {name: getattr(keys, name) for name in keys.model_fields_set})
-
-
-def replaced(options: Keys, **changes: Any) -> Keys:
-    """A changed copy. Unlike `model_copy`, it is validated and drops cached properties."""
-    return type(options)(**{n: getattr(options, n) for n in options.model_fields_set} | changes)
 
 
 def map_arrays(convert: Callable[[Any], Any], output: Any) -> Any:

@@ -6,9 +6,15 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._boxes import box_label, image_of, label_files, numbers
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
 from washboard_plugins.datasets._text import lines_of
+from washboard_plugins.tasks.detection.formats._boxes import (
+    box_label,
+    image_of,
+    label_files,
+    numbers,
+)
 
 _CLASSES = ("Car", "Van", "Truck", "Pedestrian", "Person_sitting", "Cyclist", "Tram", "Misc")
 _FIELDS = (8, 15, 16)  # without the 3-D box, whole, or with a score
@@ -36,7 +42,7 @@ class Kitti(wb.Dataset):
         beside = labels.with_name("images" if labels.name == "labels" else "image_2")
         images, samples = Finder(self.images or first_folder(beside, labels)), []
         for stem, file in label_files(labels, ".txt", self.split).items():
-            with wb.located(file):
+            with tools.located(file):
                 image = image_of(stem, images)
             samples.append(wb.Sample(images.id(image), image, _label(file), place=str(file)))
         names = {name for sample in samples for name in sample.label["labels"] if name}
@@ -47,7 +53,7 @@ class Kitti(wb.Dataset):
 def _label(file: Path) -> dict[str, Any]:
     rows = []
     for place, line in lines_of(file):
-        with wb.located(place):
+        with tools.located(place):
             if len(words := line.split()) not in _FIELDS:
                 raise wb.InputError(
                     f"there are {len(words)} fields. A KITTI row has 15, of which the first is "

@@ -7,7 +7,9 @@ from xml.etree import ElementTree
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._boxes import (
+from washboard import tools
+from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.tasks.detection.formats._boxes import (
     Orientation,
     box_label,
     declared_size,
@@ -16,7 +18,6 @@ from washboard_plugins.datasets._boxes import (
     numbers,
     upright,
 )
-from washboard_plugins.datasets._finder import Finder, first_folder
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
@@ -45,12 +46,14 @@ class Voc(wb.Dataset):
     def read(self) -> wb.Data:
         annotations = first_folder(self.path / "Annotations", self.path / "annotations", self.path)
         beside = (annotations.parent / name for name in ("JPEGImages", "images"))
-        usual = annotations if wb.list_images(annotations) else first_folder(*beside, annotations)
+        usual = (
+            annotations if tools.list_images(annotations) else first_folder(*beside, annotations)
+        )
         images = Finder(self.images or usual)
         split = annotations.parent / f"ImageSets/Main/{self.split}.txt" if self.split else None
         samples = []
         for stem, file in label_files(annotations, ".xml", split).items():
-            with wb.located(file):
+            with tools.located(file):
                 samples.append(self._sample(stem, file, images))
         names = sorted({name for sample in samples for name in sample.label["labels"]})
         return wb.Data(samples, {"classes": names})
@@ -66,7 +69,7 @@ class Voc(wb.Dataset):
             raise wb.InputError(f"a VOC file starts with <annotation>, not <{root.tag}>.")
         rows = []
         for number, element in enumerate(root.findall("object"), 1):  # not their <part>s
-            with wb.located(f"object {number}"):
+            with tools.located(f"object {number}"):
                 rows.append(self._row(element))
         size = declared_size(_text(root, "size/height"), _text(root, "size/width"))
         image = image_of(stem, images, _text(root, "filename"))

@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.metrics.classification import Top1, Top5
-from washboard_plugins.tasks._class_labels import ClassLabels, Label, Output
+from washboard import tools
 from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs
+from washboard_plugins.tasks.classification.labels import ClassLabels, Label, Output
+from washboard_plugins.tasks.classification.metrics import Top1, Top5
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -110,7 +111,7 @@ class Classification(wb.Task):
                 if self._labels.to_dataset(count)[i] >= 0
             ]
             found.append(
-                f"The model names no classes. Assumed: output {wb.abridge(order, 4)}. "
+                f"The model names no classes. Assumed: output {tools.abridge(order, 4)}. "
                 "Give the model's `classes` to be sure."
             )
             numbers = [int(name) for name in self.dataset.classes if name.isdecimal()]
@@ -118,7 +119,7 @@ class Classification(wb.Task):
                 found.append(
                     "Each folder's number was taken as its output. torchvision's ImageFolder sorts "
                     "them as text instead: if the model was trained with it, give it "
-                    f"`classes: [{wb.abridge(numbers, 30)}]`."
+                    f"`classes: [{tools.abridge(numbers, 30)}]`."
                 )
         commonest = np.unique(clean["label"], return_counts=True)[1].max()
         if commonest < len(clean) and (clean["rank"] == 1).sum() <= commonest:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 import washboard as wb
 from washboard_plugins.datasets._finder import Finder
-from washboard_plugins.datasets.masks import paired
+from washboard_plugins.tasks.segmentation.mask_folders import paired
 
 _LABEL_IDS = {  # in the order of their train ids
     7: "road", 8: "sidewalk", 11: "building", 12: "wall", 13: "fence", 17: "pole",

@@ -10,6 +10,7 @@ import PIL.Image
 from pydantic import Field
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 from washboard_plugins.datasets._text import lines_of
 
@@ -43,7 +44,7 @@ def box_label(rows: Sequence[tuple[Any, Sequence[float], bool]], **more: Any) ->
 
 def upright(label: dict[str, Any], image: Path, orientation: str) -> dict[str, Any]:
     """The label for the upright picture, which is what a run decodes."""
-    with wb.open_image(image) as picture:
+    with tools.open_image(image) as picture:
         # The base class reads the header alone; PNG's own method would decode the pixels.
         turn = _TURNS.get(PIL.Image.Image.getexif(picture).get(PIL.ExifTags.Base.Orientation, 1))
         stored = (picture.height, picture.width)

@@ -10,11 +10,11 @@ import numpy as np
 import PIL.Image
 
 import washboard as wb
-from washboard_plugins.metrics.segmentation import MeanIou, PixelAccuracy, counts
-from washboard_plugins.tasks import _maps
+from washboard import tools
 from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs, match_classes, titles
-from washboard_plugins.tasks._mask_keys import MaskKeys
-from washboard_plugins.tasks._masks import (
+from washboard_plugins.tasks.segmentation import resizing
+from washboard_plugins.tasks.segmentation.mask_keys import MaskKeys
+from washboard_plugins.tasks.segmentation.masks import (
     FOREIGN,
     INVALID,
     NOTHING,
@@ -22,6 +22,7 @@ from washboard_plugins.tasks._masks import (
     painted,
     palette,
 )
+from washboard_plugins.tasks.segmentation.metrics import MeanIou, PixelAccuracy, counts
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -51,7 +52,7 @@ class Segmentation(wb.Task):
         return Path(raw)
 
     def label(self, parsed: Path | wb.Array, size: wb.Size) -> wb.Array:
-        with wb.located(parsed if isinstance(parsed, Path) else "the label"):
+        with tools.located(parsed if isinstance(parsed, Path) else "the label"):
             mask = self.dataset.legend.read(parsed)
             if mask.shape != size:
                 raise wb.InputError(
@@ -97,8 +98,8 @@ class Segmentation(wb.Task):
                 "class ids have no loss. Have the model return (N, C, h, w) scores."
             )
         for scores, label, view in zip(output.float().split(1), labels, views, strict=True):
-            scores = self._by_dataset_class(_maps.to_frame(scores, view, bilinear))
-            seen = label[_maps.seen(view)[1]]
+            scores = self._by_dataset_class(resizing.to_frame(scores, view, bilinear))
+            seen = label[resizing.seen(view)[1]]
             target = torch.from_numpy(seen.astype(np.int64))[None].to(scores.device)
             losses = functional.cross_entropy(
                 scores, target, ignore_index=NOTHING, reduction="none"
@@ -171,8 +172,8 @@ class Segmentation(wb.Task):
             to_dataset = match_classes(self.model.classes, names, self.model.class_map)
             if lacking := [names[i] for i in np.flatnonzero(scored) if i not in to_dataset]:
                 raise wb.InputError(
-                    f"the model has no class for the dataset's {wb.abridge(lacking)}. It has "
-                    f"{wb.abridge(self.model.classes, 20)}. Pair them in the model's `class_map`, "
+                    f"the model has no class for the dataset's {tools.abridge(lacking)}. It has "
+                    f"{tools.abridge(self.model.classes, 20)}. Pair them in the model's `class_map`, "
                     "or list them in the dataset's `ignore`."
                 )
         to_dataset = np.where((to_dataset >= 0) & scored[to_dataset], to_dataset, FOREIGN)
@@ -201,10 +202,10 @@ class Segmentation(wb.Task):
         if not np.isfinite([maps.min(), maps.max()]).all():
             return np.full_like(mask, INVALID)
         if maps.ndim == 3:
-            ids = _maps.best_class(maps.astype(np.float32, copy=False), view)
+            ids = resizing.best_class(maps.astype(np.float32, copy=False), view)
         else:
-            ids = _maps.to_frame(self._ids(maps), view, _maps.nearest)
-        mask[_maps.seen(view)[1]] = ids if self._to_dataset is None else self._to_dataset[ids]
+            ids = resizing.to_frame(self._ids(maps), view, resizing.nearest)
+        mask[resizing.seen(view)[1]] = ids if self._to_dataset is None else self._to_dataset[ids]
         return mask
 
     def _ids(self, ids: wb.Array) -> wb.Array:

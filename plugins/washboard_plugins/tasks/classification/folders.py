@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import washboard as wb
+from washboard import tools
 
 _HELD_OUT = ("val", "valid", "validation", "test")
 
@@ -20,17 +21,17 @@ class Folders(wb.Dataset):
     def recognise(cls, path: Path) -> dict[str, Any] | None:
         path = next((path / split for split in _HELD_OUT if (path / split).is_dir()), path)
         classes = {
-            image.parent.name for image in wb.list_images(path) if image.parent.parent == path
+            image.parent.name for image in tools.list_images(path) if image.parent.parent == path
         }
         return {"path": path} if len(classes) > 1 and "images" not in classes else None
 
     def read(self) -> wb.Data:
-        files = [file.relative_to(self.path) for file in wb.list_images(self.path)]
+        files = [file.relative_to(self.path) for file in tools.list_images(self.path)]
         if not files:
             raise wb.InputError(f"{self.path} holds no images. Check the path.")
         if loose := [file for file in files if len(file.parts) == 1]:
             raise wb.InputError(
-                f"{self.path}: {wb.abridge(loose, 3)} must be in a class's folder. For images "
+                f"{self.path}: {tools.abridge(loose, 3)} must be in a class's folder. For images "
                 "that are not sorted so, use a `csv` dataset."
             )
         samples = [wb.Sample(file.as_posix(), self.path / file, file.parts[0]) for file in files]
@@ -39,7 +40,7 @@ class Folders(wb.Dataset):
         names -= {"__MACOSX"}  # which unzipping a Mac's archive leaves
         if "train" in names and names <= {"train", *_HELD_OUT} and len(files[0].parts) > 2:
             raise wb.InputError(
-                f"{self.path} holds the splits {wb.abridge(sorted(names))}, not classes. Point "
+                f"{self.path} holds the splits {tools.abridge(sorted(names))}, not classes. Point "
                 "`path` at the one to test on."
             )
         return wb.Data(samples, {"classes": tuple(sorted(names))})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.tasks._classes import (
     ModelClasses,
     NamedOutputs,
@@ -53,7 +54,9 @@ class ClassLabels:
                 )
             return int(number[1])
         if classes or not text or text.startswith("-"):
-            hint = wb.suggest(text, classes) if classes else "Give its name, or its index from 0."
+            hint = (
+                tools.suggest(text, classes) if classes else "Give its name, or its index from 0."
+            )
             raise wb.InputError(f"the label '{text}' is not a class. {hint}")
         if self.model.classes:
             self.outputs(text, len(self.model.classes))
@@ -119,8 +122,8 @@ class ClassLabels:
         match = match_classes(names, classes, self.model.class_map)
         if lacking := [name for i, name in enumerate(classes) if i not in match]:
             raise wb.InputError(
-                f"the model has no class for the dataset's {wb.abridge(lacking)}. It has "
-                f"{wb.abridge(titles(names))}. Pair them in the model's `class_map`."
+                f"the model has no class for the dataset's {tools.abridge(lacking)}. It has "
+                f"{tools.abridge(titles(names))}. Pair them in the model's `class_map`."
             )
         return match
 
@@ -146,7 +149,7 @@ class ClassLabels:
     def _only(self, text: str, places: set[int]) -> int:
         if len(places) > 1:
             raise wb.InputError(
-                f"the dataset's classes {wb.abridge(sorted(places))} are all called '{text}'. "
+                f"the dataset's classes {tools.abridge(sorted(places))} are all called '{text}'. "
                 "Give the label as an index."
             )
         return min(places)

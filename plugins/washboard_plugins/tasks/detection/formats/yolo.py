@@ -8,9 +8,10 @@ import yaml
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._boxes import box_label, numbers
+from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 from washboard_plugins.datasets._text import lines_of
+from washboard_plugins.tasks.detection.formats._boxes import box_label, numbers
 
 _LARGEST_FRACTION = 1.5  # beyond this a value is surely in pixels; the task checks the rest
 _VALIDATION = ("val", "validation", "valid")
@@ -49,7 +50,7 @@ class Yolo(wb.Dataset):
             sources, names = self._sources(settings), self._names(settings)
         images = list(dict.fromkeys(image for source in sources for image in _images(source)))
         if not images:
-            raise wb.InputError(f"{wb.abridge(sources)} holds no images. Check the path.")
+            raise wb.InputError(f"{tools.abridge(sources)} holds no images. Check the path.")
         folders = [source for source in sources if source.is_dir()]
         root = Path(os.path.commonpath([*folders, *(image.parent for image in images)]))
         files = self._label_files(images, root)
@@ -67,7 +68,7 @@ class Yolo(wb.Dataset):
 
     def _settings(self) -> dict[str, Any]:
         try:  # every value stays text, so that a class may be called `no` or `007`
-            settings = yaml.load(wb.read_text(self.path), yaml.BaseLoader)
+            settings = yaml.load(tools.read_text(self.path), yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise wb.InputError(f"{self.path} is not valid YAML. {error}") from error
         if not isinstance(settings, dict):
@@ -111,7 +112,7 @@ class Yolo(wb.Dataset):
         if not entries or len(found) < len(entries):
             others = "".join(f" or write `split: {other}`" for other in listed if other != key)
             raise wb.InputError(
-                f"{self.path}: `{key}` ({wb.abridge(entries) or 'not given'}) does not lead to "
+                f"{self.path}: `{key}` ({tools.abridge(entries) or 'not given'}) does not lead to "
                 f"images. Correct it in that file{others}."
             )
         return found
@@ -126,7 +127,7 @@ class Yolo(wb.Dataset):
     def _label_files(self, images: list[Path], root: Path) -> list[Path | None]:
         finders = {}
         for folder in {image.parent for image in images}:
-            twin = _twin(folder) if wb.list_images(_twin(folder), [".txt"]) else folder
+            twin = _twin(folder) if tools.list_images(_twin(folder), [".txt"]) else folder
             home = self.labels / folder.relative_to(root) if self.labels else twin
             finders[folder] = Finder(home)
         pairs = [(image, finders[image.parent].find(f"{image.stem}.txt")) for image in images]
@@ -155,11 +156,11 @@ def _twin(folder: Path) -> Path:
 
 def _images(source: Path) -> list[Path]:
     if source.is_dir():
-        return wb.list_images(source)
+        return tools.list_images(source)
     images, finder = [], Finder(source.parent)
     for place, line in lines_of(source):
         # Darknet's lists start from the folder that it was run in.
-        with wb.located(place):
+        with tools.located(place):
             if not (image := Path(os.path.normpath(source.parent / _path(line)))).is_file():
                 image = finder.find(line, rooted_elsewhere=True) or image
             if not image.is_file():
@@ -174,7 +175,7 @@ def _label(file: Path | None, keypoints: bool) -> dict[str, Any]:
     """An image without a file has no objects."""
     rows = []
     for place, line in lines_of(file) if file else ():
-        with wb.located(place):
+        with tools.located(place):
             index, *values = numbers(line.split())
             if index % 1:
                 raise wb.InputError(f"the class is {index:g}. Start the row with a whole number.")

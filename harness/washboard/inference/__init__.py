@@ -1,0 +1,1 @@
+"""The loaded model: everything between a scene and its prediction."""

@@ -1,0 +1,17 @@
+from .files import read_text as read_text, write_file as write_file
+from .fingerprint import digest as digest
+from .images import (
+    IMAGE_SUFFIXES as IMAGE_SUFFIXES,
+    list_images as list_images,
+    open_image as open_image,
+    read_image as read_image,
+    size_of as size_of,
+)
+from .messages import (
+    abridge as abridge,
+    blame as blame,
+    explained as explained,
+    located as located,
+    require as require,
+    suggest as suggest,
+)

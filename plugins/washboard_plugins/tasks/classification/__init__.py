@@ -1,0 +1,1 @@
+"""Classification: the task, its metrics and folders of classes."""

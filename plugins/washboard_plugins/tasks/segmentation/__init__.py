@@ -1,0 +1,1 @@
+"""Semantic segmentation: the task, its metrics and the masks that it reads."""

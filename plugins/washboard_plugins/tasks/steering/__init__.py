@@ -1,0 +1,1 @@
+"""Steering angles: the task, its metrics and the driving logs that it reads."""
