@@ -7,7 +7,7 @@ import washboard as wb
 from washboard.monitoring.decoder import Decoder, train
 from washboard.monitoring.layers import find_layers
 from washboard.monitoring.observer import Observer
-from washboard.suite.objects import ModelObject
+from washboard.suite.model_objects import ModelObject
 from washboard_plugins.tasks.segmentation.task import Segmentation
 
 IMAGE = np.random.default_rng(0).integers(40, 200, (64, 96, 3), np.uint8)
