@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from washboard.reports import digest
-from washboard.reports.page import Cell, Table, Tone
+from washboard.reports.parts import Cell, Table, Tone
 from washboard.reports.text import MISSING, printable, prose
 from washboard.scoring.results import Results
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from washboard.api.audit import CLEAN
-from washboard.reports.page import Cell, Table, Tone, Value, cell
+from washboard.reports.parts import Cell, Table, Tone, Value, cell
 from washboard.reports.text import counted, in_words, interval, number, prose, with_unit
 from washboard.scoring.results import (
     ConditionResult,

@@ -1,6 +1,5 @@
 """Draws the example and the worst samples of each condition, for the report."""
 
-import base64
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,16 +9,16 @@ import numpy as np
 
 from washboard.api.audit import CLEAN
 from washboard.api.task import Task
-from washboard.arrays import Array, Image
+from washboard.arrays import Array
 from washboard.gallery import MAX_BYTES, ConditionPictures, Gallery, Picture
 from washboard.running.parallel import in_parallel
 from washboard.running.runner import Outcome, Runner
 from washboard.tools.messages import blame
+from washboard.tools.thumbnails import data_uri, thumbnail
 
 _MOST_CONDITIONS = 150
 _SAMPLES_PER_WORST = 100  # each picture is evaluated anew, which must stay a small share of a run
 _LONG_SIDE, _CROWDED_LONG_SIDE, _CROWDED = 480, 320, 150
-_QUALITIES = (80, 65, 50, 35)
 
 
 def draw_gallery(runner: Runner, per_sample: Mapping[str, Array]) -> Gallery:
@@ -99,20 +98,3 @@ def _picture(task: Task, outcome: Outcome, score: float, side: int, budget: int)
         picture.change = data_uri(shrunk, budget)
     picture.image = data_uri(task.draw(small, scale, outcome.label, outcome.prediction), budget)
     return picture
-
-
-def thumbnail(image: Image, side: int) -> tuple[Image, float]:
-    """A writable copy no longer than `side`, and its scale."""
-    scale = min(1.0, side / max(image.shape[:2]))
-    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA), scale
-
-
-def data_uri(image: Image, budget: int = 60_000) -> str:
-    """A JPEG of at most about `budget` characters: first coarser, then smaller."""
-    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-    for quality in _QUALITIES:
-        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-        if len(text := base64.b64encode(jpeg.tobytes())) <= budget or max(image.shape) < 32:
-            return f"data:image/jpeg;base64,{text.decode()}"
-    return data_uri(thumbnail(image, max(image.shape) * 3 // 4)[0], budget)

@@ -1,0 +1,26 @@
+"""Pictures made small enough to embed in a page."""
+
+import base64
+
+import cv2
+
+from washboard.arrays import Image
+
+_QUALITIES = (80, 65, 50, 35)
+
+
+def thumbnail(image: Image, side: int) -> tuple[Image, float]:
+    """A writable copy no longer than `side`, and its scale."""
+    scale = min(1.0, side / max(image.shape[:2]))
+    size = [max(1, round(length * scale)) for length in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA), scale
+
+
+def data_uri(image: Image, budget: int = 60_000) -> str:
+    """A JPEG of at most about `budget` characters: first coarser, then smaller."""
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    for quality in _QUALITIES:
+        jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+        if len(text := base64.b64encode(jpeg.tobytes())) <= budget or max(image.shape) < 32:
+            return f"data:image/jpeg;base64,{text.decode()}"
+    return data_uri(thumbnail(image, max(image.shape) * 3 // 4)[0], budget)
