@@ -16,6 +16,7 @@ from washboard.errors import InputError
 from washboard.suite.suite import Suite
 from washboard.tools.images import check_image, read_image, size_of, to_image
 from washboard.tools.messages import blame, located
+from washboard.tools.metadata import read_metadata
 
 
 def read_samples(suite: Suite) -> tuple[Task, Data]:
@@ -25,11 +26,20 @@ def read_samples(suite: Suite) -> tuple[Task, Data]:
         data = dataset.read()
     samples = list(data.samples)[:: dataset.every]
     _check_samples(samples, place)
+    if dataset.metadata:
+        rows = read_metadata(
+            dataset.metadata, [str(s.id) for s in samples], dataset.metadata_column
+        )
+        samples = [
+            replace(sample, metadata={**sample.metadata, **row})
+            for sample, row in zip(samples, rows, strict=True)
+        ]
     task = replaced(suite.task, dataset=completed(keys, data.facts))
     task = replaced(task, model=suite.model.keys) if suite.model else task
     with located(suite.file or "suite"):
         task.check(labelled=samples[0].label is not None)
-    return task, replace(data, samples=[_parsed(task, sample) for sample in samples])
+    sequence = data.sequence if dataset.sequence is None else dataset.sequence
+    return task, Data([_parsed(task, sample) for sample in samples], data.facts, sequence)
 
 
 def decode(sample: Sample, dataset: Dataset) -> Image:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
+from washboard.api.options import ExistingPath
 from washboard.api.plugin import Plugin
 from washboard.arrays import Image
 
@@ -17,8 +18,9 @@ class Sample:
 
     id: str
     """Unique, and free of the folder's own path: it seeds the noise and pairs runs."""
-    image: Path | Image | Callable[[], Image]
-    """A callable should be a dataclass, so that a run can fingerprint it by its fields."""
+    image: Path | Image | Callable[[], Image | bytes]
+    """A callable gives pixels or a file's bytes. It should be a dataclass, so that a run can
+    fingerprint it by its fields."""
     label: Any = None
     """As the format gives it; the task's `parse` and `label` make sense of it."""
     group: str | None = None
@@ -52,6 +54,15 @@ class Dataset(Plugin):
     every: PositiveInt = Field(1, description="Keep every n-th sample.")
     resize: PositiveInt | None = Field(None, description="The shorter side, before perturbing.")
     crop: PositiveInt | None = Field(None, description="A centred square, after that resize.")
+    sequence: bool | None = Field(
+        None, description="Whether the samples are consecutive frames. Videos and logs are."
+    )
+    metadata: ExistingPath | None = Field(
+        None, description="A table with a row for each image, and columns such as the weather."
+    )
+    metadata_column: str | None = Field(
+        None, description="That table's column of image names, if it is not called `image`."
+    )
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:

@@ -27,11 +27,12 @@ def size_of(image: Array) -> Size:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[PIL.Image.Image]:
+def open_image(source: Path | bytes) -> Iterator[PIL.Image.Image]:
     """Open a file with Pillow. A damaged or oversized one is an input error that names it."""
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries switch it on for everyone
+    path = source if isinstance(source, Path) else "the stored image"
     try:
-        with PIL.Image.open(path) as picture:
+        with PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             yield picture
@@ -41,7 +42,7 @@ def open_image(path: Path) -> Iterator[PIL.Image.Image]:
         raise InputError(f"{path}: cannot read this image ({error}). Replace it.") from error
 
 
-def read_image(path: Path) -> Image:
+def read_image(path: Path | bytes) -> Image:
     """The upright RGB picture that a viewer shows."""
     with open_image(path) as picture:
         _load(picture, path)
@@ -64,6 +65,8 @@ def check_image(path: Path) -> None:
 
 def to_image(source: Any) -> Image:
     """An in-memory picture, from Pillow or as a uint8 array, as an `Image`."""
+    if isinstance(source, bytes):
+        return read_image(source)
     if isinstance(source, PIL.Image.Image):
         return _as_rgb(source)
     array = np.asarray(source)
@@ -77,12 +80,13 @@ def to_image(source: Any) -> Image:
     return np.ascontiguousarray(array)  # OpenCV cannot write to a copy of a transposed array
 
 
-def _load(picture: PIL.Image.Image, path: Path) -> None:
+def _load(picture: PIL.Image.Image, path: Path | bytes) -> None:
     """Decode it. If a JPEG's data stops short of its end marker, libjpeg fills the rest with grey."""
     picture.load()
     if picture.format == "JPEG" and np.isin(np.array(picture.getpixel((-1, -1))), (127, 128)).all():
         # Spare bytes before the marker change nothing, unless the decoder was still wanting data.
-        data, end, rest = path.read_bytes().rpartition(_JPEG_END)
+        content = path.read_bytes() if isinstance(path, Path) else path
+        data, end, rest = content.rpartition(_JPEG_END)
         if _preview(data + end + rest) != _preview(data + b"U" * 1024 + end + rest):
             raise OSError("its data ends early")
 

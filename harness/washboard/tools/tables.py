@@ -1,0 +1,115 @@
+"""The one table reader, for text and Parquet files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from washboard.errors import InputError
+from washboard.tools.columns import THOUSANDS, Column, Metadata, as_text, metadata_of
+from washboard.tools.delimited import split_table
+from washboard.tools.messages import explained, located
+
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    cells: dict[str, Any]
+    """Those of the wanted columns. They are text, except for the labels in a Parquet file."""
+    metadata: Metadata
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Column], headerless: Sequence[str] = ()
+) -> list[Row]:
+    """Each row's cells in the wanted columns, and its other cells as metadata.
+
+    A text file whose first row, below any title, starts with an image's name has no header;
+    `headerless` stands in for it.
+    """
+    if path.suffix.lower() in {".parquet", ".pq"}:
+        return _read_parquet(path, columns)
+    table = split_table(path, list(columns.values()), headerless)
+    wanted = _positions(path, columns, table.header)
+    places = [f"{path}, row {number}" for number, _ in table.lines]
+    cells = {at: [line[at] for _, line in table.lines] for at in range(len(table.header))}
+    if "label" in wanted:
+        cells[wanted["label"]] = _with_points(cells[wanted["label"]], places, table.delimiter)
+    return _rows(places, table.header, cells, wanted)
+
+
+def _read_parquet(path: Path, columns: Mapping[str, Column]) -> list[Row]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def is_plain(kind: pa.DataType) -> bool:
+        return not pa.types.is_nested(kind) and "binary" not in str(kind)
+
+    with explained(f"{path}: cannot read this table", "Replace it.", (pa.ArrowException, OSError)):
+        file = pq.ParquetFile(path)
+        header = file.schema_arrow.names
+        wanted = _positions(path, columns, header)
+        kept = [
+            at
+            for at, field in enumerate(file.schema_arrow)
+            if at in wanted.values() or is_plain(field.type)
+        ]
+        table = file.read([header[at] for at in kept])
+    cells = {}
+    for at, values in zip(kept, table.columns, strict=True):
+        if at == wanted.get("label") or pa.types.is_nested(values.type):
+            cells[at] = values.to_pylist()
+        else:
+            cells[at] = [as_text(value) for value in values.cast(pa.large_string()).to_pylist()]
+    places = [f"{path}, row {row}" for row in range(1, file.metadata.num_rows + 1)]
+    return _rows(places, header, cells, wanted)
+
+
+def _positions(path: Path, columns: Mapping[str, Column], header: Sequence[str]) -> dict[str, int]:
+    with located(path):
+        found = {role: column.position(header) for role, column in columns.items()}
+    return {role: at for role, at in found.items() if at is not None}
+
+
+def _rows(
+    places: Sequence[str],
+    header: Sequence[str],
+    cells: Mapping[int, Sequence[Any]],
+    wanted: Mapping[str, int],
+) -> list[Row]:
+    spent = {wanted.get("label")}
+    # Images that are named by numbers often have their time as their name, so that column is kept.
+    if "image" in wanted and not all(str(name).isdecimal() for name in cells[wanted["image"]]):
+        spent.add(wanted["image"])
+    others = {_unique_name(header, at): values for at, values in cells.items() if at not in spent}
+    rows = [
+        Row(places[row], {role: cells[at][row] for role, at in wanted.items()}, metadata)
+        for row, metadata in enumerate(metadata_of(others, len(places)))
+    ]
+    for row in rows:
+        if "label" in wanted and row.cells["label"] in ("", None):
+            raise InputError(f"{row.place}: the label is missing. Add it, or remove the row.")
+    return rows
+
+
+def _unique_name(header: Sequence[str], at: int) -> str:
+    """A second column called `speed` becomes `speed.1`, as it does in pandas."""
+    earlier = header[:at].count(header[at])
+    return f"{header[at]}.{earlier}" if earlier and header[at] else header[at]
+
+
+def _with_points(labels: Sequence[str], places: Sequence[str], delimiter: str) -> list[str]:
+    """The labels, with decimal commas rewritten as points."""
+    labels = [label.replace("\N{MINUS SIGN}", "-") for label in labels]
+    rows = [row for row, label in enumerate(labels) if _DECIMAL_COMMA.fullmatch(label)]
+    if rows and delimiter != ";" and all(THOUSANDS.fullmatch(labels[row]) for row in rows):
+        raise InputError(
+            f"{places[rows[0]]}: in {labels[rows[0]]}, the comma may mark decimals or thousands. "
+            "Write decimals with a point, and no mark for thousands."
+        )
+    for row in rows:
+        labels[row] = labels[row].replace(",", ".")
+    return labels
