@@ -1,12 +1,13 @@
 """One sample on its way from the camera to the model."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from washboard.api.camera import Camera
 from washboard.api.warp import Warp
 from washboard.arrays import Array, Image, Rng
 
@@ -33,6 +34,10 @@ class Scene:
     """The same for all frames of one clip. None unless the dataset is a sequence."""
     frame: int = 0
     """Its place in the clip, from 0."""
+    camera: Camera = field(default_factory=Camera)
+    """What the dataset says of its camera, in this frame's pixels."""
+    depth: Callable[[], Array] | Literal["road"] | None = None
+    """Reads the metres to each pixel of the clean frame. `road` says that it shows a flat road."""
 
     def __post_init__(self) -> None:
         # One decoded image serves every condition, so nobody may write to it.
@@ -42,8 +47,15 @@ class Scene:
 
     def rng(self, name: str) -> Rng:
         """A fresh generator that depends on the seed, the sample's id and `name` alone."""
+        return self._generator(str(self.id), name)
+
+    def clip_rng(self, name: str) -> Rng:
+        """Like `rng`, but the same for all frames of a clip, for what stays in place."""
+        return self.rng(name) if self.clip is None else self._generator(("clip", self.clip), name)
+
+    def _generator(self, owner: object, name: str) -> Rng:
         stream = f"{name}#{self.draw}" if self.draw else name
-        key = hashlib.sha256(repr((self.seed, str(self.id), stream)).encode()).digest()
+        key = hashlib.sha256(repr((self.seed, owner, stream)).encode()).digest()
         return np.random.Generator(np.random.SFC64(int.from_bytes(key)))
 
     def pixels(self) -> Image:
