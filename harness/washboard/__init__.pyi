@@ -1,3 +1,5 @@
+import typing
+
 from .api.audit import (
     CLEAN as CLEAN,
     Audit as Audit,
@@ -5,6 +7,7 @@ from .api.audit import (
     Evidence as Evidence,
 )
 from .api.code import Code as Code, CodeReference as CodeReference
+from .api.command import Command as Command, Flag as Flag
 from .api.dataset import Data as Data, Dataset as Dataset, Sample as Sample
 from .api.frequency import restore_frequency_branch as restore_frequency_branch
 from .api.metric import (
@@ -31,6 +34,7 @@ from .api.plugin import Plugin as Plugin, hookimpl as hookimpl, plugins_in as pl
 from .api.predictor import Observation as Observation, Predictor as Predictor
 from .api.preprocess import Preprocessing as Preprocessing
 from .api.records import Ragged as Ragged, Record as Record, Records as Records
+from .api.report import Report as Report
 from .api.scene import Scene as Scene
 from .api.task import Task as Task
 from .api.training import (
@@ -44,12 +48,20 @@ from .api.training import (
 from .api.view import View as View
 from .api.warp import Warp as Warp
 from .arrays import Array as Array, Image as Image, Rng as Rng, Size as Size
-from .commands.catalogue import list_plugins as list_plugins, schema as schema
+from .commands.declarations import (
+    baseline as baseline,
+    check as check,
+    list_plugins as list_plugins,
+    merge as merge,
+    report as report,
+    run as run,
+    schema as schema,
+    validate as validate,
+)
 from .commands.explain import explain as explain
-from .commands.finished import check as check, compare as compare, report as report
+from .commands.finished import compare as compare
 from .commands.init import init as init
 from .commands.limits import limits as limits
-from .commands.merge import merge as merge
 from .commands.monitor import (
     monitor_evaluate as monitor_evaluate,
     monitor_fit as monitor_fit,
@@ -57,8 +69,8 @@ from .commands.monitor import (
     open_monitor as open_monitor,
 )
 from .commands.pictures import export as export, preview as preview
-from .commands.run import baseline as baseline, run as run, validate as validate
 from .commands.sensitivity import sensitivity as sensitivity
+from .commands.suite_command import SuiteCommand as SuiteCommand
 from .commands.train import train as train
 from .errors import (
     InputError as InputError,
@@ -69,3 +81,6 @@ from .errors import (
 from .inference.subject import Input as Input, ModelSpec as ModelSpec, Subject as Subject
 from .inference.torch_network import TorchNetwork as TorchNetwork
 from .scoring.results import Results as Results
+from .scoring.scorer import Scorer as Scorer
+
+def __getattr__(name: str) -> typing.Any: ...

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pluggy
 
 from washboard.api import plugin as hooks
+from washboard.api.command import Command
 from washboard.api.perturbation import Bundle, Perturbation
 from washboard.api.plugin import Plugin
 from washboard.errors import InputError, PluginError
@@ -71,6 +72,16 @@ class Registry:
                     f"Two plugins have the {cls.kind} name '{cls.name}': {_origin(first)} and "
                     f"{_origin(cls)}. Rename one, or stop loading it."
                 )
+
+
+def installed_name(name: str) -> Any:
+    """What an installed package adds to `washboard`: a name of its own, or a command's twin."""
+    for entry in entry_points(group="washboard.names", name=name):
+        return entry.load()
+    for command in Registry().all(Command):
+        if (twin := command.twin()).__name__ == name:
+            return twin
+    raise AttributeError(f"module 'washboard' has no attribute '{name}'")
 
 
 def _offered(module: ModuleType, origin: object) -> list[type[Plugin]]:

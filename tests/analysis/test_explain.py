@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import washboard as wb
 from washboard.analysis.hidden import separability
+from washboard.cli import analysing  # noqa: F401
 from washboard.cli.app import app
 from washboard.scoring.resampling import Resampling
 

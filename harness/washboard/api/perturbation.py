@@ -1,6 +1,6 @@
 """Perturbations, and named bundles of them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +33,8 @@ class Perturbation(Plugin):
     """A change to what the camera saw, with one strength.
 
     Most define `apply` alone. One that moves pixels adds `warp`; one whose levels share work
-    defines `apply_many`; one that needs the sample's id, its label or the model defines `perturb`.
+    defines `apply_many`; one that needs the sample's id, its label or the model defines `perturb`;
+    one that needs a clip's frames in order defines `perturb_clip`.
     """
 
     kind = "perturbation"
@@ -64,6 +65,20 @@ class Perturbation(Plugin):
     def default_name(self) -> str:
         """The name in a condition's id, unless the suite gives another with `as`."""
         return self.name
+
+    def describe(self, strength: float) -> str:
+        """What this does at one strength, in a sentence or two for the reader of a report."""
+        paragraph = (type(self).__doc__ or "").strip().partition("\n\n")[0]
+        summary = " ".join(paragraph.split())
+        return summary if self.levels_only else f"{summary} Here the {self.unit} is {strength:g}."
+
+    def scenes_at_once(self, subject: Subject) -> int:
+        """How many scenes `perturb` should get together, if it works faster on several."""
+        return 1
+
+    def files(self) -> Mapping[str, bytes]:
+        """What it made while `running`, by file name, to be saved in the run's folder."""
+        return {}
 
     def check(self, subject: Subject, samples: Sequence[str]) -> None:
         """Raise `InputError`, before the run starts, if this cannot serve that model or ids."""
@@ -96,6 +111,14 @@ class Perturbation(Plugin):
             images = self.apply_many(scene.pixels(), strengths, new_rng)
             for strength, image in zip(strengths, images, strict=True):
                 yield scene.showing(image, self.warp(size_of(scene.image), strength, new_rng()))
+
+    def perturb_clip(self, scenes: Iterator[Scene], strength: float) -> Iterator[Scene]:
+        """A scene for each frame of a clip, in order. It may read ahead before it yields."""
+        raise NotImplementedError(f"{type(self).__name__} does not act on clips")
+
+    @property
+    def acts_on_clips(self) -> bool:
+        return type(self).perturb_clip is not Perturbation.perturb_clip
 
 
 class Bundle(Plugin):

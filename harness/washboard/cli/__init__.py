@@ -1,35 +1,58 @@
-"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+"""The command line: it parses, calls a command plugin, and turns errors into exit codes."""
 
 import os
-import signal
 import sys
+import traceback
 import warnings
+from collections.abc import Sequence
+from itertools import pairwise
 
-from washboard.cli import analysing, evaluating, finished, monitoring, setting_up, training  # noqa: F401  (they add the commands)
-from washboard.cli.app import app, complain
+from washboard.api.command import Command
+from washboard.cli.plugged import application
+from washboard.cli.process import set_up_process
 from washboard.errors import WashboardError
+from washboard.registry import Registry
+from washboard.tools.console import say
 
 INTERRUPTED = 130
 
 
 def main() -> None:
-    warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}", "yellow")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
-    sys.path.append(os.getcwd())  # noqa: PTH109  (as `python -m` does, for `package.module:name`)
+    set_up_process()
+    sys.exit(execute(sys.argv[1:]))
+
+
+def execute(words: Sequence[str]) -> int:
+    """Run a command line and return its exit code."""
     try:
-        app(prog_name="washboard")
+        with warnings.catch_warnings(action="ignore"):  # the command warns of a broken plugin
+            commands = Registry(_plugin_files(words)).all(Command)
+        from washboard.cli import analysing, finished, monitoring, setting_up, training, evaluating  # noqa
+        from washboard.cli.app import app as old
+
+        app = application(commands)
+        app.registered_commands[:0] = old.registered_commands
+        app.registered_groups += old.registered_groups
+        app(list(words), prog_name="washboard")
     except WashboardError as error:
         if os.environ.get("WASHBOARD_TRACEBACK"):
             raise
-        complain(f"Error: {error}")
-        sys.exit(error.exit_code)
+        say(f"Error: {error}", "red", stderr=True)
+        return error.exit_code
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
-            complain("Interrupted. Finished work is kept: the same command resumes it.", "yellow")
-        raise
+            kept = "Interrupted. Finished work is kept: the same command resumes it."
+            say(kept, "yellow", stderr=True)
+        return int(stop.code or 0)
     except Exception:
-        import traceback
-
         # Python's own exit code, 1, would read as a failed gate.
         traceback.print_exc()
-        sys.exit(3)
+        return 3
+    return 0
+
+
+def _plugin_files(words: Sequence[str]) -> list[str]:
+    """These are loaded before the line is parsed, since they may add the command itself."""
+    spaced = [file for flag, file in pairwise(words) if flag == "--plugin"]
+    joined = [word.partition("=")[2] for word in words if word.startswith("--plugin=")]
+    return spaced + joined

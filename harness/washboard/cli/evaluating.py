@@ -6,13 +6,9 @@ import typer
 
 import washboard as wb
 from washboard.cli.app import (
-    AllowInconclusive,
-    Baseline,
-    Gated,
     Out,
     SuiteArgument,
     app,
-    conclude,
     say,
     with_suite_options,
 )
@@ -21,37 +17,6 @@ Conditions = Annotated[
     list[str] | None,
     typer.Option("--condition", help="Only these conditions, such as fog/3 or 'blur/*'."),
 ]
-
-
-@app.command(rich_help_panel="Evaluate")
-@with_suite_options
-def run(
-    suite: SuiteArgument,
-    out: Out = None,
-    baseline: Baseline = None,
-    gates: Gated = True,
-    allow_inconclusive: AllowInconclusive = False,
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Do one part of the run, for `merge`.")
-    ] = None,
-    ray: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Work on a Ray cluster; `local` starts one."),
-    ] = None,
-    **options: Any,
-) -> None:
-    """Evaluate a model under a suite's conditions. Running it again resumes."""
-    results = wb.run(
-        suite,
-        out=out,
-        baseline=baseline,
-        gates=gates,
-        allow_inconclusive=allow_inconclusive,
-        shard=shard,
-        ray=ray,
-        **options,
-    )
-    conclude(results)
 
 
 @app.command(rich_help_panel="Evaluate")

@@ -2,10 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -26,9 +26,7 @@ class Entry:
     plugin: type[Plugin] | None = None
 
 
-def list_plugins(
-    only: str | None = None, *, plugins: Iterable[str | Path | type[Plugin]] = ()
-) -> list[Entry]:
+def catalogue(only: str | None, plugins: Iterable[str | Path | type[Plugin]]) -> list[Entry]:
     """Every plugin and bundled suite, or those of one kind or name."""
     entries = [
         Entry(cls.kind, cls.name, inspect.cleandoc(cls.__doc__ or "").partition("\n")[0], cls)
@@ -44,6 +42,19 @@ def list_plugins(
         return chosen
     known = {word for entry in entries for word in (entry.kind, entry.name)}
     raise InputError(f"There is no kind or plugin '{only}'. {suggest(only, known)}")
+
+
+def listing(entries: Sequence[Entry], detailed: str | None) -> str:
+    """The entries by kind, with the options of the one that is named `detailed`."""
+    width = max(len(entry.name) for entry in entries)
+    lines = []
+    for kind, members in groupby(entries, lambda entry: entry.kind):
+        lines.append(f"{kind}:")
+        for entry in members:
+            lines.append(f"  {entry.name:{width}}  {entry.summary}")
+            if entry.name == detailed and entry.plugin:
+                lines += [f"    {key}: {text}" for key, text in details(entry.plugin).items()]
+    return "\n".join(lines)
 
 
 def _description(suite: Path) -> str:
@@ -76,10 +87,3 @@ def describe_options(options: type[BaseModel]) -> dict[str, str]:
             ending = "" if field.description else "Optional."
         described[field.alias or name] = f"{field.description or ''} {ending}".strip()
     return described
-
-
-def schema(*, plugins: Iterable[str | Path | type[Plugin]] = ()) -> dict[str, Any]:
-    """The JSON Schema of a suite, with the installed plugins and these."""
-    from washboard.suite.schema import suite_schema
-
-    return suite_schema(Registry(plugins))

@@ -1,11 +1,12 @@
 """The commands on finished runs. None needs the model or the data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.commands.declarations import Check, Report
 from washboard.errors import InputError
 from washboard.gallery import Gallery
 from washboard.registry import Registry
@@ -17,30 +18,27 @@ from washboard.scoring.score import gated, score
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.scoring.verdicts import gates_in_force
 from washboard.store import BASELINE, Manifest, StoredRun, write_manifest
-from washboard.suite.gates import Gate, read_gates
+from washboard.suite.gates import Gate, gates_given, read_gates
 from washboard.tools.files import claim, write_file
 
 RunSource: TypeAlias = str | Path | Results
 Files: TypeAlias = Iterable[str | Path]
 
 
-def report(run: RunSource, *, plugins: Files = ()) -> Results:
-    """Score a run's records again and render its reports."""
-    stored = open_folder(run)
+def report_again(command: Report) -> Results:
+    stored = open_folder(command.source)
     with claim(stored.path):
-        return publish(scorer_of(stored, registry_of(stored, plugins)))
+        return publish(scorer_of(stored, registry_of(stored, command.plugins)))
 
 
-def check(
-    run: RunSource,
-    *,
-    baseline: RunSource | None = None,
-    gates: Sequence[Mapping[str, Any]] | None = None,
-    allow_inconclusive: bool = False,
-    plugins: Files = (),
-) -> Results:
-    """Gate a finished run, by `gates` or else its suite's, and update its reports."""
-    stored = open_folder(run)
+def check_run(command: Check) -> Results:
+    """Gate a finished run, by the gates given or else its suite's, and update its reports."""
+    if isinstance(command.gates, str | Path):
+        gates = gates_given(command.gate, Path(command.gates))
+    else:
+        gates = [*gates_given(command.gate, None), *(command.gates or ())]
+    stored, baseline, plugins = open_folder(command.source), command.baseline, command.plugins
+    allow_inconclusive = command.allow_inconclusive
     require_complete(stored)
     registry, manifest = registry_of(stored, plugins), stored.manifest
     against = open_baseline(baseline, manifest, registry) if baseline else _own(stored, registry)

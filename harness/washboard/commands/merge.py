@@ -1,14 +1,12 @@
 """`merge`: one run from its shards."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from washboard.api.metric import Metric
+from washboard.commands.declarations import Merge
 from washboard.commands.finished import (
-    Files,
-    RunSource,
     attach,
     open_folder,
     publish,
@@ -29,16 +27,10 @@ from washboard.tools.files import claim, write_file
 from washboard.tools.messages import abridge
 
 
-def merge(
-    *runs: RunSource,
-    out: str | Path,
-    baseline: RunSource | None = None,
-    gates: bool = True,
-    allow_inconclusive: bool = False,
-    plugins: Files = (),
-) -> Results:
-    """Join the shards of one run, then score and gate it as `run` would have."""
-    shards, folder = [open_folder(run) for run in runs], Path(out).expanduser()
+def merge_shards(command: Merge) -> Results:
+    shards, folder = [open_folder(run) for run in command.runs], command.out.expanduser()
+    baseline, gates, plugins = command.baseline, command.gates, command.plugins
+    allow_inconclusive = command.allow_inconclusive
     _check(shards)
     if folder.resolve() in {shard.path.resolve() for shard in shards}:
         raise InputError(f"{folder} is one of the shards. Use another --out.")

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Unpack
 
+from washboard.commands.declarations import Baseline, Run
 from washboard.commands.finished import attach, publish, save_baseline, scorer_of, with_gating
-from washboard.commands.options import SuiteOptions, output_folder, prepare
+from washboard.commands.options import output_folder
 from washboard.errors import InputError
 from washboard.gallery import GALLERY, Gallery
+from washboard.plan import Plan
 from washboard.running.cluster import on_cluster
 from washboard.running.manifest import describe, fingerprint
 from washboard.running.pictures import draw_gallery
@@ -17,27 +18,13 @@ from washboard.running.runner import Runner
 from washboard.running.settings import Shard
 from washboard.scoring.baseline import open_baseline
 from washboard.scoring.results import Results
-from washboard.suite.suite import SuiteSource
 from washboard.tools.files import claim, write_file
 
 
-def run(
-    suite: SuiteSource,
-    *,
-    out: str | Path | None = None,
-    baseline: str | Path | Results | None = None,
-    gates: bool = True,
-    allow_inconclusive: bool = False,
-    shard: str | None = None,
-    ray: str | None = None,
-    **options: Unpack[SuiteOptions],
-) -> Results:
-    """Evaluate a model under a suite's conditions, and write the reports. Resumes in `out`.
-
-    A gate that fails does not raise: see the result's `verdict`. Without `gates`, the suite's own
-    baseline is left out too.
-    """
-    plan, settings = prepare(suite, options)
+def run_suite(command: Run) -> Results:
+    plan, settings, out = command.plan(), command.settings, command.out
+    baseline, gates, shard, ray = command.baseline, command.gates, command.shard, command.ray
+    allow_inconclusive = command.allow_inconclusive
     registry, part = plan.suite.registry, Shard.parse(shard)
     with Runner.open(plan, settings) as runner:
         manifest = describe(runner)
@@ -62,21 +49,16 @@ def run(
             return publish(scorer)
 
 
-def baseline(
-    source: SuiteSource | Results, out: str | Path | None = None, **options: Unpack[SuiteOptions]
-) -> Path:
-    """Write or update a baseline file, from a finished run or by running a suite.
-
-    For a suite, `out` defaults to the file that its `baseline` names.
-    """
+def write_baseline(command: Baseline) -> Path:
+    source, out = command.suite, command.out
     if isinstance(source, Results) or (isinstance(source, str | Path) and Path(source).is_dir()):
         if out is None:
             raise InputError("Name the baseline file with --out, such as baseline.parquet.")
         return save_baseline(source, out)
-    file = out or prepare(source, options)[0].suite.baseline
+    file = out or command.plan().suite.baseline
     if not file or not (out or isinstance(file, Path)):
         raise InputError("Give --out, or add `baseline: baseline.parquet` to the suite.")
-    return save_baseline(run(source, gates=False, **options), file)
+    return save_baseline(Run(gates=False, **command.shared_options()).run(), file)
 
 
 @dataclass(frozen=True)
@@ -90,10 +72,14 @@ class Validation:
     metrics: list[str]
     labelled: bool
 
+    def __str__(self) -> str:
+        return (
+            f"{self.name} is valid: {self.task}, {self.samples:,} samples, "
+            f"{len(self.conditions):,} conditions, scored by {', '.join(self.metrics)}."
+        ) + ("" if self.labelled else " Its dataset has no labels.")
 
-def validate(suite: SuiteSource, **options: Unpack[SuiteOptions]) -> Validation:
-    """Check a suite, its labels and every image file, without loading the model."""
-    plan, _ = prepare(suite, options)
+
+def validate_suite(plan: Plan) -> Validation:
     plan.suite.check_gates(plan.metrics, plan.suite.gates)
     plan.suite.require_model()
     plan.check_files()

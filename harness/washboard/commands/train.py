@@ -11,8 +11,8 @@ import torch
 from washboard.api.model import Model
 from washboard.api.options import replaced
 from washboard.api.training import Method
+from washboard.commands.declarations import run
 from washboard.commands.options import SuiteOptions, output_folder, prepare
-from washboard.commands.run import run
 from washboard.errors import InputError
 from washboard.plan import Plan
 from washboard.reports.training import training_page

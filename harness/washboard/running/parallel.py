@@ -4,8 +4,6 @@ Workers are threads. The heavy calls release the interpreter, the model is loade
 not be pickled, and no process can be left behind.
 """
 
-import ctypes
-import platform
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -27,13 +25,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _DONE = object()
 _GRACE_SECONDS = 5
-_MALLOC_OPTIONS = {-1: 256, -2: 64, -3: 32}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 
 
 @contextmanager
 def one_thread_each() -> Iterator[None]:
     """Stop OpenCV's and BLAS's own pools from fighting the workers."""
-    _keep_freed_memory()
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -41,13 +37,6 @@ def one_thread_each() -> Iterator[None]:
             yield
     finally:
         cv2.setNumThreads(before)
-
-
-def _keep_freed_memory() -> None:
-    """Or each frame-sized array is fresh from the kernel, whose page faults cost as much as a filter."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, megabytes in _MALLOC_OPTIONS.items():
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def in_parallel(

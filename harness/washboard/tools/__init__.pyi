@@ -1,4 +1,6 @@
-from .files import read_text as read_text, write_file as write_file
+from .columns import Column as Column
+from .console import say as say
+from .files import claim as claim, read_text as read_text, write_file as write_file
 from .fingerprint import digest as digest
 from .images import (
     IMAGE_SUFFIXES as IMAGE_SUFFIXES,
@@ -15,3 +17,5 @@ from .messages import (
     require as require,
     suggest as suggest,
 )
+from .tables import Row as Row, read_table as read_table
+from .thumbnails import data_uri as data_uri, thumbnail as thumbnail

@@ -14,7 +14,7 @@ from washboard.api.training import Example
 from washboard.errors import InputError, PluginError
 from washboard.inference.subject import Subject
 from washboard.inference.torch_network import TorchNetwork
-from washboard.suite.objects import ModelObject
+from washboard.suite.model_objects import ModelObject
 from washboard.tools.messages import blame
 from washboard.training.optimizers import optimizers
 

@@ -1,0 +1,8 @@
+"""The built-in reports."""
+
+import washboard as wb
+
+
+@wb.hookimpl
+def washboard_plugins() -> list[type[wb.Plugin]]:
+    return wb.plugins_in(__name__)
