@@ -12,6 +12,7 @@ import washboard as wb
 from washboard import tools
 
 FILTERS = {"bilinear": "pillow_linear", "bicubic": "pillow_cubic"}
+_LIBRARIES = {"torch", "torchvision", "timm", "transformers", "washboard", "washboard_plugins"}
 _SIZES = {"shorter_side", "longer_side", "stretch", "height", "width"}
 
 
@@ -44,4 +45,13 @@ def described(
         digest.update(name.encode())
         digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
     facts = {"classes": tuple(classes)}
-    return wb.TorchNetwork(module, keys, facts, identity=digest.hexdigest(), device=device)
+    # These libraries also build classes that a user's plugin has registered with them.
+    packages = {type(part).__module__.partition(".")[0] for part in module.modules()}
+    return wb.TorchNetwork(
+        module,
+        keys,
+        facts,
+        identity=digest.hexdigest(),
+        self_contained=packages <= _LIBRARIES,
+        device=device,
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import washboard as wb
 from washboard import tools
 from washboard_plugins.models._files import UNSTATED, file_of, reading, stated_input
+from washboard_plugins.models._onnx_file import external_weights
 
 _TYPES = {"tensor(float16)": np.float16, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
 
@@ -44,7 +45,15 @@ class Onnx(wb.Model):
                 f"This onnxruntime cannot use '{device}'. Install onnxruntime-gpu, or use --device cpu."
             )
         with reading(self.path, "ONNX"):
-            return runtime.InferenceSession(self.path, options, providers)
+            session = runtime.InferenceSession(self.path, options, providers)
+        # Left alone, onnxruntime moves to the CPU whenever CUDA fails, at the start or later.
+        session.disable_fallback()
+        if kind == "cuda" and "CUDAExecutionProvider" not in session.get_providers():
+            raise wb.InputError(
+                f"onnxruntime could not start on '{device}'. Install the CUDA and cuDNN that "
+                "onnxruntime-gpu needs, or use --device cpu."
+            )
+        return session
 
     def network(self, session: Any) -> wb.Network:
         first, *others = session.get_inputs()
@@ -66,7 +75,8 @@ class Onnx(wb.Model):
             known["preprocessing"]["scale"] = 1
         return wb.Network(
             forward,
-            identity=sorted(self.path.parent.glob(f"{self.path.stem}*data")),  # external weights
+            identity=external_weights(self.path),
+            self_contained=True,
             thread_safe=True,
             device="cuda" if "CUDAExecutionProvider" in session.get_providers() else "cpu",
             **known,

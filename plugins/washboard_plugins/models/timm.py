@@ -31,6 +31,7 @@ class Timm(wb.Model):
         with fetching(self.id or self.path):
             source = self.id or f"local-dir:{self.path}"
             module = timm.create_model(source, pretrained=not self.weights, **self.args)
+            stored_args = self._stored_args(source)
         published = module.pretrained_cfg
         same_head = module.num_classes == published["num_classes"]
         if self.weights:
@@ -45,7 +46,17 @@ class Timm(wb.Model):
         elif isinstance(classes, dict):
             classes = [classes.get(str(i), classes.get(i, "")) for i in range(module.num_classes)]
         keys = self._keys(timm.data.resolve_model_data_config(module))
-        return described(self, module, device, keys, classes or (), published["architecture"])
+        config = published["architecture"], stored_args
+        return described(self, module, device, keys, classes or (), config)
+
+    def _stored_args(self, source: str) -> dict[str, Any]:
+        """The arguments in a config.json, such as `act_layer`, which the weights do not show."""
+        from timm.models import _hub, parse_model_name
+
+        scheme, name = parse_model_name(source)
+        if scheme == "hf-hub":
+            return _hub.load_model_config_from_hf(name)[2]
+        return _hub.load_model_config_from_path(name)[2] if scheme == "local-dir" else {}
 
     def _keys(self, config: dict[str, Any]) -> dict[str, Any]:
         from washboard_plugins.models._published import FILTERS, sized_by_user

@@ -85,7 +85,7 @@ class TorchScript(wb.Model):
 
         with reading(self.path, "TorchScript"), warnings.catch_warnings(action="ignore"):
             module = torch.jit.load(self.path, map_location="cpu")
-        return wb.TorchNetwork(module, device=device)
+        return wb.TorchNetwork(module, device=device, self_contained=True)
 
 
 class TorchExport(wb.Model):
@@ -108,7 +108,7 @@ class TorchExport(wb.Model):
         first = program.graph_signature.user_inputs[0]
         node = next(node for node in program.graph.nodes if node.name == first)
         known = stated_input(self, node.meta["val"].shape)
-        return wb.TorchNetwork(program.module(), device=device, **known)
+        return wb.TorchNetwork(program.module(), device=device, self_contained=True, **known)
 
 
 def _is_torchscript(file: Path) -> bool:

@@ -57,4 +57,5 @@ class Transformers(wb.Model):
         module = (
             adapters.Detector(model, processor) if task == "detection" else adapters.Logits(model)
         )
-        return described(self, module, device, keys, classes, model.config.to_json_string())
+        config = model.config.to_json_string(), processor.to_json_string()
+        return described(self, module, device, keys, classes, config)

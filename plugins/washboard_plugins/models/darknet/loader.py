@@ -53,4 +53,4 @@ class Darknet(wb.Model, Suppression):
         if cfg.letterbox:
             preprocessing["letterbox"] = 128
         facts = {"classes": self.names, "clip_boxes": True}
-        return DarknetNetwork(module, preprocessing, facts, device=device)
+        return DarknetNetwork(module, preprocessing, facts, device=device, self_contained=True)
