@@ -9,9 +9,11 @@ const unpack = (id) => {
 };
 const data = JSON.parse(await unpack("data"));
 
-// Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
-const COLOURS = ["#2a86c8", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8f7ae5"];
-const MARKERS = { circle: "●", square: "■", diamond: "◆", "triangle-up": "▲", "triangle-down": "▼" };
+// Orange means worse and blue means better, so a series, which is neither, has other colours.
+const COLOURS = ["#0f9d8a", "#9463e0", "#a39400", "#d9569f", "#5c9e31"];
+const MARKERS = {
+  circle: "●", square: "■", diamond: "◆", "triangle-up": "▲", cross: "✚", "triangle-down": "▼", star: "★",
+};
 const GREY = "#8a8f98";
 const DASHES = ["dot", "longdash"];
 
@@ -19,24 +21,29 @@ const DASHES = ["dot", "longdash"];
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 const short = (value) => (value === null ? "n/a" : String(Number(value.toPrecision(4))));
 
+// Beyond a few series, hues go once round the wheel, by turns dark and light.
+function colourOf(index, count) {
+  if (count <= COLOURS.length) return COLOURS[index];
+  const pen = new OffscreenCanvas(1, 1).getContext("2d");
+  pen.fillStyle = `hsl(${(360 * index) / count} 70% ${index % 2 ? 60 : 38}%)`;
+  return pen.fillStyle; // read back as #rrggbb
+}
+
 // A name keeps its look in all the charts that share a legend.
 function looksOf(charts) {
-  const looks = new Map();
-  let count = 0;
-  for (const { name, style } of charts.flatMap((chart) => chart.series)) {
-    if (looks.has(name)) continue;
-    const symbol = Object.keys(MARKERS)[count % Object.keys(MARKERS).length];
-    if (style === "reference") looks.set(name, { colour: GREY, symbol: "circle-open", key: "○" });
-    else {
-      const key = style === "curve" ? "━" : MARKERS[symbol];
-      looks.set(name, { colour: COLOURS[count++ % COLOURS.length], symbol, key });
-    }
-  }
-  return looks;
+  const styles = new Map(charts.flatMap((chart) => chart.series.map(({ name, style }) => [name, style])));
+  const coloured = [...styles.keys()].filter((name) => styles.get(name) !== "reference");
+  return new Map([...styles].map(([name, style]) => {
+    if (style === "reference") return [name, { colour: GREY, symbol: "circle-open", key: "○" }];
+    const index = coloured.indexOf(name);
+    const symbol = Object.keys(MARKERS)[index % Object.keys(MARKERS).length];
+    const key = style === "curve" ? "━" : MARKERS[symbol];
+    return [name, { colour: colourOf(index, coloured.length), symbol, key }];
+  }));
 }
 
 // One closed shape for each run of points that have an interval.
-function bands({ x, low, high }, colour) {
+function bands({ name, x, low, high }, colour) {
   const runs = [[]];
   low.forEach((value, index) => {
     if (value === null || high[index] === null) runs.push([]);
@@ -45,6 +52,7 @@ function bands({ x, low, high }, colour) {
   return runs.filter((run) => run.length > 1).map((run) => ({
     x: [...run, ...run.toReversed()].map((index) => x[index]),
     y: [...run.map((index) => low[index]), ...run.toReversed().map((index) => high[index])],
+    meta: name,
     mode: "none",
     fill: "toself",
     fillcolor: `${colour}2e`,
@@ -58,9 +66,10 @@ function trace(series, { colour, symbol }, barred) {
   return {
     x,
     y,
+    meta: name,
     mode: { points: "markers", curve: "lines" }[style] ?? "lines+markers",
     line: { color: colour, width: style === "reference" ? 1 : 2 },
-    marker: { color: colour, symbol, size: x.length > 100 ? 4 : 7, opacity: x.length > 100 ? 0.6 : 1 },
+    marker: { color: colour, symbol, size: x.length > 100 ? 5 : 7, opacity: x.length > 100 ? 0.6 : 1 },
     error_y: barred && low.length ? { array: reach(high), arrayminus: reach(low), color: `${colour}80`, thickness: 1, width: 2 } : {},
     hoverinfo: "text",
     hovertext: x.map((_, index) => plain(labels[index] ?? `${name}: ${short(x[index])}, ${short(y[index])}`)),
@@ -68,7 +77,7 @@ function trace(series, { colour, symbol }, barred) {
   };
 }
 
-function layout(chart, element) {
+function layout(chart, element, [width, height]) {
   const axis = (title) => ({
     title: { text: plain(title), standoff: 6, font: { size: 11 } },
     fixedrange: true,
@@ -80,8 +89,8 @@ function layout(chart, element) {
     ? { tickvals: chart.x_ticks.map(([x]) => x), ticktext: chart.x_ticks.map(([, text]) => plain(text)) }
     : chart.log_x && { tickformat: "~g", nticks: 8 };
   return {
-    width: element.clientWidth,
-    height: element.clientHeight,
+    width,
+    height,
     margin: { l: 42, r: 8, t: 4, b: 36 },
     font: { family: getComputedStyle(element).fontFamily, size: 11 },
     paper_bgcolor: "rgba(0,0,0,0)",
@@ -99,20 +108,30 @@ function layout(chart, element) {
   };
 }
 
-function drawLegend(legend, looks, charts) {
+// A click on a name in the legend fades the other series, and a second brings them back.
+function spotlight(group, entry, name) {
+  const on = entry.ariaPressed !== "true";
+  for (const other of group.querySelectorAll(".legend button")) other.ariaPressed = on && other === entry;
+  for (const element of group.querySelectorAll(".js-plotly-plot")) {
+    Plotly.restyle(element, { opacity: element.data.map(({ meta }) => (!on || meta === name ? 1 : 0.08)) });
+  }
+}
+
+function drawLegend(group, looks, charts) {
   const entries = new Map([...looks].map(([name, { colour, key }]) => [name, [key, colour]]));
   for (const { rules } of charts) {
     rules.forEach(({ name }, index) => entries.set(name, [index % 2 ? "— —" : "····", GREY]));
   }
-  legend.replaceChildren(...[...entries].map(([name, [key, colour]]) => {
-    const [entry, mark] = [document.createElement("span"), document.createElement("i")];
+  group.querySelector(".legend").replaceChildren(...[...entries].map(([name, [key, colour]]) => {
+    const [entry, mark] = [document.createElement("button"), document.createElement("i")];
     [mark.textContent, mark.style.color] = [key, colour];
     entry.append(mark, name);
+    entry.addEventListener("click", () => spotlight(group, entry, name));
     return entry;
   }));
 }
 
-async function draw(element, chart, looks) {
+function draw(element, chart, looks, size) {
   const coloured = chart.series.map((series) => [series, looks.get(series.name)]);
   // More than three bands hide one another.
   const crowded = chart.series.filter(({ low }) => low.length).length > 3;
@@ -123,37 +142,56 @@ async function draw(element, chart, looks) {
     // The first series is drawn last, on top.
     ...coloured.toReversed().map(([series, look]) => trace(series, look, barred(series))),
   ];
-  const shape = layout(chart, element);
-  await Plotly.newPlot(element, traces, shape, { displayModeBar: false });
-  // A chart then scales with its box, as it must on paper, where nothing is drawn again.
-  for (const svg of element.querySelectorAll(".main-svg")) {
-    svg.setAttribute("viewBox", `0 0 ${shape.width} ${shape.height}`);
-  }
+  Plotly.newPlot(element, traces, layout(chart, element, size), { displayModeBar: false });
+  // The chart then scales with its box, whose exact size on paper is not known.
+  for (const svg of element.querySelectorAll(".main-svg")) svg.setAttribute("viewBox", `0 0 ${size.join(" ")}`);
   element.on("plotly_click", ({ points: [{ customdata: detail }] }) => {
     if (detail) document.dispatchEvent(new CustomEvent("open-condition", { detail }));
   });
 }
 
-let library;
-async function drawCharts() {
+// Draws one chart at each step, if it does not have its size yet.
+function* drawEach(sizeOf) {
   for (const group of document.querySelectorAll(".charts")) {
-    await (library ??= unpack("chart-library").then((text) => {
-      document.head.append(Object.assign(document.createElement("script"), { text }));
-    }));
     const elements = [...group.querySelectorAll(".chart")];
     const charts = elements.map((element) => data.charts[element.dataset.chart]);
     const looks = looksOf(charts);
-    drawLegend(group.querySelector(".legend"), looks, charts);
+    drawLegend(group, looks, charts);
     for (const [index, element] of elements.entries()) {
-      if (!element.isConnected || element.layout?.width === element.clientWidth) continue;
-      await draw(element, charts[index], looks);
-      await new Promise(setTimeout); // lets clicks through between charts
+      const size = sizeOf(element);
+      if (element.isConnected && element.layout?.width !== size[0]) yield draw(element, charts[index], looks, size);
     }
   }
 }
 
-let resizing;
-addEventListener("resize", () => {
-  clearTimeout(resizing);
-  resizing = setTimeout(drawCharts, 200);
+let printing = false;
+const onScreen = (element) => [element.clientWidth, element.clientHeight];
+// Shrunk from a screen's width, a chart's labels would be too small to read on paper.
+const onPaper = (element) => (element.closest(".large") ? [335, 248] : element.closest(".small") ? [216, 160] : [689, 265]);
+
+let library;
+async function drawCharts() {
+  if (!document.querySelector(".charts")) return;
+  await (library ??= unpack("chart-library").then((text) => {
+    document.head.append(Object.assign(document.createElement("script"), { text }));
+  }));
+  for (const _ of drawEach((element) => (printing ? onPaper : onScreen)(element))) {
+    await new Promise(setTimeout); // lets clicks through between charts
+  }
+}
+
+addEventListener("beforeprint", () => {
+  printing = true;
+  if (window.Plotly) Array.from(drawEach(onPaper));
+});
+
+let pending;
+function drawSoon() {
+  clearTimeout(pending);
+  pending = setTimeout(drawCharts, 200);
+}
+addEventListener("resize", drawSoon);
+addEventListener("afterprint", () => {
+  printing = false;
+  drawSoon();
 });
