@@ -26,6 +26,7 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 _COLOURS = {  # OpenCV's conversion, and its linear part
     "rgb": (None, np.eye(3)),
     "bgr": (cv2.COLOR_RGB2BGR, np.eye(3)[::-1]),
+    "gray": (cv2.COLOR_RGB2GRAY, _LUMA[None]),
     "yuv": (
         cv2.COLOR_RGB2YUV,
         np.stack([_LUMA, 0.492 * ([0, 0, 1] - _LUMA), 0.877 * ([1, 0, 0] - _LUMA)]),
@@ -63,12 +64,14 @@ class Preprocessing(Options):
     height: PositiveInt | None = Field(None, description="Of the input. By default, the image's.")
     width: PositiveInt | None = Field(None, description="Of the input. By default, the image's.")
     interpolation: Interpolation = Field(
-        "linear", description="OpenCV's linear, area or cubic, or pillow_linear or pillow_cubic."
+        "linear", description="One of OpenCV's filters, or of Pillow's, such as pillow_cubic."
     )
     letterbox: int | None = Field(
         None, ge=0, le=255, strict=True, description="Keep the aspect; pad with this grey."
     )
-    color: Literal["rgb", "bgr", "yuv"] = Field("rgb", description="rgb, bgr or yuv.")
+    color: Literal["rgb", "bgr", "yuv", "gray"] = Field(
+        "rgb", description="rgb, bgr, yuv, or gray for one channel."
+    )
     scale: Annotated[float, BeforeValidator(_multiplier, json_schema_input_type=float | str)] = (
         Field(1 / 255, description="Multiplies the values, which are 0 to 255.")
     )
@@ -85,9 +88,11 @@ class Preprocessing(Options):
         return {key: str(value).lower() if key in words else value for key, value in keys.items()}
 
     @model_validator(mode="after")
-    def _both_sides(self) -> Self:
+    def _consistent(self) -> Self:
         if (self.height is None) != (self.width is None):
             raise ValueError("give both height and width, or neither")
+        if self.color == "gray" and tuple in (type(self.mean), type(self.std)):
+            raise ValueError("`color: gray` has one channel, so give one mean and one std")
         return self
 
     def view(self, frame: Size) -> View:
@@ -96,24 +101,23 @@ class Preprocessing(Options):
 
     def batch(self, images: Sequence[Image]) -> Array:
         """Float32 NCHW input from pictures that their views have already resized."""
-        conversion = _COLOURS[self.color][0]
         gain, bias = self._normalisation
-        batch = np.empty((len(images), 3, *images[0].shape[:2]), np.float32)
+        batch = np.empty((len(images), len(gain), *images[0].shape[:2]), np.float32)
         for planes, image in zip(batch, images, strict=True):
-            converted = image if conversion is None else cv2.cvtColor(image, conversion)
+            converted = self.recoloured(image)
             for plane, channel, a, b in zip(planes, cv2.split(converted), gain, bias, strict=True):
                 np.multiply(channel, a, out=plane)
                 if b:
                     plane += b
         return batch
 
-    def linear_part(self, view: View) -> tuple[Array, Array, Array]:
-        """The row, column and colour matrices that `change` takes."""
-        return *view.matrices, self.colour
+    def recoloured(self, image: Image) -> Array:
+        conversion = _COLOURS[self.color][0]
+        return image if conversion is None else cv2.cvtColor(image, conversion)
 
     @property
     def colour(self) -> Array:
-        """3x3: what a change of the full range in R, G and B adds to the input's channels."""
+        """Cx3: what a change of the full range in R, G and B adds to the input's channels."""
         return (255 * self._normalisation[0][:, None] * _COLOURS[self.color][1]).astype(np.float32)
 
     @staticmethod
@@ -122,11 +126,12 @@ class Preprocessing(Options):
         height, width, _ = delta.shape
         shrunk = (rows @ delta.reshape(height, width * 3)).reshape(-1, 3)
         mixed = (colour @ shrunk.T).reshape(-1, width)
-        return (mixed @ columns.T).reshape(3, len(rows), len(columns))
+        return (mixed @ columns.T).reshape(len(colour), len(rows), len(columns))
 
     @cached_property
     def _normalisation(self) -> tuple[Array, Array]:
-        mean, std = np.broadcast_to(self.mean, 3), np.broadcast_to(self.std, 3)
+        channels = len(_COLOURS[self.color][1])
+        mean, std = np.broadcast_to(self.mean, channels), np.broadcast_to(self.std, channels)
         return (self.scale / std).astype(np.float32), (-mean / std).astype(np.float32)
 
 

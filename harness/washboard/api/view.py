@@ -39,10 +39,12 @@ class View:
     size: Size
     interpolation: Interpolation = "linear"
 
-    def image(self, image: Array, fill: int = 0) -> Array:
+    def cut(self, image: Array) -> Array:
         (top, left), (height, width) = self.corner, self.window
-        cut = image[top : top + height, left : left + width]
-        resized = resize(cut, self.resized, self.interpolation)
+        return image[top : top + height, left : left + width]
+
+    def image(self, image: Array, fill: int = 0) -> Array:
+        resized = resize(self.cut(image), self.resized, self.interpolation)
         if self.resized == self.size:
             return resized
         canvas = np.full((*self.size, *image.shape[2:]), fill, image.dtype)
@@ -54,6 +56,11 @@ class View:
     def matrices(self) -> tuple[Array, Array]:
         """(R, C) such that `R @ channel @ C.T` is `image` without its rounding and fill."""
         return self._matrix(0), self._matrix(1)
+
+    @property
+    def filled(self) -> tuple[slice, slice]:
+        """The rows and columns of the canvas that show the frame, and are not padding."""
+        return self._overlap(0)[0], self._overlap(1)[0]
 
     @property
     def scale(self) -> Array:

@@ -6,7 +6,7 @@ import inspect
 import torch
 from torch import Tensor, nn
 
-from washboard.inference.subject import map_arrays
+from washboard.inference.outputs import map_arrays
 
 _ROUNDING = 1e-4  # of an output's largest value
 
@@ -31,16 +31,17 @@ def can_copy(module: nn.Module) -> bool:
 
 
 @torch.no_grad()
-def channels_last(module: nn.Module, batch: Tensor) -> nn.Module | None:
+def channels_last(module: nn.Module, batch: Tensor, /, **inputs: Tensor) -> nn.Module | None:
     """A replica whose convolutions run about a quarter faster on a CPU, if it answers alike.
 
     A module may not: `view`, for one, fails on what such a convolution gives.
     """
-    if not any(one.ndim == 4 for one in module.parameters()):
+    if not any(weights.ndim == 4 for weights in module.parameters()):
         return None
     try:
         quick = replica(module).to(memory_format=torch.channels_last)
-        before, after = (_tensors(replica(one)(batch.clone())) for one in (module, quick))
+        before = _tensors(replica(module)(batch.clone(), **copy.deepcopy(inputs)))
+        after = _tensors(replica(quick)(batch.clone(), **copy.deepcopy(inputs)))
         alike = before and all(_close(*pair) for pair in zip(before, after, strict=True))
     except Exception:
         return None
@@ -53,6 +54,6 @@ def _tensors(output: object) -> list[Tensor]:
     return found
 
 
-def _close(one: Tensor, other: Tensor) -> bool:
-    largest = float(one.abs().max()) if one.numel() else 0
-    return one.shape == other.shape and torch.allclose(one, other, 0, _ROUNDING * largest)
+def _close(before: Tensor, after: Tensor) -> bool:
+    largest = float(before.abs().max()) if before.numel() else 0
+    return before.shape == after.shape and torch.allclose(before, after, 0, _ROUNDING * largest)

@@ -1,7 +1,10 @@
 """The model under test, with its preprocessing and its task."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -15,89 +18,91 @@ from washboard.api.preprocess import Preprocessing
 from washboard.api.scene import Scene
 from washboard.api.task import Task
 from washboard.api.view import View
-from washboard.arrays import Array, Image
-from washboard.errors import InputError
-from washboard.tools.images import size_of
-from washboard.tools.messages import abridge
+from washboard.errors import InputError, WashboardError
+from washboard.inference.inputs import Input as Input, Intake
+from washboard.inference.outputs import map_arrays, selected, to_numpy
+from washboard.tools.messages import explained
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-
-def map_arrays(convert: Callable[[Any], Any], output: Any) -> Any:
-    """Apply `convert` to each array or tensor in a model's output."""
-    if isinstance(output, Mapping):
-        return {key: map_arrays(convert, value) for key, value in output.items()}
-    if isinstance(output, list | tuple):
-        return [map_arrays(convert, value) for value in output]
-    return convert(output) if hasattr(output, "__array__") else output
-
-
-def _to_numpy(value: Any) -> Array:
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = (value.float() if value.is_floating_point() else value).numpy()
-    return np.asarray(value)
-
-
-@dataclass(frozen=True)
-class Input:
-    """A scene resized for the model: far smaller to queue than the frame."""
-
-    view: View
-    image: Image
-    change: Array | None
+_FIRST_WAIT, _LONGEST_WAIT = 0.25, 30  # seconds before a retry
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """Everything between a scene and its prediction. Safe to call from several threads."""
+    """Everything between a scene and its prediction. Several threads may call it at once.
+
+    A model with `memory` takes every scene as the first of a clip, unless `for_clip` is used.
+    """
 
     model: Model
     network: Network
     task: Task
+    _earlier: deque[Input] | None = field(default=None, repr=False)
 
     @classmethod
     def load(cls, model: Model, task: Task, device: str = "auto") -> Self:
         network = model.load(task.name, device)
         if model.precision != "float32" and not network.differentiable:
             raise InputError(f"`precision` is for torch models, not {model.name}. Remove it.")
+        if model.input in ("pil", "uint8") and network.differentiable:
+            raise InputError(
+                f"`input: {model.input}` is for a function, and a torch model takes tensors. "
+                "Remove it, or wrap the model in a function and write `type: callable`."
+            )
+        if model.stateful and network.fresh is None:
+            raise InputError(
+                "`stateful: true` needs a fresh instance of the model for each clip. Give a "
+                "`factory` that builds one, under `type: torch` or `type: callable`."
+            )
         network.precision = model.precision
         return cls(model, network, replaced(task, model=completed(task.model, network.facts)))
 
-    @cached_property
+    @property
     def preprocessing(self) -> Preprocessing:
-        given = self.model.model_fields_set & set(Preprocessing.model_fields)
-        keys = Preprocessing(**{name: getattr(self.model, name) for name in given})
-        return completed(keys, self.network.preprocessing)
+        """The suite's keys, completed by those that the network knows for itself."""
+        return self._intake.keys
+
+    @property
+    def memory(self) -> float:
+        """How many earlier frames can change an answer."""
+        return math.inf if self.model.stateful else (self.model.history or 1) - 1
+
+    def for_clip(self) -> Self:
+        """Return a subject for one clip under one condition, which has seen no frame yet."""
+        network = self.network.restarted() if self.model.stateful else self.network
+        return replace(self, network=network, _earlier=deque(maxlen=(self.model.history or 1) - 1))
+
+    def advance(self, frame: Input) -> Any:
+        """Predict a clip's next frame. Nothing else moves its history or its state on."""
+        assert self._earlier is not None, "only a subject from for_clip() can advance"
+        [prediction] = self.decode(self._output(self.network, [frame]), [frame])
+        self._earlier.append(replace(frame, earlier=()))
+        return prediction
 
     def prepare(self, scene: Scene) -> Input:
-        keys = self.preprocessing
-        view = keys.view(size_of(scene.image))
-        change = None if scene.delta is None else keys.change(scene.delta, *keys.linear_part(view))
-        return Input(view, view.image(scene.image, keys.letterbox or 0), change)
+        return self._intake.prepare(scene, tuple(self._earlier or ()))
 
     def tune(self, example: Input) -> None:
-        if not self.model.postprocess:  # which may count on the layout that the model gives
-            self.network.tune(self._array(self._padded([example])))
+        # A postprocess may count on the memory layout that the model gives.
+        if self.network.differentiable and not (self.model.postprocess or self.model.stateful):
+            batch = self._padded([example])
+            self.network.tune(self._intake.batch(batch), **self._intake.arguments(batch))
 
     def predict(self, inputs: Sequence[Input]) -> list[Any]:
-        """One prediction per input. Inputs of one size go through the model together."""
+        """Return one prediction per input. Inputs of one size go through the model together."""
         predictions: list[Any] = []
         for span in self._batches(inputs):
             predictions += self.decode(self.output(inputs[span]), inputs[span])
         return predictions
 
     def output(self, batch: Sequence[Input]) -> Any:
-        """The model's output for one batch, as NumPy arrays. A fixed batch is padded at its end."""
-        with self.network.borrow() as forward:
-            output = map_arrays(_to_numpy, self._select(forward(self._array(self._padded(batch)))))
-            if not self.network.thread_safe and not self.network.differentiable:
-                output = map_arrays(np.copy, output)  # it may reuse its buffer
-        return output
+        """Return the output for one batch, as NumPy arrays. A fixed batch is padded at its end."""
+        return self._output(self._spare_network(), batch)
 
     def decode(self, output: Any, batch: Sequence[Input]) -> Sequence[Any]:
-        return self.task.decode(output, [one.view for one in self._padded(batch)])[: len(batch)]
+        return self.task.decode(output, [item.view for item in self._padded(batch)])[: len(batch)]
 
     def loss(
         self,
@@ -106,7 +111,7 @@ class Subject:
         labels: Sequence[Any],
         loss: Callable[[Any, Sequence[Any], Sequence[View]], "Tensor"] | None = None,
     ) -> "Tensor":
-        """Each input's loss with a change added in the camera's frame, in `Scene.delta`'s form.
+        """Return each input's loss with a change added in the camera's frame, as in `Scene.delta`.
 
         It is differentiable in `deltas` if the network is. `loss` replaces the task's own.
         """
@@ -114,80 +119,91 @@ class Subject:
 
         losses = []
         for span in self._batches(inputs):
-            batch, own, changes = (self._padded(some[span]) for some in (inputs, labels, deltas))
-            views = [one.view for one in batch]
-            change = torch.stack(list(map(self._change, changes, views)))
-            output = self._forward(torch.from_numpy(self._planes(batch)).to(change.device) + change)
-            losses.append((loss or self.task.loss)(output, own, views)[: len(inputs[span])])
+            batch = self._padded(inputs[span])
+            output = self._output_as_tensors(batch, self._padded(deltas[span]))
+            views = [item.view for item in batch]
+            padded = (loss or self.task.loss)(output, self._padded(labels[span]), views)
+            losses.append(padded[: len(inputs[span])])
         return torch.cat(losses)
 
     def losses(self, module: Any, inputs: Sequence[Input], labels: Sequence[Any]) -> "Tensor":
-        """Each input's loss under a torch module that stands in for the network, as in training."""
+        """Return each input's loss under a torch module that stands in for the network."""
         import torch
+
+        from washboard.inference.torch_network import call
 
         device, losses = next(module.parameters()).device, []
         for span in self._batches(inputs):
-            output = self._select(module(torch.from_numpy(self._array(inputs[span])).to(device)))
-            losses.append(self.task.loss(output, labels[span], [one.view for one in inputs[span]]))
+            batch = inputs[span]
+            output = call(
+                module, device, self._intake.batch(batch), **self._intake.arguments(batch)
+            )
+            views = [item.view for item in batch]
+            losses.append(self.task.loss(self._selected(output), labels[span], views))
         return torch.cat(losses)
 
-    def _change(self, delta: "Tensor", view: View) -> "Tensor":
+    @cached_property
+    def _intake(self) -> Intake:
+        return Intake(self.model, self.network)
+
+    def _spare_network(self) -> Network:
+        """Return a network that can be called without moving any state on."""
+        if not self.model.stateful:
+            return self.network
+        if self._earlier is None:
+            return self.network.restarted()
+        with explained(
+            "an attack tries its changes on copies of a `stateful` model, which cannot be copied",
+            "Keep sessions and connections outside the instance, or use another condition.",
+        ):
+            return self.network.forked()
+
+    def _output(self, network: Network, batch: Sequence[Input]) -> Any:
+        for attempt in range(self.model.retries):
+            try:
+                return self._output_once(network, batch)
+            except WashboardError:
+                raise
+            except Exception:
+                time.sleep(min(_FIRST_WAIT * 2**attempt, _LONGEST_WAIT))
+        return self._output_once(network, batch)
+
+    def _output_once(self, network: Network, batch: Sequence[Input]) -> Any:
+        batch = self._padded(batch)
+        images, arguments = self._intake.batch(batch), self._intake.arguments(batch)
+        with network.borrow() as forward:
+            output = map_arrays(to_numpy, self._selected(forward(images, **arguments)))
+            if self.model.stateful or not (network.thread_safe or network.differentiable):
+                output = map_arrays(np.copy, output)  # it may reuse its buffer
+        return output
+
+    def _output_as_tensors(self, batch: Sequence[Input], deltas: Sequence["Tensor"]) -> Any:
         import torch
 
-        keys = self.preprocessing
-        if view.frame == view.window == view.resized == view.size:
-            colour = torch.from_numpy(keys.linear_part(view)[2]).to(delta.device)
-            return (colour @ delta.reshape(-1, 3).T).reshape(3, *view.size)
-        matrices = (torch.from_numpy(matrix).to(delta.device) for matrix in keys.linear_part(view))
-        return keys.change(delta, *matrices)
+        from washboard.inference.torch_network import TorchNetwork, call
 
-    def _forward(self, batch: "Tensor") -> Any:
-        import torch
-
-        if self.preprocessing.layout == "nhwc":
-            batch = batch.permute(0, 2, 3, 1).contiguous()
-        if module := getattr(self.network, "module", None):
-            with module(as_given=True) as forward:
-                return self._select(forward(batch))
-        with self.network.borrow() as forward:
-            output = self._select(forward(batch.detach().numpy()))
-            return map_arrays(lambda array: torch.tensor(_to_numpy(array)), output)
+        network, intake = self._spare_network(), self._intake
+        if not isinstance(network, TorchNetwork):
+            arrays = [to_numpy(delta) for delta in deltas]
+            output = self._output(network, list(map(intake.changed, batch, arrays)))
+            return map_arrays(torch.tensor, output)
+        images = intake.differentiable_batch(batch, deltas)
+        with network.module(as_given=True) as module:
+            return self._selected(call(module, network.device, images, **intake.arguments(batch)))
 
     def _batches(self, inputs: Sequence[Input]) -> Iterator[slice]:
-        """Stretches of inputs of one size, no longer than a fixed batch."""
-        stop, most = 0, self.network.fixed_batch or len(inputs)
-        for _, run in groupby(inputs, lambda one: one.view.size):
+        """Yield stretches of inputs of one size, no longer than the model takes at once."""
+        most = 1 if self.model.stateful else self.network.fixed_batch or len(inputs)
+        stop = 0
+        for _, run in groupby(inputs, lambda item: item.view.size):
             start, stop = stop, stop + len(list(run))
             yield from (slice(at, min(at + most, stop)) for at in range(start, stop, most))
 
     def _padded(self, items: Sequence[Any]) -> list[Any]:
         return [*items, *[items[-1]] * ((self.network.fixed_batch or 0) - len(items))]
 
-    def _planes(self, inputs: Sequence[Input]) -> Array:
-        batch = self.preprocessing.batch([one.image for one in inputs])
-        for planes, one in zip(batch, inputs, strict=True):
-            if one.change is not None:
-                planes += one.change
-        return batch
-
-    def _array(self, inputs: Sequence[Input]) -> Array:
-        batch = self._planes(inputs)
-        return batch if self.preprocessing.layout == "nchw" else batch.transpose(0, 2, 3, 1).copy()
-
-    def _select(self, output: Any) -> Any:
-        if (key := self.model.output) is not None:
-            if isinstance(output, Mapping):
-                choices = dict(enumerate(output.values())) | dict(output)
-            elif isinstance(output, list | tuple):
-                names = zip(getattr(output, "_fields", ()), output, strict=False)
-                choices = dict(enumerate(output, -len(output))) | dict(enumerate(output))
-                choices |= dict(names)
-            else:
-                raise InputError("the model has a single output. Remove `output` from the suite.")
-            if key not in choices:
-                raise InputError(f"the model has no output {key!r}. It has: {abridge(choices)}.")
-            output = choices[key]
-        return self._postprocess(output)
+    def _selected(self, output: Any) -> Any:
+        return self._postprocess(selected(output, self.model.output))
 
     @cached_property
     def _postprocess(self) -> Callable[[Any], Any]:

@@ -10,11 +10,27 @@ import PIL.Image
 from washboard.arrays import Array, Image, Size
 from washboard.tools.images import size_of
 
-Interpolation = Literal["linear", "area", "cubic", "pillow_linear", "pillow_cubic"]
-_OPENCV = {"linear": cv2.INTER_LINEAR, "area": cv2.INTER_AREA, "cubic": cv2.INTER_CUBIC}
+Interpolation = Literal[
+    "linear",
+    "area",
+    "cubic",
+    "nearest",
+    "pillow_linear",
+    "pillow_cubic",
+    "pillow_nearest",
+    "pillow_lanczos",
+]
+_OPENCV = {
+    "linear": cv2.INTER_LINEAR,
+    "area": cv2.INTER_AREA,
+    "cubic": cv2.INTER_CUBIC,
+    "nearest": cv2.INTER_NEAREST,
+}
 _PILLOW = {
     "pillow_linear": PIL.Image.Resampling.BILINEAR,
     "pillow_cubic": PIL.Image.Resampling.BICUBIC,
+    "pillow_nearest": PIL.Image.Resampling.NEAREST,
+    "pillow_lanczos": PIL.Image.Resampling.LANCZOS,
 }
 _ROWS_AT_ONCE = 4
 
