@@ -12,7 +12,7 @@ from hypothesis import given, settings, strategies as st
 import washboard as wb
 from washboard.plan import Plan
 from washboard.suite.suite import load_suite
-from washboard_plugins.datasets._table import Column, read_table
+from washboard.tools import Column, read_table
 
 EXPECTED = {"007.jpg": 1.5, "1479425442982805056.jpg": -0.25, "café.JPG": 3.0}
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import washboard as wb
@@ -76,10 +77,14 @@ class Finder:
         inside = image.is_relative_to(self.folder)
         return image.relative_to(self.folder).as_posix() if inside else "/".join(_split(name)[0])
 
-    def sample(self, name: str, label: object, place: str, group: str | None = None) -> wb.Sample:
+    def sample(self, name: str, label: object, place: str) -> wb.Sample:
         with tools.located(place):
             image = self.image(name)
-        return wb.Sample(self.id(image, name), image, label, group, place)
+        return wb.Sample(self.id(image, name), image, label, place=place)
+
+    def sample_of(self, row: tools.Row) -> wb.Sample:
+        sample = self.sample(row.cells["image"], row.cells["label"], row.place)
+        return replace(sample, group=row.cells.get("group"), metadata=row.metadata)
 
     def _below(self, base: Path, parts: Sequence[str]) -> list[Path]:
         if len(parts) == 1:

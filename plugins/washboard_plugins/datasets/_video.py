@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 
 import washboard as wb
+from washboard import tools
 
 _MISSING_SHARE = 0.02  # some containers only estimate their length
 
@@ -39,9 +40,12 @@ class Frame:
             raise wb.InputError(f"{self.video}: cannot read frame {self.index}. Replace the file.")
         return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
-    def sample(self, label: object = None, group: str | None = None, place: str = "") -> wb.Sample:
-        place = place or f"{self.video}, frame {self.index}"
-        return wb.Sample(f"{self.index:06d}", self, label, group, place)
+    def sample(self, row: tools.Row | None = None) -> wb.Sample:
+        name = f"{self.index:06d}"
+        if row is None:
+            return wb.Sample(name, self, place=f"{self.video}, frame {self.index}")
+        label, group = row.cells["label"], row.cells.get("group")
+        return wb.Sample(name, self, label, group, row.place, row.metadata)
 
 
 def frames_of(video: Path) -> list[Frame]:

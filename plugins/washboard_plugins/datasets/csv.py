@@ -8,30 +8,26 @@ from pydantic import Field, NonNegativeInt
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder
-from washboard_plugins.datasets._table import Column, read_table
 
 ColumnName = NonNegativeInt | str | None
-_IMAGE_NAMES = (
-    "image", "image_path", "image_name", "image_id", "img", "file", "filename", "filepath",
-    "path", "frame", "frame_id", "center",
-)  # fmt: skip
-_LABEL_NAMES = ("label", "angle", "steering", "steering_angle", "class", "target")
 
 
 class LabelTable(wb.Dataset):
     """What the formats with a table of labels share."""
 
     label_column: ColumnName = Field(
-        None, description=f"A name or a position from 0. By default: {', '.join(_LABEL_NAMES)}."
+        None,
+        description="A name or a position from 0. By default: "
+        f"{', '.join(tools.Column.label(None).usual)}.",
     )
     group_column: ColumnName = Field(
         None, description="Rows that share this, such as one drive, are resampled together."
     )
 
-    def label_columns(self) -> dict[str, Column]:
+    def label_columns(self) -> dict[str, tools.Column]:
         return {
-            "label": Column("label_column", self.label_column, _LABEL_NAMES),
-            "group": Column("group_column", self.group_column, required=False),
+            "label": tools.Column.label(self.label_column),
+            "group": tools.Column("group_column", self.group_column, required=False),
         }
 
 
@@ -46,7 +42,6 @@ class Csv(LabelTable):
     image_column: ColumnName = Field(
         None, description="A name or a position from 0. The cells may leave out the extension."
     )
-    sequence: bool = Field(False, description="Whether the rows are consecutive frames.")
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
@@ -57,11 +52,7 @@ class Csv(LabelTable):
         return {"path": tables[0]} | ({"images": folders.pop()} if len(folders) == 1 else {})
 
     def read(self) -> wb.Data:
-        columns = {"image": Column("image_column", self.image_column, _IMAGE_NAMES)}
-        rows = read_table(self.path, columns | self.label_columns(), ("image", "label"))
+        columns = {"image": tools.Column.image(self.image_column)}
+        rows = tools.read_table(self.path, columns | self.label_columns(), ("image", "label"))
         finder = Finder(self.images or self.path.parent, self.path.parent)
-        samples = [
-            finder.sample(row.cells["image"], row.cells["label"], row.place, row.cells.get("group"))
-            for row in rows
-        ]
-        return wb.Data(samples, sequence=self.sequence)
+        return wb.Data([finder.sample_of(row) for row in rows])

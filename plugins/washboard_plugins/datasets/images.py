@@ -8,6 +8,7 @@ from pydantic import Field
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.datasets._listing import in_clips
 from washboard_plugins.datasets._video import frames_of
 
 
@@ -27,7 +28,8 @@ class Images(wb.Dataset):
     def read(self) -> wb.Data:
         if self.path.is_dir():
             files = tools.list_images(self.path)
-            return wb.Data([wb.Sample(f.relative_to(self.path).as_posix(), f) for f in files])
+            samples = [wb.Sample(file.relative_to(self.path).as_posix(), file) for file in files]
+            return wb.Data(in_clips(samples, self))
         if self.path.suffix.lower() in tools.IMAGE_SUFFIXES:
             return wb.Data([wb.Sample(self.path.name, self.path)])
         return wb.Data([frame.sample() for frame in frames_of(self.path)], sequence=True)

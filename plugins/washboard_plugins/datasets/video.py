@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.datasets._table import Column, read_table
+from washboard import tools
 from washboard_plugins.datasets._video import frames_of
 from washboard_plugins.datasets.csv import ColumnName, LabelTable
 
@@ -31,8 +31,8 @@ class Video(LabelTable):
 
     def read(self) -> wb.Data:
         usual = ("frame", "frame_index", "frame_number")
-        numbering = {"frame": Column("frame_column", self.frame_column, usual, required=False)}
-        rows = read_table(self.labels, self.label_columns() | numbering)
+        frame = tools.Column("frame_column", self.frame_column, usual, required=False)
+        rows = tools.read_table(self.labels, self.label_columns() | {"frame": frame})
         frames = frames_of(self.path)
         if rows and "frame" in rows[0].cells:
             indexes = self._indexes([(row.place, row.cells["frame"]) for row in rows], len(frames))
@@ -44,7 +44,7 @@ class Video(LabelTable):
                 "Give a row for each frame, or a `frame` column."
             )
         samples = [
-            frames[index].sample(row.cells["label"], row.cells.get("group"), row.place)
+            frames[index].sample(row)
             for index, row in sorted(zip(indexes, rows, strict=True), key=lambda pair: pair[0])
         ]
         return wb.Data(samples, sequence=True)

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +12,11 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
-from washboard_plugins.datasets._table import Column, read_table
 from washboard_plugins.datasets._text import lines_of, parse_json, read_json
 
-_SULLYCHEN_LINE = re.compile(r"(\S+)\s+([^\s,]+)(,\s*\d{4}-.*)?")
-_SIMULATOR_COLUMNS = ("center", "left", "right", "steering", "throttle", "brake", "speed")
+_SULLYCHEN_LINE = re.compile(r"(\S+)\s+([^\s,]+)(?:,\s*(\d{4}-.*))?")
+_CAMERAS = ("center", "left", "right")
+_SIMULATOR_COLUMNS = (*_CAMERAS, "steering", "throttle", "brake", "speed")
 _SIMULATOR_FULL_LOCK = 25
 
 
@@ -23,6 +25,17 @@ def _lines(file: Path) -> Iterator[tuple[str, str]]:
     for place, line in lines_of(file):
         if text := line.replace("\0", "").strip():
             yield place, text
+
+
+def _seconds(clock: str) -> float | None:
+    """A time such as `2018-07-01 17:09:49:78`, whose last part counts milliseconds."""
+    whole, _, milliseconds = clock.rpartition(":")
+    try:
+        return (
+            datetime.fromisoformat(whole).replace(tzinfo=UTC).timestamp() + int(milliseconds) / 1e3
+        )
+    except ValueError:
+        return None
 
 
 def _holding(path: Path, name: str) -> dict[str, Any] | None:
@@ -51,7 +64,9 @@ class SullyChen(wb.Dataset):
         for place, line in _lines(log):
             if not (match := _SULLYCHEN_LINE.fullmatch(line)):
                 raise wb.InputError(f"{place}: expected an image and an angle, as in '7.jpg -1.5'.")
-            samples.append(finder.sample(match[1], match[2], place))
+            image, angle, clock = match.groups()
+            metadata = {"timestamp": _seconds(clock)} if clock else {}
+            samples.append(replace(finder.sample(image, angle, place), metadata=metadata))
         return wb.Data(samples, {"unit": "degrees"}, sequence=True)
 
 
@@ -73,14 +88,16 @@ class UdacitySimulator(wb.Dataset):
     def read(self) -> wb.Data:
         log = self.path / "driving_log.csv" if self.path.is_dir() else self.path
         columns = {
-            "image": Column("camera", None, (self.camera,)),
-            "label": Column("type: csv, and label_column", None, ("steering", "steering_angle")),
+            "image": tools.Column("camera", None, (self.camera,)),
+            "label": tools.Column(
+                "type: csv, and label_column", None, ("steering", "steering_angle")
+            ),
         }
         finder = Finder(self.images or log.parent / "IMG", log.parent)
-        samples = [
-            finder.sample(row.cells["image"], row.cells["label"], row.place)
-            for row in read_table(log, columns, _SIMULATOR_COLUMNS)
-        ]
+        samples = []
+        for row in tools.read_table(log, columns, _SIMULATOR_COLUMNS):
+            readings = {name: value for name, value in row.metadata.items() if name not in _CAMERAS}
+            samples.append(replace(finder.sample_of(row), metadata=readings))
         return wb.Data(samples, {"unit": _SIMULATOR_FULL_LOCK}, sequence=True)
 
 
@@ -108,7 +125,14 @@ class Donkey(wb.Dataset):
                     raise wb.InputError(
                         f"{place}: there is no '{key}'. {tools.suggest(key, record)}"
                     )
-            samples.append(finder.sample(record[self.image_key], record[self.label_key], place))
+            sample = finder.sample(record[self.image_key], record[self.label_key], place)
+            metadata = {
+                key: float(value) if type(value) in (int, float) else str(value)
+                for key, value in record.items()
+                if key not in (self.image_key, self.label_key)
+                and isinstance(value, str | int | float)
+            }
+            samples.append(replace(sample, metadata=metadata))
         return wb.Data(samples, sequence=True)
 
 
