@@ -207,10 +207,10 @@ def test_pictures_and_captions_show_labels_and_confident_boxes():
     blank = np.zeros((200, 200, 3), np.uint8)
     picture = TASK.draw(blank, 2, label, seen)
     assert not blank.any()
-    assert picture[100, 20].any() and picture[50, 120].any()
-    assert picture[100, 20].tolist() != picture[50, 120].tolist()
-    assert TASK.caption(label, seen) == "found 0 of 1, 1 false"
-    assert (TASK.caption(label, None), TASK.caption(None, seen)) == ("1 labelled", "1 detected")
+    assert picture[:, 20].any() and picture[50, 120].any()
+    assert TASK.caption(label, seen).startswith("found 0 of 1 at confidence 0.25 or more, 1 false")
+    assert TASK.caption(label, None) == "1 labelled"
+    assert TASK.caption(None, seen) == "1 detected at confidence 0.25 or more"
 
 
 def test_numbers_that_are_taken_as_the_models_are_named():

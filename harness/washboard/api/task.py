@@ -1,6 +1,6 @@
 """Tasks: what labels and predictions mean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -91,6 +91,20 @@ class Task(Plugin):
     def caption(self, label: Any, prediction: Any) -> str:
         """A few words to put under that picture. Either may be None."""
         return ""
+
+    def key(self, label: Any, prediction: Any) -> Mapping[str, Sequence[int]]:
+        """The red, green and blue of each thing that `draw` shows, by its name."""
+        return {}
+
+    def details(
+        self, picture: Image, scale: float, label: Any, prediction: Any
+    ) -> Mapping[str, Image]:
+        """Further pictures of a labelled answer, such as a map of its errors, by caption."""
+        return {}
+
+    def prediction_in(self, record: Record) -> Any:
+        """As much of a recorded prediction as drawing needs, or None if it holds too little."""
+        return None
 
     def floor(self, clean: Records) -> tuple[str, Records] | None:
         """The name and records of a model that does not look, to draw under the scores."""

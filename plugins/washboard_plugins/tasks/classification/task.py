@@ -101,6 +101,11 @@ class Classification(wb.Task):
             return truth or guess
         return f"{guess}, not {truth}"
 
+    def prediction_in(self, record: wb.Record) -> wb.Array:
+        scores = np.zeros(record["outputs"], np.float32)
+        scores[record["predicted"]] = np.nan if record["invalid"] else 1
+        return scores
+
     def findings(self, clean: wb.Records) -> list[str]:
         found = []
         if self.dataset.classes and not self.model.classes:

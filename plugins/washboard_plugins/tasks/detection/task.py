@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +92,7 @@ class Detection(wb.Task):
             "excused": excused,
             "objects": label.classes[scored & ~label.ignored].astype(np.int32),
             "unscored": label.classes[~scored & ~label.ignored].astype(np.int32),
+            "boxes": self._confident(prediction).boxes.astype(np.float32).ravel(),
             "located": int(located),
             "misnamed": int(misnamed),
             "invalid": prediction.invalid,
@@ -117,31 +118,27 @@ class Detection(wb.Task):
     def draw(
         self, picture: wb.Image, scale: float, label: Objects | None, prediction: Detections | None
     ) -> wb.Image:
-        picture = picture.copy()
-        if label is not None:
-            objects = label[~label.ignored]
-            names = [self.class_name(index) for index in objects.classes if prediction is None]
-            drawing.draw_boxes(picture, label.boxes[label.ignored] * scale, drawing.REGION)
-            drawing.draw_boxes(picture, objects.boxes * scale, drawing.LABEL, names)
-        if prediction is not None:
-            sure = self._confident(prediction)
-            pairs = zip(sure.classes, sure.scores, strict=True)
-            tags = [f"{self.class_name(index)} {score:.2f}" for index, score in pairs]
-            drawing.draw_boxes(picture, sure.boxes * scale, drawing.PREDICTION, tags)
-        return picture
+        return drawing.draw(picture, scale, self._marks(label, prediction))
 
     def caption(self, label: Objects | None, prediction: Detections | None) -> str:
-        if prediction is None:
-            return "" if label is None else f"{(~label.ignored).sum()} labelled"
-        if prediction.invalid:
+        if prediction is not None and prediction.invalid:
             return "the output is not finite"
-        sure = self._confident(prediction)
-        if label is None:
-            return f"{len(sure.scores)} detected"
-        record = self.record(sure, label)
-        found, excused = (record["matched"] & 1).sum(), (record["excused"] & 1).sum()
-        false = len(sure.scores) - found - excused
-        return f"found {found} of {len(record['objects'])}, {false} false"
+        cut_off = None if prediction is None else self.confident
+        marks = self._marks(label, prediction)
+        return drawing.caption(marks, labelled=label is not None, confidence=cut_off)
+
+    def key(self, label: Any, prediction: Any) -> Mapping[str, Sequence[int]]:
+        return drawing.key(self._marks(label, prediction))
+
+    def prediction_in(self, record: wb.Record) -> Detections | None:
+        if "boxes" not in record:  # as in a baseline of format 1
+            return None
+        boxes = record["boxes"].reshape(-1, 4)
+        scores, classes = (record[name][: len(boxes)] for name in ("scores", "classes"))
+        # Rounding to float32 must not take a confident box under the cut-off.
+        return Detections(
+            boxes, np.maximum(scores.tolist(), self.confident), classes, record["invalid"]
+        )
 
     def findings(self, clean: wb.Records) -> list[str]:
         findings = []
@@ -230,6 +227,13 @@ class Detection(wb.Task):
         classes = self._model_classes(label.classes)
         known = (classes >= 0) | (label.classes == ANY_CLASS)
         return replace(label, classes=classes)[known].seen(view)
+
+    def _marks(self, label: Objects | None, prediction: Detections | None) -> list[drawing.Mark]:
+        if prediction is None:
+            return drawing.marks(label, None, self.class_name)
+        if label is not None:  # an object that the model has no class for is no miss
+            label = replace(label, ignored=label.ignored | (self._model_classes(label.classes) < 0))
+        return drawing.marks(label, self._confident(prediction), self.class_name)
 
     def _confident(self, found: Detections) -> Detections:
         return found[found.scores >= self.confident]

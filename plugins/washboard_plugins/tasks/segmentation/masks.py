@@ -1,4 +1,4 @@
-"""Masks: reading them from files, counting their overlap, and painting them."""
+"""Masks: reading them from files, and counting their overlap."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -134,16 +134,3 @@ def overlap(prediction: wb.Array, label: wb.Array) -> wb.Record:
         "unseen": int(lengths[(truth >= 0) & (guess == NOTHING)].sum()),
         "invalid": bool(guess.min() == INVALID),
     }
-
-
-def palette(count: int) -> wb.Array:
-    """Colours that differ most between neighbouring classes."""
-    index = np.arange(count)
-    hsv = np.stack([index * 68.75 % 180, 255 - index % 2 * 70, 255 - index % 3 * 50], -1)
-    return cv2.cvtColor(hsv[None].astype(np.uint8), cv2.COLOR_HSV2RGB)[0]
-
-
-def painted(picture: wb.Image, mask: wb.Array, colours: wb.Array) -> wb.Image:
-    fitted = cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    blend = cv2.addWeighted(picture, 0.5, colours[fitted.clip(0)], 0.5, 0)
-    return np.where(fitted[..., None] >= 0, blend, picture)

@@ -1,6 +1,6 @@
 """Semantic segmentation: a class for each pixel."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,16 +12,9 @@ import PIL.Image
 import washboard as wb
 from washboard import tools
 from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs, match_classes, titles
-from washboard_plugins.tasks.segmentation import resizing
+from washboard_plugins.tasks.segmentation import drawing, resizing
 from washboard_plugins.tasks.segmentation.mask_keys import MaskKeys
-from washboard_plugins.tasks.segmentation.masks import (
-    FOREIGN,
-    INVALID,
-    NOTHING,
-    overlap,
-    painted,
-    palette,
-)
+from washboard_plugins.tasks.segmentation.masks import FOREIGN, INVALID, NOTHING, overlap
 from washboard_plugins.tasks.segmentation.metrics import MeanIou, PixelAccuracy, counts
 
 if TYPE_CHECKING:
@@ -110,13 +103,17 @@ class Segmentation(wb.Task):
         return self._titles[index] if self._titles else f"class {index}"
 
     def draw(self, picture: wb.Image, scale: float, label: Any, prediction: Any) -> wb.Image:
-        if (mask := label if prediction is None else prediction) is None:
-            return picture
-        colours = palette(max(len(self._titles), mask.max() + 1, 1))
-        for colour, index in self.dataset.legend.colours.items():
-            if index >= 0:
-                colours[index] = colour
-        return painted(picture, mask, colours)
+        mask = label if prediction is None else prediction
+        return picture if mask is None else drawing.draw(picture, mask, self.dataset.legend.colours)
+
+    def details(
+        self, picture: wb.Image, scale: float, label: wb.Array, prediction: wb.Array
+    ) -> Mapping[str, wb.Image]:
+        return drawing.details(picture, label, prediction, self.dataset.legend.colours)
+
+    def key(self, label: Any, prediction: Any) -> Mapping[str, Sequence[int]]:
+        masks = [mask for mask in (label, prediction) if mask is not None]
+        return drawing.key(masks, self.title, self.dataset.legend.colours)
 
     def caption(self, label: Any, prediction: Any) -> str:
         if label is None or prediction is None:

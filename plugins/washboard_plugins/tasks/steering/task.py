@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import cv2
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.tasks.steering import drawing
 from washboard_plugins.tasks.steering.metrics import MeanAbsoluteError, MeanAccuracy
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _DEGREES = {"degrees": 1.0, "radians": 180 / math.pi}
 _UNITS = "degrees, radians, or a number of degrees per unit"
 _CAUSES = "Check the model's `unit`, `flip_sign`, `color` and `scale`, and the dataset's `unit`."
-_LABEL_COLOUR, _PREDICTION_COLOUR = (86, 180, 233), (230, 159, 0)
 
 
 def _unit(value: Any) -> Any:
@@ -95,24 +94,16 @@ class Steering(wb.Task):
         return (angles - angles.new_tensor(labels)) ** 2
 
     def draw(self, picture: wb.Image, scale: float, label: Any, prediction: Any) -> wb.Image:
-        height, width = tools.size_of(picture)
-        for angle, colour, length in (
-            (label, _LABEL_COLOUR, 0.5),
-            (prediction, _PREDICTION_COLOUR, 0.4),
-        ):
-            if angle is not None and math.isfinite(angle):
-                turn, reach = math.radians(np.clip(angle, -90, 90)), length * height
-                tip = (
-                    round(width / 2 + reach * math.sin(turn)),
-                    round(height - reach * math.cos(turn)),
-                )
-                for ink, thickness in (((0, 0, 0), 4), (colour, 2)):
-                    cv2.line(picture, (width // 2, height), tip, ink, thickness, cv2.LINE_AA)
-        return picture
+        return drawing.draw(picture, label, prediction)
 
     def caption(self, label: Any, prediction: Any) -> str:
-        angles = {"label (blue)": label, "predicted (orange)": prediction}
-        return ", ".join(f"{name} {a:+.1f}°" for name, a in angles.items() if a is not None)
+        return drawing.caption(label, prediction)
+
+    def key(self, label: Any, prediction: Any) -> Mapping[str, Sequence[int]]:
+        return drawing.key(label, prediction)
+
+    def prediction_in(self, record: wb.Record) -> float:
+        return float(record["prediction"])
 
     def floor(self, clean: wb.Records) -> tuple[str, wb.Records]:
         straight = {"label": clean["label"], "prediction": np.zeros(len(clean))}
