@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+from washboard.api.camera import DepthMaps
 from washboard.api.dataset import Data, Dataset, Sample
 from washboard.api.options import completed, replaced
 from washboard.api.scene import Scene
@@ -34,6 +35,11 @@ def read_samples(suite: Suite) -> tuple[Task, Data]:
             replace(sample, metadata={**sample.metadata, **row})
             for sample, row in zip(samples, rows, strict=True)
         ]
+    if isinstance(dataset.depth, DepthMaps):
+        with located(place):
+            samples = [
+                replace(sample, depth=dataset.depth.of(str(sample.id))) for sample in samples
+            ]
     task = replaced(suite.task, dataset=completed(keys, data.facts))
     task = replaced(task, model=suite.model.keys) if suite.model else task
     with located(suite.file or "suite"):
@@ -57,13 +63,18 @@ def check_file(sample: Sample, dataset: Dataset) -> None:
 
 def to_scene(sample: Sample, image: Image, task: Task, dataset: Dataset) -> Scene:
     """A decoded sample with its label, after the dataset's own resize and crop."""
-    label = None if sample.label is None else task.label(sample.label, size_of(image))
+    size, view = size_of(image), None
+    label = None if sample.label is None else task.label(sample.label, size)
     if dataset.resize or dataset.crop:
-        view = _framing(size_of(image), dataset.resize, dataset.crop)
+        view = _framing(size, dataset.resize, dataset.crop)
         image = view.image(image)
         if sample.label is not None and task.labels_move:
             label = task.move(label, view.warp)
-    return Scene(sample.id, image, label=label, metadata=sample.metadata)
+    camera = dataset.camera.seen_in(view, dataset.every)
+    scene = Scene(sample.id, image, label=label, metadata=sample.metadata, camera=camera)
+    if sample.depth:
+        return replace(scene, depth=partial(sample.depth.metres, size, view))
+    return replace(scene, depth="road") if dataset.depth == "road" else scene
 
 
 def place_of(sample: Sample) -> str:

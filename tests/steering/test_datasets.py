@@ -161,6 +161,9 @@ def test_the_simulators_log(folder, header):
         header + "IMG/7.jpg, IMG/l.jpg, IMG/r.jpg, -0.2, 1, 0, 30\n"
     )
     assert labels(type="udacity_sim", path=folder) == {"7.jpg": -5}
+    (folder / "IMG/l.jpg").touch()
+    assert labels(type="udacity_sim", path=folder, camera="left") == {"l.jpg": -5}
+    assert labels(type="udacity_sim", path=folder, camera={"focal": 9}) == {"7.jpg": -5}
     log.write_text(header + "IMG/7.jpg,IMG/l.jpg,IMG/r.jpg,-0,2,1,0,30,19\n")
     with pytest.raises(wb.InputError, match="decimals with a point"):
         labels(type="udacity_sim", path=folder)

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, PositiveInt
 
+from washboard.api.camera import Camera, DepthFile, DepthMaps
 from washboard.api.options import ExistingPath
 from washboard.api.plugin import Plugin
 from washboard.arrays import Image
@@ -29,6 +30,8 @@ class Sample:
     """Where it was declared, for messages: `labels.csv, row 7`."""
     metadata: Mapping[str, str | float | None] = field(default_factory=dict)
     """Other columns, such as the weather or the speed, to slice by or to give to the model."""
+    depth: DepthFile | None = None
+    """Filled in from the dataset's `depth`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,12 @@ class Dataset(Plugin):
     )
     metadata_column: str | None = Field(
         None, description="That table's column of image names, if it is not called `image`."
+    )
+    camera: Camera = Field(
+        Camera(), description="For conditions in real units: `focal` and others."
+    )
+    depth: DepthMaps | Literal["road"] | None = Field(
+        None, description="For haze: depth maps, as `path` and `scale`, or `road` for a flat road."
     )
 
     @classmethod

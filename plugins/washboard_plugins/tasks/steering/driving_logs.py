@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import washboard as wb
 from washboard import tools
@@ -79,7 +79,17 @@ class UdacitySimulator(wb.Dataset):
 
     path: wb.ExistingPath = Field(description="driving_log.csv, or its folder.")
     images: wb.ExistingPath | None = Field(None, description="By default, IMG beside the log.")
-    camera: Literal["center", "left", "right"] = "center"
+    view: Literal["center", "left", "right"] = Field(
+        "center", description="Which camera's images. `camera: left` says the same."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _camera_by_name(cls, keys: Any) -> Any:
+        """`camera` otherwise holds a camera's facts, as on any dataset."""
+        if isinstance(keys, dict) and isinstance(keys.get("camera"), str):
+            return {"view" if key == "camera" else key: value for key, value in keys.items()}
+        return keys
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
@@ -88,7 +98,7 @@ class UdacitySimulator(wb.Dataset):
     def read(self) -> wb.Data:
         log = self.path / "driving_log.csv" if self.path.is_dir() else self.path
         columns = {
-            "image": tools.Column("camera", None, (self.camera,)),
+            "image": tools.Column("view", None, (self.view,)),
             "label": tools.Column(
                 "type: csv, and label_column", None, ("steering", "steering_angle")
             ),
