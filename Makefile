@@ -32,8 +32,8 @@ $(BIN)/python:
 	$(BIN)/python -m compileall -q harness plugins
 	touch $@
 
-# The two test oracles would pull in a second OpenCV and old pins, so they come without dependencies.
+# These oracles would pull in a second OpenCV and old pins, so they come without dependencies.
 .venv/.extras: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
-	$(BIN)/python -m pip install --quiet --no-deps imagecorruptions-imaug torchattacks
+	$(BIN)/python -m pip install --quiet --no-deps imagecorruptions-imaug torchattacks pyautoattack
 	touch $@ .venv/.core

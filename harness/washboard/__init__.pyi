@@ -82,5 +82,6 @@ from .inference.subject import Input as Input, ModelSpec as ModelSpec, Subject a
 from .inference.torch_network import TorchNetwork as TorchNetwork
 from .scoring.results import Results as Results
 from .scoring.scorer import Scorer as Scorer
+from .suite.sections import DatasetSpec as DatasetSpec
 
 def __getattr__(name: str) -> typing.Any: ...

@@ -38,6 +38,10 @@ class Plan:
         task, data = read_samples(suite)
         return cls(suite, task, data.samples, data.sequence)
 
+    def other(self, dataset: DatasetSection) -> "Plan":
+        """The samples of another dataset, for the same suite."""
+        return Plan.read(self.suite, dataset)
+
     def take(self, positions: Sequence[int]) -> "Plan":
         samples = [self.samples[position] for position in positions]
         return replace(self, samples=samples, parent=self.whole())

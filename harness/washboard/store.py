@@ -63,6 +63,8 @@ class Manifest(BaseModel):
     gates: list[Gate] | None = None
     """None if the run is not to be gated; empty for the defaults."""
     allow_inconclusive: bool = False
+    early_stop: bool = False
+    """Whether conditions were dropped once their gates were settled."""
     baseline_name: str | None = None
     """Set if the folder's copy of a baseline is in force."""
     published_baseline: str | None = None
@@ -183,7 +185,14 @@ class StoredRun:
     def save_as_baseline(self, file: Path) -> None:
         """One file with the records and no local path. The same run gives the same bytes."""
         conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
-        local = {"replay", "gates", "allow_inconclusive", "baseline_name", "published_baseline"}
+        local = {
+            "replay",
+            "gates",
+            "allow_inconclusive",
+            "early_stop",
+            "baseline_name",
+            "published_baseline",
+        }
         portable = {"suite": {}, "conditions": conditions}
         manifest = Manifest.model_validate(self.manifest.model_dump(exclude=local) | portable)
         ids = pa.array([condition.id for condition in conditions])

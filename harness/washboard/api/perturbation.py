@@ -28,6 +28,9 @@ class Samples(Protocol):
     def whole(self) -> "Samples":
         """The whole dataset, whatever `--limit` says, so that pixels need not depend on it."""
 
+    def other(self, dataset: Any) -> "Samples":
+        """The samples of a `DatasetSpec` option."""
+
 
 class Perturbation(Plugin):
     """A change to what the camera saw, with one strength.
@@ -52,6 +55,8 @@ class Perturbation(Plugin):
     factor_per_level: ClassVar[bool] = False
     replaces_image: ClassVar[bool] = False
     """Whether it ignores the pixels that it is given, so that it can only start a chain."""
+    adversarial: ClassVar[bool] = False
+    """Whether it searches for the change that harms the model, so that its pixels depend on that."""
     chains: ClassVar[bool] = False
     """Whether it applies its option `steps` in turn. `limits` builds its mixtures with it."""
 
@@ -71,10 +76,6 @@ class Perturbation(Plugin):
         paragraph = (type(self).__doc__ or "").strip().partition("\n\n")[0]
         summary = " ".join(paragraph.split())
         return summary if self.levels_only else f"{summary} Here the {self.unit} is {strength:g}."
-
-    def scenes_at_once(self, subject: Subject) -> int:
-        """How many scenes `perturb` should get together, if it works faster on several."""
-        return 1
 
     def files(self) -> Mapping[str, bytes]:
         """What it made while `running`, by file name, to be saved in the run's folder."""
@@ -117,7 +118,8 @@ class Perturbation(Plugin):
         raise NotImplementedError(f"{type(self).__name__} does not act on clips")
 
     @property
-    def acts_on_clips(self) -> bool:
+    def needs_clip(self) -> bool:
+        """Whether it must get every frame of a clip, through `perturb_clip`."""
         return type(self).perturb_clip is not Perturbation.perturb_clip
 
 

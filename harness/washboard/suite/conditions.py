@@ -111,7 +111,7 @@ def _select(sections: Sections, entry: Any) -> Iterator[Condition]:
     refuse_unknown(keys, [*cls.model_fields, *_SELECTORS], cls.name)
     selectors = {key: keys.pop(key) for key in list(keys) if key in _SELECTORS}
     selection = build(Selection, selectors, cls.name, near=entry)
-    context = {"step": lambda step: _step(sections, step), "model": sections.model}
+    context = sections.context | {"step": lambda step: _step(sections, step)}
     plugin = build(cls, keys, cls.name, near=entry, context=context)
     name, place = selection.name or plugin.default_name(), where(entry)
     if not (standard := plugin.standard_levels()):

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
 from washboard.api.dataset import Dataset
 from washboard.api.metric import Metric
@@ -28,8 +30,24 @@ class DatasetSection:
     keys: Options
     place: str = "suite"
 
+    def __fingerprint__(self) -> tuple[Dataset, Options]:
+        return self.dataset, self.keys
+
     def as_written(self) -> dict[str, Any]:
         return self.dataset.as_written() | self.keys.model_dump(mode="json", exclude_unset=True)
+
+
+def _dataset_section(value: Any, info: ValidationInfo) -> DatasetSection:
+    return value if isinstance(value, DatasetSection) else (info.context or {})["dataset"](value)
+
+
+DatasetSpec = Annotated[
+    DatasetSection,
+    PlainValidator(_dataset_section),
+    PlainSerializer(DatasetSection.as_written),
+    WithJsonSchema({"type": "object"}),
+]
+"""An option that describes a second dataset, as a suite's `dataset` does."""
 
 
 def look_up(registry: Registry, kind: type[Kind], section: Any) -> tuple[type[Kind], Any]:
@@ -52,6 +70,16 @@ class Sections:
 
     registry: Registry
     task: Task
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What an option's validator finds in pydantic's `info.context`."""
+        return {
+            "registry": self.registry,
+            "task": self.task,
+            "model": self.model,
+            "dataset": self.dataset,
+        }
 
     def model(self, section: Any) -> ModelSection:
         return ModelSection(*self._split(Model, section, type(self.task.model)))
