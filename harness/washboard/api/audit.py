@@ -1,11 +1,14 @@
 """Audits read a finished run and warn about scores that should not be trusted."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from washboard.api.metric import Metric
 from washboard.api.options import Options
 from washboard.api.plugin import Plugin
+
+if TYPE_CHECKING:
+    from washboard.api.perturbation import Perturbation
 
 CLEAN = "clean"
 
@@ -23,6 +26,8 @@ class ConditionInfo(Options):
     unit: str = ""
     level: int | None = None
     factor: str = CLEAN
+    description: str = ""
+    """What it does to an image, in a sentence."""
 
 
 class Evidence(Protocol):
@@ -33,6 +38,9 @@ class Evidence(Protocol):
 
     @property
     def headline(self) -> Metric: ...
+
+    def plugin(self, condition: str) -> "type[Perturbation] | None":
+        """The class of a condition's perturbation; None for `clean`, or if it is not installed."""
 
     def score(self, condition: str) -> float:
         """NaN where there is none."""

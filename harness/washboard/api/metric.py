@@ -1,13 +1,16 @@
 """Metrics score one condition's records; summaries condense a scenario's scores."""
 
+import inspect
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from washboard.api.plugin import Plugin
 from washboard.api.records import Records
 from washboard.arrays import Array
+from washboard.errors import Undefined
 
 
 class Metric(Plugin):
@@ -19,12 +22,30 @@ class Metric(Plugin):
     title: ClassVar[str] = ""
     """How to print its name, if not as it is."""
     higher_is_better: ClassVar[bool] = True
+    signed: ClassVar[bool] = False
+    """Whether the best score is 0, and either sign is worse. Such a metric is no headline."""
     unit: ClassVar[str] = "%"
     needs_labels: ClassVar[bool] = True
     """If not, its records hold each prediction against the one on the clean image."""
 
+    renamed: str | None = Field(
+        None, alias="as", min_length=1, description="The name to use in results and gates."
+    )
+
+    def model_post_init(self, context: Any, /) -> None:
+        if self.renamed:  # the class keeps its own name, which is its `type`
+            vars(self).update(name=self.renamed, title=self.renamed)
+
+    def as_written(self) -> dict[str, Any]:
+        options = self.model_dump(mode="json", exclude_unset=True, by_alias=True)
+        return {"type": type(self).name, **options}
+
+    def describe(self, task: Any) -> str:
+        """What the score means, for a reader of the report. By default, the docstring says it."""
+        return first_paragraph(type(self))
+
     def per_sample(self, records: Records) -> Array:
-        """Each sample's own score, (N,); NaN where a sample has none."""
+        """Each sample's own score, (N,); NaN where the metric does not apply to it."""
         raise NotImplementedError(f"{type(self).__name__} must define per_sample()")
 
     def score(self, records: Records, weights: Array) -> Array:
@@ -32,11 +53,45 @@ class Metric(Plugin):
 
         Raise `Undefined` where there is none.
         """
-        return weights @ self.per_sample(records).astype(np.float64) / weights.sum(axis=1)
+        scores = self.own_scores(records)
+        applies = ~np.isnan(scores)
+        if not applies.any():
+            raise Undefined("it applies to none of the samples")
+        return weights @ np.where(applies, scores, 0) / (weights @ applies)
+
+    def applies(self, records: Records) -> Array:
+        """Whether each sample counts in the score, (N,). The others are reported as left out."""
+        if type(self).score is Metric.score:
+            return ~np.isnan(self.own_scores(records))
+        return np.ones(len(records), bool)
+
+    def own_scores(self, records: Records) -> Array:
+        """`per_sample`, in which a prediction that is not finite is wrong and never left out."""
+        scores = np.asarray(self.per_sample(records), np.float64)
+        if "invalid" not in records.columns:
+            return scores
+        unscored = np.isnan(scores) & records["invalid"].astype(bool)
+        if self.unit == "%":
+            return np.where(unscored, 0 if self.higher_is_better else 100, scores)
+        return np.where(unscored, -np.inf if self.higher_is_better else np.inf, scores)
+
+    def class_scores(self, records: Records, weights: Array) -> dict[str, Array]:
+        """Each class's (B,) scores, as `score` gives the whole's; NaN where it is not drawn."""
+        return {}
+
+    def class_members(self, records: Records) -> dict[str, Array]:
+        """The samples in which each class is labelled: an index for each of its objects."""
+        return {}
 
     def per_class(self, records: Records) -> dict[str, float]:
-        """The score of each class that has one."""
-        return {}
+        """The score of each class that has one. Define this alone for scores without intervals."""
+        scores = self.class_scores(records, np.ones((1, len(records))))
+        return {name: float(values[0]) for name, values in scores.items()}
+
+
+def first_paragraph(plugin: type[Plugin]) -> str:
+    """The opening of a plugin's own docstring, on one line."""
+    return " ".join(inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")[0].split())
 
 
 @dataclass(frozen=True)

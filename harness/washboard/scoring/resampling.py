@@ -1,14 +1,14 @@
 """A seeded bootstrap over samples, blocks of frames or groups, and the intervals that it gives."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import fft, special
 
 from washboard.arrays import Array
-from washboard.scoring.results import Estimate
+from washboard.results import Estimate
 
 DRAWS = 250
 _FEWEST_BLOCKS = 8
@@ -27,7 +27,7 @@ class Resampling:
 
     @cached_property
     def count(self) -> int:
-        return int(self.clusters.max()) + 1
+        return int(self.clusters.max(initial=-1)) + 1
 
     @cached_property
     def weights(self) -> Array:
@@ -38,11 +38,17 @@ class Resampling:
         weights.flags.writeable = False
         return weights
 
+    def among(self, samples: Array) -> "Resampling":
+        """What judges the draws of a score that rests on only these samples."""
+        if len(samples) == len(self.clusters):
+            return self
+        return replace(self, clusters=np.unique(self.clusters[samples], return_inverse=True)[1])
+
     @cached_property
     def effective_count(self) -> float:
         """Unequal clusters count for fewer (Kish)."""
         sizes = np.bincount(self.clusters)
-        return float(sizes.sum() ** 2 / (sizes**2).sum())
+        return float(sizes.sum() ** 2 / max((sizes**2).sum(), 1))
 
     @cached_property
     def freedom(self) -> float:

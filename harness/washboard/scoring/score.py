@@ -1,27 +1,28 @@
 """A run's results, as a pure function of its records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
-from washboard.api.audit import CLEAN, Audit, ConditionInfo
-from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.api.audit import CLEAN, Audit
+from washboard.api.metric import Metric, PublishedBaseline, Summary, first_paragraph
+from washboard.api.task import Task
 from washboard.errors import Undefined
-from washboard.scoring.baseline import require_complete
-from washboard.scoring.resampling import DRAWS
-from washboard.scoring.results import (
+from washboard.results import (
     BaselineInfo,
     ConditionResult,
-    Estimate,
     Floor,
     MetricInfo,
     Results,
     ScenarioResult,
-    Scored,
+    SliceInfo,
 )
+from washboard.scoring.baseline import require_complete
+from washboard.scoring.resampling import DRAWS
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.summaries import summarise
+from washboard.scoring.tables import classes, condition_result, ranked_classes, scored, sliced
 from washboard.scoring.verdicts import gates_in_force, judge, overall
 from washboard.tools.messages import abridge, blame
 
@@ -30,12 +31,19 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
     """Everything but the gates."""
     run, manifest, task = scorer.run, scorer.run.manifest, scorer.task
     info = {condition.id: condition for condition in scorer.conditions}
-    conditions = {name: _condition(scorer, condition) for name, condition in info.items()}
+    conditions = {name: condition_result(scorer, condition) for name, condition in info.items()}
     scenarios = {}
     for name, members in manifest.scenarios.items():
-        scenarios[name] = ScenarioResult(**dict(_scored(scorer, members)), conditions=members)
-        scenarios[name].scores |= summarise(scorer, [info[one] for one in members], published)
+        scenarios[name] = ScenarioResult(
+            **dict(scored(scorer, members)),
+            classes=classes(scorer, members),
+            slices=sliced(scorer, members),
+            conditions=members,
+        )
+        scenarios[name].scores |= summarise(scorer, [info[key] for key in members], published)
     used = {name for scenario in scenarios.values() for name in scenario.scores}
+    summaries = [summary for summary in scorer.registry.all(Summary) if summary.name in used]
+    summaries.sort(key=lambda summary: summary.needs_baseline)
     baseline = published and BaselineInfo(name=published.name)
     if scorer.baseline:
         other = scorer.baseline.run.manifest
@@ -48,19 +56,23 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         complete=run.complete,
         samples=len(run.finished),
         planned_samples=len(manifest.samples),
-        metrics={metric.name: _info(metric) for metric in scorer.metrics},
+        metrics={metric.name: _info(metric, task) for metric in scorer.metrics},
         summaries={
             summary.name: summary.titles.get(task.name, summary.titles.get("*", summary.name))
-            for summary in sorted(scorer.registry.all(Summary), key=lambda s: s.needs_baseline)
-            if summary.name in used
+            for summary in summaries
         },
-        baseline_summaries=[
-            one.name
-            for one in scorer.registry.all(Summary)
-            if one.needs_baseline and one.name in used
-        ],
+        baseline_summaries=[summary.name for summary in summaries if summary.needs_baseline],
+        summary_descriptions={summary.name: first_paragraph(summary) for summary in summaries},
         conditions=conditions,
         scenarios=scenarios,
+        class_metric=scorer.class_metric and scorer.class_metric.name,
+        classes=ranked_classes(scorer),
+        slices={
+            name: SliceInfo(
+                column=part.column, description=part.description, samples=len(part.samples)
+            )
+            for name, part in scorer.slices.items()
+        },
         floor=_floor(scorer),
         baseline=baseline,
         findings=list(_findings(scorer, conditions, published)),
@@ -92,43 +104,13 @@ def gated(scorer: Scorer, results: Results) -> Results:
     return results.model_copy(update={"gates": judged, "verdict": verdict})
 
 
-def _info(metric: Metric) -> MetricInfo:
-    title = metric.title or metric.name
-    return MetricInfo(title=title, unit=metric.unit, higher_is_better=metric.higher_is_better)
-
-
-def _scored(scorer: Scorer, members: Sequence[str]) -> Scored:
-    scored = Scored(scores={})
-    for metric in scorer.metrics:
-        scored.scores[metric.name] = _estimate(scorer, metric, members)
-        if other := scorer.paired:
-            scored.baseline[metric.name] = _estimate(other, metric, members)
-            change = scorer.mean(metric, members) - other.mean(metric, members)
-            scored.change[metric.name] = scorer.resampling.estimate(change)
-    return scored
-
-
-def _estimate(scorer: Scorer, metric: Metric, members: Sequence[str]) -> Estimate:
-    values = scorer.mean(metric, members)
-    for member in members:
-        if reason := scorer.reasons.get((metric.name, member)):
-            return Estimate(reason=reason if len(members) == 1 else f"{member}: {reason}")
-    return scorer.resampling.estimate(values, metric.unit)
-
-
-def _condition(scorer: Scorer, condition: ConditionInfo) -> ConditionResult:
-    per_class = {}
-    for metric in scorer.metrics:
-        records = scorer.records(condition.id, labelled=metric.needs_labels)
-        with blame(f"The metric {metric.name} failed on {condition.id}"), suppress(Undefined):
-            if classes := metric.per_class(records):
-                per_class[metric.name] = classes
-    return ConditionResult(
-        **dict(_scored(scorer, [condition.id])),
-        condition=condition,
-        per_class=per_class,
-        measures=scorer.measures(condition.id),
-        invalid=int(records["invalid"].sum()) if "invalid" in records.columns else 0,
+def _info(metric: Metric, task: Task) -> MetricInfo:
+    return MetricInfo(
+        title=metric.title or metric.name,
+        unit=metric.unit,
+        higher_is_better=metric.higher_is_better,
+        signed=metric.signed,
+        description=metric.describe(task),
     )
 
 

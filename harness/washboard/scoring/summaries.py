@@ -7,7 +7,7 @@ import numpy as np
 from washboard.api.audit import CLEAN, ConditionInfo
 from washboard.api.metric import PublishedBaseline, Scores, Summary
 from washboard.errors import Undefined
-from washboard.scoring.results import Estimate
+from washboard.results import Estimate
 from washboard.scoring.scorer import Scorer
 from washboard.tools.messages import abridge, blame
 
@@ -25,7 +25,7 @@ def summarise(
             try:
                 ours = theirs = _scores(scorer, members)
                 if summary.needs_baseline and scorer.paired:
-                    theirs = _scores(scorer.paired, members)
+                    ours, theirs = _scores(scorer.shared, members), _scores(scorer.paired, members)
                 elif summary.needs_baseline and published:
                     theirs = _published(published, summary, members, len(ours.clean))
                 with np.errstate(invalid="ignore", divide="ignore"):

@@ -4,7 +4,9 @@ import washboard as wb
 
 
 class Consistency(wb.Metric):
-    """The task's headline score, with the predictions on the clean images as the truth."""
+    """How little the answers change: the task's headline score, with the model's own answers on
+    the clean images as the truth. It needs no labels, and says nothing of being right.
+    """
 
     name = "consistency"
     needs_labels = False
@@ -14,6 +16,15 @@ class Consistency(wb.Metric):
 
     def score(self, records: wb.Records, weights: wb.Array) -> wb.Array:
         return _headline(records).score(records, weights)
+
+    def class_scores(self, records: wb.Records, weights: wb.Array) -> dict[str, wb.Array]:
+        return _headline(records).class_scores(records, weights)
+
+    def class_members(self, records: wb.Records) -> dict[str, wb.Array]:
+        return _headline(records).class_members(records)
+
+    def applies(self, records: wb.Records) -> wb.Array:
+        return _headline(records).applies(records)
 
     def per_class(self, records: wb.Records) -> dict[str, float]:
         return _headline(records).per_class(records)

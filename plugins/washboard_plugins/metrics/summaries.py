@@ -1,4 +1,8 @@
-"""Figures for a whole scenario."""
+"""Figures for a whole scenario.
+
+mPC and rPC are from Michaelis et al., AMAI and MMAI from Shen et al., and mCE from Hendrycks and
+Dietterich.
+"""
 
 import numpy as np
 
@@ -17,7 +21,7 @@ def _ratio(ours: wb.Array, theirs: wb.Array, names: list[str], what: str) -> wb.
 
 
 class MeanPerformance(wb.Summary):
-    """The mean score under a scenario's conditions (Michaelis et al.)."""
+    """Mean performance under corruption: the mean score over a scenario's conditions."""
 
     name = "mpc"
     titles = {"*": "mPC"}
@@ -28,7 +32,9 @@ class MeanPerformance(wb.Summary):
 
 
 class RelativePerformance(wb.Summary):
-    """mPC as a percentage of the clean score."""
+    """Relative performance under corruption: mPC as a percentage of the clean score. At 100, the
+    conditions cost nothing.
+    """
 
     name = "rpc"
     titles = {"*": "rPC"}
@@ -40,7 +46,7 @@ class RelativePerformance(wb.Summary):
 
 
 class LargestImprovement(wb.Summary):
-    """The largest gain over the baseline in any one condition, in points (Shen et al.)."""
+    """Maximum improvement: the largest gain over the baseline in any one condition, in points."""
 
     name = "mmai"
     titles = {"*": "MMAI", "detection": "MmAPI"}
@@ -52,7 +58,7 @@ class LargestImprovement(wb.Summary):
 
 
 class MeanImprovement(wb.Summary):
-    """The mean gain over the baseline, in points (Shen et al.)."""
+    """Average improvement: the mean gain over the baseline, in points. Above 0 is better."""
 
     name = "amai"
     titles = {"*": "AMAI", "detection": "AmAPI"}
@@ -63,7 +69,9 @@ class MeanImprovement(wb.Summary):
 
 
 class MeanCorruptionError(wb.Summary):
-    """Each factor's error as a percentage of the baseline's, averaged (Hendrycks and Dietterich)."""
+    """Mean corruption error: the error under each perturbation as a percentage of the baseline's,
+    averaged. 100 is level with the baseline, and lower is better.
+    """
 
     name = "mce"
     titles = {"*": "mCE"}
@@ -76,7 +84,9 @@ class MeanCorruptionError(wb.Summary):
 
 
 class RelativeCorruptionError(wb.Summary):
-    """mCE on each model's drop from its own clean score."""
+    """Relative mean corruption error: mCE on each model's drop from its own clean score. 100 is
+    level with the baseline, and lower is better.
+    """
 
     name = "relative_mce"
     titles = {"*": "relative mCE"}

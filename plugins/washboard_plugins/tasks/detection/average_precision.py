@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 import washboard as wb
+from washboard_plugins.metrics._classes import samples_by_class, tally, weighted_counts
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
@@ -31,10 +32,14 @@ class MeanAveragePrecision(wb.Metric):
         precision = self._precision(records, weights)[1]
         return _mean(np.nansum(precision, axis=1), np.isfinite(precision).sum(axis=1))
 
-    def per_class(self, records: wb.Records) -> dict[str, float]:
-        classes, precision = self._precision(records, np.ones((1, len(records))))
-        names = map(records.task.class_name, classes)
-        return dict(zip(names, precision[0].tolist(), strict=True))
+    def class_scores(self, records: wb.Records, weights: wb.Array) -> dict[str, wb.Array]:
+        classes, precision = self._precision(records, weights)
+        return dict(zip(map(records.task.class_name, classes), precision.T, strict=True))
+
+    def class_members(self, records: wb.Records) -> dict[str, wb.Array]:
+        objects = records.ragged("objects")
+        members = samples_by_class(objects.values, objects.owners)
+        return {records.task.class_name(index): samples for index, samples in members.items()}
 
     def per_sample(self, records: wb.Records) -> wb.Array:
         count = len(records)
@@ -57,7 +62,7 @@ class MeanAveragePrecision(wb.Metric):
         curves, objects_in = np.unique(objects_in, return_inverse=True)
         ranking = _Ranking.of(records, found_in, curves)
         ranking, weights = ranking.with_repeats(np.asarray(weights, np.float64))
-        totals = _sums(objects_in, objects.owners, len(curves), weights)
+        totals = weighted_counts(objects_in, objects.owners, len(curves), weights)
         areas = np.zeros_like(totals)
         for threshold in range(self.thresholds):
             ranking.add_areas(areas, 1 << threshold, weights, totals)
@@ -120,7 +125,7 @@ class _Ranking:
             return
         next_hit: wb.Array = np.cumsum(is_hit) - is_hit
         counted = (self.excused & bit == 0) & (np.append(hits.curve, -1)[next_hit] == self.curve)
-        leading_up = _members(next_hit[counted], self.sample[counted], count, weights.shape[1])
+        leading_up = tally(next_hit[counted], self.sample[counted], count, weights.shape[1])
         starts = np.flatnonzero(_changes(hits.curve))
 
         step = max(1, _CELLS_AT_ONCE // count)
@@ -144,19 +149,6 @@ def _mean(totals: wb.Array, counts: wb.Array) -> wb.Array:
 def _changes(values: wb.Array) -> wb.Array:
     """Where a value differs from the one before."""
     return np.append(True, values[1:] != values[:-1])[: len(values)]
-
-
-def _members(groups: wb.Array, samples: wb.Array, height: int, width: int) -> wb.Array:
-    """A sparse matrix of how often each sample occurs in each group."""
-    from scipy.sparse import csr_array
-
-    order = np.argsort(groups, kind="stable")
-    bounds = np.append(0, np.bincount(groups, minlength=height).cumsum())
-    return csr_array((np.ones(len(groups)), samples[order], bounds), (height, width))
-
-
-def _sums(groups: wb.Array, samples: wb.Array, count: int, weights: wb.Array) -> wb.Array:
-    return (_members(groups, samples, count, weights.shape[1]) @ weights.T).T
 
 
 def _ratio(part: wb.Array, whole: wb.Array) -> wb.Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 import washboard as wb
+from washboard_plugins.metrics._classes import percent, samples_by_class
 
 
 def counts(records: wb.Records, name: str) -> wb.Array:
@@ -11,10 +12,6 @@ def counts(records: wb.Records, name: str) -> wb.Array:
     table = np.zeros((len(records), classes.values.max(initial=0) + 1))
     table[classes.owners, classes.values] = records.ragged(name).values
     return table
-
-
-def _percent(part: wb.Array, whole: wb.Array) -> wb.Array:
-    return np.divide(100 * part, whole, out=np.full(whole.shape, np.nan), where=whole > 0)
 
 
 class _PixelShare(wb.Metric):
@@ -36,14 +33,21 @@ class _PixelShare(wb.Metric):
             raise wb.Undefined("every pixel is ignored")
         return self._over_classes(weights @ counts(records, "hits"), weights @ whole)
 
-    def per_class(self, records: wb.Records) -> dict[str, float]:
-        shares = _percent(counts(records, "hits").sum(0), self._whole(records).sum(0))
-        scored = np.flatnonzero(np.isfinite(shares))
-        return {records.task.title(index): float(shares[index]) for index in scored}
+    def class_scores(self, records: wb.Records, weights: wb.Array) -> dict[str, wb.Array]:
+        whole = self._whole(records)
+        shares = percent(weights @ counts(records, "hits"), weights @ whole)
+        return {records.task.title(at): shares[:, at] for at in np.flatnonzero(whole.any(axis=0))}
+
+    def class_members(self, records: wb.Records) -> dict[str, wb.Array]:
+        samples, classes = np.nonzero(counts(records, "labelled"))
+        members = samples_by_class(classes, samples)
+        return {records.task.title(index): samples for index, samples in members.items()}
 
 
 class MeanIou(_PixelShare):
-    """Intersection over union, averaged over the classes that are labelled or predicted."""
+    """Mean intersection over union: how well each class's predicted pixels overlap its labelled
+    ones, averaged over the classes that are labelled or predicted.
+    """
 
     name = "miou"
     title = "mIoU"
@@ -52,7 +56,7 @@ class MeanIou(_PixelShare):
         return counts(records, "labelled") + counts(records, "predicted") - counts(records, "hits")
 
     def _over_classes(self, hits: wb.Array, whole: wb.Array) -> wb.Array:
-        return _percent((hits / np.where(whole > 0, whole, 1)).sum(1), (whole > 0).sum(1))
+        return percent((hits / np.where(whole > 0, whole, 1)).sum(1), (whole > 0).sum(1))
 
 
 class PixelAccuracy(_PixelShare):
@@ -65,4 +69,4 @@ class PixelAccuracy(_PixelShare):
         return counts(records, "labelled")
 
     def _over_classes(self, hits: wb.Array, whole: wb.Array) -> wb.Array:
-        return _percent(hits.sum(1), whole.sum(1))
+        return percent(hits.sum(1), whole.sum(1))

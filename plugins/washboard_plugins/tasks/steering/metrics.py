@@ -1,5 +1,7 @@
 """Scores of steering angles, in degrees."""
 
+from typing import Any
+
 import numpy as np
 
 import washboard as wb
@@ -12,11 +14,17 @@ def _errors(records: wb.Records) -> wb.Array:
 
 
 class MeanAccuracy(wb.Metric):
-    """The share of errors strictly below a threshold, averaged over the task's thresholds."""
+    """Mean accuracy: the share of frames whose error is below a threshold, averaged over the
+    task's thresholds.
+    """
 
     name = "ma"
     title = "MA"
     tasks = ("steering",)
+
+    def describe(self, task: Any) -> str:
+        thresholds = ", ".join(f"{threshold:g}" for threshold in sorted(task.thresholds))
+        return f"{super().describe(task)} They are {thresholds} degrees."
 
     def per_sample(self, records: wb.Records) -> wb.Array:
         thresholds = np.sort(records.task.thresholds)
@@ -25,7 +33,7 @@ class MeanAccuracy(wb.Metric):
 
 
 class MeanAbsoluteError(wb.Metric):
-    """The mean absolute error, in degrees."""
+    """Mean absolute error: how far the steering is off on average, in degrees."""
 
     name = "mae"
     title = "MAE"
@@ -41,13 +49,30 @@ class MeanAbsoluteError(wb.Metric):
 
 
 class RootMeanSquaredError(MeanAbsoluteError):
-    """The root of the mean squared error, in degrees."""
+    """Root mean squared error, in degrees. It weighs large errors more than MAE does."""
 
     name = "rmse"
     title = "RMSE"
 
     def score(self, records: wb.Records, weights: wb.Array) -> wb.Array:
         return np.sqrt(weights @ _finite_errors(records) ** 2 / weights.sum(axis=1))
+
+
+class Bias(MeanAbsoluteError):
+    """The mean of the prediction minus the label, in degrees. Away from 0, the model pulls to one
+    side: above 0, to the side that the dataset counts as positive.
+    """
+
+    name = "bias"
+    title = "bias"
+    signed = True
+
+    def per_sample(self, records: wb.Records) -> wb.Array:
+        return records["prediction"] - records["label"]
+
+    def score(self, records: wb.Records, weights: wb.Array) -> wb.Array:
+        signed_errors = np.copysign(_finite_errors(records), self.per_sample(records))
+        return weights @ signed_errors / weights.sum(axis=1)
 
 
 def _finite_errors(records: wb.Records) -> wb.Array:

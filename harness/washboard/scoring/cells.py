@@ -1,0 +1,92 @@
+"""Which of a run's records are scored: a cell is one sample under one condition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from washboard.api.records import Ragged, Records
+from washboard.api.task import Task
+from washboard.arrays import Array
+from washboard.store import AGAINST_CLEAN, MEASURE, PROBE, StoredRun
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Some samples of a run, and those of them that count under each condition."""
+
+    run: StoredRun
+    positions: Array
+    """Each sample's position in the run."""
+    present: Mapping[str, Array]
+    """For each condition, whether each sample counts."""
+    _last: dict[str, dict[str, Array | Ragged]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, run: StoredRun) -> Self:
+        """Every record that the run has."""
+        recorded = run.rows >= 0
+        positions = np.flatnonzero(recorded.any(axis=0))
+        ids = [condition.id for condition in run.manifest.conditions]
+        return cls(run, positions, dict(zip(ids, recorded[:, positions], strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return [self.run.manifest.samples[position] for position in self.positions]
+
+    def samples(self, condition: str) -> Array:
+        """The indices of the samples that count under a condition."""
+        return np.flatnonzero(self.present[condition])
+
+    def spread(self, condition: str, values: Array) -> Array:
+        """One value for each of a condition's records, as one for each sample; NaN for the rest."""
+        every = np.full(len(self), np.nan)
+        every[self.present[condition]] = values
+        return every
+
+    def records(self, condition: str, task: Task, *, labelled: bool) -> Records:
+        """The predictions against the labels, or else against the clean predictions."""
+        if not labelled:
+            return Records(task, self.prefixed(condition, AGAINST_CLEAN))
+        others, columns = (AGAINST_CLEAN, MEASURE, PROBE), self._columns(condition)
+        return Records(task, {key: columns[key] for key in columns if not key.startswith(others)})
+
+    def prefixed(self, condition: str, prefix: str) -> dict[str, Array | Ragged]:
+        columns = self._columns(condition)
+        return {key.removeprefix(prefix): columns[key] for key in columns if key.startswith(prefix)}
+
+    def _columns(self, condition: str) -> dict[str, Array | Ragged]:
+        """A condition's records. The last are kept, since each metric asks for them in turn."""
+        if condition not in self._last:
+            self._last.clear()
+            positions = self.positions[self.present[condition]]
+            ids = [info.id for info in self.run.manifest.conditions]
+            found = self.run.columns(ids.index(condition), positions) if len(positions) else {}
+            self._last[condition] = found
+        return self._last[condition]
+
+    def take(self, samples: Array) -> "Cells":
+        present = {condition: counts[samples] for condition, counts in self.present.items()}
+        return Cells(self.run, self.positions[samples], present)
+
+    def found_in(self, other: StoredRun) -> "Cells":
+        """Another run's records of these cells, matched by the ids of samples and conditions."""
+        place = {name: position for position, name in enumerate(other.manifest.samples)}
+        positions = np.array([place.get(name, -1) for name in self.ids], np.intp)
+        ids = [condition.id for condition in other.manifest.conditions]
+        recorded = dict(zip(ids, (other.rows[:, positions] >= 0) & (positions >= 0), strict=True))
+        present = {
+            condition: counts & recorded.get(condition, False)
+            for condition, counts in self.present.items()
+        }
+        return Cells(other, positions, present)
+
+    def shared_with(self, found: "Cells") -> "Cells":
+        """Those of these cells that `found_in` found."""
+        same = all(np.array_equal(found.present[key], ours) for key, ours in self.present.items())
+        return self if same else replace(self, present=found.present)

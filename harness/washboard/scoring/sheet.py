@@ -1,0 +1,112 @@
+"""One metric's scores under one condition: of the whole, of each class and of each sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from washboard.api.metric import Metric
+from washboard.api.records import Records
+from washboard.api.task import Task
+from washboard.arrays import Array
+from washboard.errors import Undefined
+from washboard.scoring.cells import Cells
+from washboard.scoring.resampled import Resampled
+from washboard.scoring.resampling import DRAWS, Resampling
+from washboard.tools.messages import blame
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Calls the metric for each thing once, when it is first needed."""
+
+    cells: Cells
+    task: Task
+    metric: Metric
+    condition: str
+    resampling: Callable[[], Resampling]
+    """It is asked for late, because it is chosen from the scores of single samples."""
+
+    def resampled(self, class_name: str | None = None) -> Resampled:
+        if class_name is None:
+            return self._whole
+        if class_name in self._classes:
+            return self._classes[class_name]
+        return Resampled.missing(f"no sample holds the class {class_name}")
+
+    @property
+    def reason(self) -> str | None:
+        return self._whole.reason
+
+    @cached_property
+    def per_sample(self) -> Array:
+        scores = self._ask(self.metric.own_scores, lambda reason: np.array(np.nan))
+        return self.cells.spread(self.condition, scores)
+
+    def per_sample_of(self, class_name: str) -> Array:
+        """The class's score in each sample that holds it."""
+        scores = np.full(len(self.cells), np.nan)
+        for sample in np.unique(self.class_members.get(class_name, np.arange(0))):
+            alone = replace(self, cells=self.cells.take(np.array([sample])))
+            scores[sample] = alone.per_class.get(class_name, np.nan)
+        return scores
+
+    @cached_property
+    def per_class(self) -> dict[str, float]:
+        return self._ask(self.metric.per_class, lambda reason: {})
+
+    @cached_property
+    def class_members(self) -> dict[str, Array]:
+        """The samples in which each class is labelled: an index for each of its objects."""
+        samples = self.cells.samples(self.condition)
+        members = self._ask(self.metric.class_members, lambda reason: {})
+        return {name: samples[indices] for name, indices in members.items()}
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        return {name: len(members) for name, members in self.class_members.items()}
+
+    @cached_property
+    def _whole(self) -> Resampled:
+        def score(records: Records) -> Resampled:
+            values = np.asarray(self.metric.score(records, self._weights()), np.float64)
+            counted = self.cells.samples(self.condition)[self.metric.applies(records)]
+            return self._figure(values.reshape(1 + DRAWS), counted)
+
+        return self._ask(score, Resampled.missing)
+
+    @cached_property
+    def _classes(self) -> dict[str, Resampled]:
+        def score(records: Records) -> dict[str, Array]:
+            return self.metric.class_scores(records, self._weights())
+
+        return {
+            name: self._figure(values, np.unique(self.class_members.get(name, np.arange(0))))
+            for name, values in self._ask(score, lambda reason: {}).items()
+        }
+
+    def _figure(self, values: Array, samples: Array) -> Resampled:
+        unit = None if self.metric.signed else self.metric.unit
+        return Resampled(values, self.resampling().among(samples), unit)
+
+    def _weights(self) -> Array:
+        present, weights = self.cells.present[self.condition], self.resampling().weights
+        return weights if present.all() else weights[:, present]
+
+    def _ask(
+        self, question: Callable[[Records], Answer], otherwise: Callable[[str], Answer]
+    ) -> Answer:
+        """The metric's answer or, if it has none, what `otherwise` makes of the reason."""
+        if not self.cells.present[self.condition].any():
+            return otherwise("there are no samples to score")
+        records = self.cells.records(self.condition, self.task, labelled=self.metric.needs_labels)
+        culprit = f"The metric {self.metric.name} failed on {self.condition}"
+        with blame(culprit), np.errstate(invalid="ignore", divide="ignore"):
+            try:
+                return question(records)
+            except Undefined as reason:
+                return otherwise(str(reason))

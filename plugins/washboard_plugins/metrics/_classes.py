@@ -1,0 +1,31 @@
+"""Sums by class, which the metrics of every task share."""
+
+import numpy as np
+
+import washboard as wb
+
+
+def tally(groups: wb.Array, samples: wb.Array, height: int, width: int) -> wb.Array:
+    """A sparse (height, width) matrix of how often each sample occurs in each group."""
+    from scipy.sparse import csr_array
+
+    order = np.argsort(groups, kind="stable")
+    bounds = np.append(0, np.bincount(groups, minlength=height).cumsum())
+    return csr_array((np.ones(len(groups)), samples[order], bounds), (height, width))
+
+
+def weighted_counts(groups: wb.Array, samples: wb.Array, count: int, weights: wb.Array) -> wb.Array:
+    """(B, count): how many items each group has, where an item weighs as much as its sample."""
+    return (tally(groups, samples, count, weights.shape[1]) @ weights.T).T
+
+
+def percent(part: wb.Array, whole: wb.Array) -> wb.Array:
+    """NaN where the whole is nothing."""
+    return np.divide(100 * part, whole, out=np.full(whole.shape, np.nan), where=whole > 0)
+
+
+def samples_by_class(classes: wb.Array, samples: wb.Array) -> dict[int, wb.Array]:
+    """The sample of each item, grouped by the item's class."""
+    order = np.argsort(classes, kind="stable")
+    present, starts = np.unique(classes[order], return_index=True)
+    return dict(zip(present.tolist(), np.split(samples[order], starts)[1:], strict=True))
