@@ -45,6 +45,7 @@ from .api.training import (
     Method as Method,
     Round as Round,
 )
+from .api.turn import Turn as Turn
 from .api.view import View as View
 from .api.warp import Warp as Warp
 from .arrays import Array as Array, Image as Image, Rng as Rng, Size as Size
@@ -80,7 +81,8 @@ from .errors import (
 )
 from .inference.subject import Input as Input, ModelSpec as ModelSpec, Subject as Subject
 from .inference.torch_network import TorchNetwork as TorchNetwork
-from .scoring.results import Results as Results
+from .registry import Registry as Registry
+from .results import Results as Results
 from .scoring.scorer import Scorer as Scorer
 from .suite.sections import DatasetSpec as DatasetSpec
 

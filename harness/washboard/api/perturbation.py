@@ -103,12 +103,16 @@ class Perturbation(Plugin):
         """The very images that `apply` gives for these strengths, in order."""
         return (self.apply(image, strength, new_rng()) for strength in strengths)
 
+    def random_stream(self, scene: Scene) -> Rng:
+        """The generator that `apply` gets. `scene.clip_rng(self.name)` holds still on a clip."""
+        return scene.rng(self.name)
+
     def perturb(
         self, scenes: Sequence[Scene], strengths: Sequence[float], subject: Subject
     ) -> Iterator[Scene]:
         """The first scene at each strength, then the second, and so on."""
         for scene in scenes:
-            new_rng = partial(scene.rng, self.name)
+            new_rng = partial(self.random_stream, scene)
             images = self.apply_many(scene.pixels(), strengths, new_rng)
             for strength, image in zip(strengths, images, strict=True):
                 yield scene.showing(image, self.warp(size_of(scene.image), strength, new_rng()))

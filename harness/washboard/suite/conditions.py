@@ -44,6 +44,7 @@ class Condition:
             id=self.id,
             name=self.name,
             perturbation=plugin.name,
+            description=plugin.describe(self.strength),
             options=plugin.model_dump(mode="json", exclude_unset=True),
             strength=self.strength,
             unit="" if plugin.levels_only else plugin.unit,

@@ -15,6 +15,7 @@ from washboard.api.task import Task
 from washboard.registry import Registry
 from washboard.suite.conditions import Selection
 from washboard.suite.gates import Gate
+from washboard.suite.slices import Slice
 from washboard.suite.suite import SuiteKeys, TrainKeys
 
 Schema = dict[str, Any]
@@ -32,6 +33,7 @@ def suite_schema(registry: Registry) -> Schema:
     classes: list[type[BaseModel]] = [
         SuiteKeys,
         Gate,
+        Slice,
         Selection,
         *plugins,
         *added["dataset"],
@@ -80,6 +82,10 @@ def suite_schema(registry: Registry) -> Schema:
         "scenarios": {
             "type": "object",
             "additionalProperties": {"type": "array", "items": choice(Perturbation, [Selection])},
+        },
+        "slices": {
+            "type": "array",
+            "items": {"anyOf": [{"type": "string"}, references[Slice, "validation"]]},
         },
         "gates": {"type": "array", "items": references[Gate, "validation"]},
     }

@@ -22,6 +22,7 @@ from washboard.suite.document import assign, find_suite, inherit, key_of, read_y
 from washboard.suite.gates import Gate, read_gates
 from washboard.suite.model_objects import model_object
 from washboard.suite.sections import DatasetSection, Sections, plugin_from
+from washboard.suite.slices import Slice, read_slices
 from washboard.suite.validation import build
 from washboard.tools.messages import located
 
@@ -51,6 +52,7 @@ class SuiteKeys(Options):
     metrics: list[Any] = Field([], description="The first is the headline. By default the task's.")
     seed: int = Field(0, ge=0, description="Seeds the perturbations and the intervals.")
     baseline: Any = Field(None, description="A run, a baseline file, or a published baseline.")
+    slices: Any = Field([], description="Parts of the samples to score on their own.")
     gates: Any = Field([], description="Requirements that decide the exit code.")
     train: TrainKeys | None = Field(None, description="Read by `train` and `monitor` only.")
 
@@ -75,6 +77,7 @@ class Suite:
     scenarios: Mapping[str, tuple[Condition, ...]]
     metrics: tuple[Metric, ...]
     """Empty if the suite leaves them to the task."""
+    slices: tuple[Slice, ...]
     seed: int
     baseline: str | Path | None
     gates: tuple[Gate, ...]
@@ -111,6 +114,7 @@ class Suite:
                 for name, conditions in self.scenarios.items()
             },
             "metrics": [metric.as_written() for metric in self.metrics],
+            "slices": [part.as_written() for part in self.slices],
             "seed": self.seed,
             "baseline": self.baseline and str(self.baseline),
             "gates": [gate.model_dump(exclude_none=True) for gate in self.gates],
@@ -130,7 +134,7 @@ def load_suite(
     file = None if isinstance(source, Mapping) else find_suite(source)
     document = inherit(read_yaml(file), (file,)) if file else inherit(source)
     for name, given in (("model", model), ("dataset", dataset)):
-        if isinstance(given, Mapping):
+        if _is_section(given):
             document[name] = given
     for assignment in overrides:
         document = assign(document, assignment)
@@ -151,27 +155,41 @@ def load_suite(
         task=sections.task,
         dataset=(
             sections.dataset(keys.dataset)
-            if dataset is None or isinstance(dataset, Mapping)
+            if dataset is None or _is_section(dataset)
             else dataset_object(sections, dataset, keys.dataset or {})
         ),
         model=(
             (sections.model(keys.model) if keys.model else None)
-            if model is None or isinstance(model, Mapping)
+            if model is None or _is_section(model)
             else model_object(sections, model, keys.model or {})
         ),
         scenarios=expand_scenarios(sections, keys.scenarios or {}),
         metrics=tuple(sections.metric(entry) for entry in keys.metrics),
+        slices=read_slices(keys.slices or []),
         seed=keys.seed,
         baseline=keys.baseline and baseline_source(registry, keys.baseline),
         gates=read_gates(keys.gates or []),
         train=_training(sections, keys.train) if keys.train else None,
     )
     if len({metric.name for metric in suite.metrics}) < len(suite.metrics):
-        raise InputError(f"{where(key_of(document, 'metrics'))}: a metric is repeated. Keep one.")
+        raise InputError(
+            f"{where(key_of(document, 'metrics'))}: a metric is repeated. Keep one, or name each "
+            "with `as`."
+        )
+    if suite.metrics and suite.metrics[0].signed:
+        raise InputError(
+            f"{where(keys.metrics[0])}: {suite.metrics[0].name} is best at 0, so it cannot be the "
+            "headline. Put another metric first."
+        )
     for gate, entry in zip(suite.gates, keys.gates or [], strict=True):
         with located(where(entry)):
             gate.targets([condition.id for condition in suite.conditions], suite.scenarios)
     return suite
+
+
+def _is_section(given: Any) -> bool:
+    """The splits of a Hugging Face dataset are a mapping too."""
+    return isinstance(given, Mapping) and not hasattr(given, "num_rows")
 
 
 def baseline_source(registry: Registry, value: str | Path) -> str | Path:

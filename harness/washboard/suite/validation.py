@@ -71,7 +71,7 @@ def _keys_at(cls: type[BaseModel], path: Iterable[int | str]) -> list[str]:
     for step in path:
         if field := cls.model_fields.get(str(step)):
             cls = _model_in(field.annotation) or cls
-    return list(cls.model_fields)
+    return [field.alias or name for name, field in cls.model_fields.items()]
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:
