@@ -159,6 +159,3 @@ def test_slips_in_python_are_named(project):
         project.run(dataset=torch.utils.data.DataLoader([1, 2]))
     with pytest.raises(KeyError, match="Choose from: ma, mae"):
         project.run(limit=1).score("clean", "accuracy")
-    (project.folder / "model.py").write_text("from . import blocks")
-    with pytest.raises(wb.InputError, match=r"package\.module:predict"):
-        project.run()

@@ -1,7 +1,6 @@
 """An option that names the user's own Python code."""
 
 import importlib
-import importlib.util
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -37,13 +36,6 @@ class CodeReference:
                     module = importlib.import_module(self.module)
             except ModuleNotFoundError as error:
                 raise InputError(f"{self}: {error}. Install it, or correct the name.") from error
-            except ImportError as error:
-                if "relative import" not in str(error):
-                    raise
-                raise InputError(
-                    f"{self.module} has relative imports, so it must be named as a module. Write "
-                    f"package.module:{self.attribute}, and run from the folder that holds the package."
-                ) from error
         try:
             return reduce(getattr, self.attribute.split("."), module)
         except AttributeError as error:
