@@ -223,3 +223,15 @@ def test_a_librarys_processor_is_used_and_checked_for_gradients(load, resample):
     loss.backward()
     assert loss.item() == pytest.approx(expected) and float(delta.grad.sum()) == pytest.approx(40)
     assert not delta.grad[:2].any()
+
+
+@pytest.mark.parametrize("keys", [{}, {"height": 5, "width": 7, "color": "yuv"}, {"history": 2}])
+def test_stacked_changes_to_one_input_equal_separate_ones(load, keys):
+    subject = load(wb.TorchNetwork(torch.nn.Flatten()), **keys)
+    deltas = torch.from_numpy(np.stack([DELTA, -DELTA[::-1], 2 * DELTA]))
+    inputs = [subject.prepare(SCENES[0])] * 3
+    stacked = subject.loss(inputs, deltas, [0.0] * 3, lambda output, *_: output)
+    separate = subject.output(
+        [subject.prepare(replace(SCENES[0], delta=d)) for d in deltas.numpy()]
+    )
+    assert stacked.numpy() == pytest.approx(separate, abs=1e-6)

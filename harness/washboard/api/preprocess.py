@@ -1,12 +1,9 @@
-"""From camera pixels to a model's input: one definition for the 8-bit and the float path."""
+"""The keys that say how a frame becomes a model's input, and the geometry that follows."""
 
-from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-import cv2
-import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
@@ -18,20 +15,9 @@ from pydantic import (
 
 from washboard.api.options import Options
 from washboard.api.view import View, centred, shorter_side_to
-from washboard.arrays import Array, Image, Size
+from washboard.arrays import Size
 from washboard.errors import InputError
 from washboard.tools.resize import Interpolation
-
-_LUMA = np.array([0.299, 0.587, 0.114])
-_COLOURS = {  # OpenCV's conversion, and its linear part
-    "rgb": (None, np.eye(3)),
-    "bgr": (cv2.COLOR_RGB2BGR, np.eye(3)[::-1]),
-    "gray": (cv2.COLOR_RGB2GRAY, _LUMA[None]),
-    "yuv": (
-        cv2.COLOR_RGB2YUV,
-        np.stack([_LUMA, 0.492 * ([0, 0, 1] - _LUMA), 0.877 * ([1, 0, 0] - _LUMA)]),
-    ),
-}
 
 
 def _multiplier(value: Any) -> float:
@@ -99,40 +85,10 @@ class Preprocessing(Options):
         """What the model sees of a frame of this size."""
         return _view(self, frame)
 
-    def batch(self, images: Sequence[Image]) -> Array:
-        """Float32 NCHW input from pictures that their views have already resized."""
-        gain, bias = self._normalisation
-        batch = np.empty((len(images), len(gain), *images[0].shape[:2]), np.float32)
-        for planes, image in zip(batch, images, strict=True):
-            converted = self.recoloured(image)
-            for plane, channel, a, b in zip(planes, cv2.split(converted), gain, bias, strict=True):
-                np.multiply(channel, a, out=plane)
-                if b:
-                    plane += b
-        return batch
+    def batch(self, images: Any) -> Any:
+        from washboard.inference.pixels import Pixels
 
-    def recoloured(self, image: Image) -> Array:
-        conversion = _COLOURS[self.color][0]
-        return image if conversion is None else cv2.cvtColor(image, conversion)
-
-    @property
-    def colour(self) -> Array:
-        """Cx3: what a change of the full range in R, G and B adds to the input's channels."""
-        return (255 * self._normalisation[0][:, None] * _COLOURS[self.color][1]).astype(np.float32)
-
-    @staticmethod
-    def change(delta: Any, rows: Any, columns: Any, colour: Any) -> Any:
-        """What an HxWx3 change in the frame adds to the CHW input. For NumPy and torch alike."""
-        height, width, _ = delta.shape
-        shrunk = (rows @ delta.reshape(height, width * 3)).reshape(-1, 3)
-        mixed = (colour @ shrunk.T).reshape(-1, width)
-        return (mixed @ columns.T).reshape(len(colour), len(rows), len(columns))
-
-    @cached_property
-    def _normalisation(self) -> tuple[Array, Array]:
-        channels = len(_COLOURS[self.color][1])
-        mean, std = np.broadcast_to(self.mean, channels), np.broadcast_to(self.std, channels)
-        return (self.scale / std).astype(np.float32), (-mean / std).astype(np.float32)
+        return Pixels(**{name: getattr(self, name) for name in Pixels.model_fields}).batch(images)
 
 
 @lru_cache(maxsize=32)

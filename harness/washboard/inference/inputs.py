@@ -15,6 +15,7 @@ from washboard.api.scene import Scene
 from washboard.api.view import View
 from washboard.arrays import Array, Image
 from washboard.errors import InputError
+from washboard.inference.pixels import Pixels
 from washboard.tools.images import size_of
 from washboard.tools.messages import suggest
 
@@ -47,7 +48,7 @@ class Intake:
         self._model, self._processor = model, network.processor
         self._whole_frames = model.input in ("pil", "uint8")
         given = model.model_fields_set & set(Preprocessing.model_fields)
-        keys = Preprocessing(**{name: getattr(model, name) for name in given})
+        keys = Pixels(**{name: getattr(model, name) for name in given})
         self.keys = keys if self._whole_frames else completed(keys, network.preprocessing)
 
     def prepare(self, scene: Scene, earlier: tuple[Input, ...]) -> Input:
@@ -81,18 +82,20 @@ class Intake:
         frames = [[self._frame(frame.image) for frame in self._window(item)] for item in inputs]
         return frames if self._model.history else [frame for [frame] in frames]
 
-    def differentiable_batch(self, inputs: Sequence[Input], deltas: Sequence["Tensor"]) -> "Tensor":
+    def differentiable_batch(self, inputs: Sequence[Input], deltas: Any) -> "Tensor":
         """Return the batch with a change added to each input, but not to the frames before it."""
         import torch
 
-        changes = []
-        for item, delta in zip(inputs, deltas, strict=True):
-            change = self._change(item, delta)
+        if isinstance(deltas, torch.Tensor) and all(item is inputs[0] for item in inputs):
+            inputs, changes = inputs[:1], self._change(inputs[0], deltas)
+        else:
+            changes = torch.stack(list(map(self._change, inputs, deltas)))
+        planes = torch.from_numpy(self._planes(inputs)).to(changes.device)
+        if self._model.history:
             # A clip's first frame fills its whole window, and so does the change to it.
-            window = self._window(item)
-            changes += [change if frame is item else torch.zeros_like(change) for frame in window]
-        planes = torch.from_numpy(self._planes(inputs)).to(deltas[0].device)
-        return self._laid_out(planes + torch.stack(changes), torch).contiguous()
+            reached = [[frame is item for frame in self._window(item)] for item in inputs]
+            changes = changes[:, None] * changes.new_tensor(reached)[..., None, None, None]
+        return self._laid_out(planes + changes, torch).contiguous()
 
     def arguments(self, inputs: Sequence[Input]) -> dict[str, Array]:
         names = inputs[0].arguments
@@ -107,7 +110,7 @@ class Intake:
         return PIL.Image.fromarray(pixels) if self._model.input == "pil" else pixels.copy()
 
     def _planes(self, inputs: Sequence[Input]) -> Array:
-        """Return every frame of every input's window, as one NCHW array."""
+        """Return every frame of every input's window, as one NCHW or NTCHW array."""
         frames = [frame for item in inputs for frame in self._window(item)]
         processed = [frame.processed for frame in frames if frame.processed is not None]
         if len(processed) == len(frames):
@@ -117,30 +120,16 @@ class Intake:
         for planes, frame in zip(batch, frames, strict=True):
             if frame.change is not None:
                 planes += frame.change
-        return batch
+        return batch.reshape(len(inputs), -1, *batch.shape[1:]) if self._model.history else batch
 
     def _laid_out(self, planes: Any, library: Any) -> Any:
-        if self._model.history:
-            planes = planes.reshape(-1, self._model.history, *planes.shape[1:])
         return library.moveaxis(planes, -3, -1) if self.keys.layout == "nhwc" else planes
 
     def _change(self, item: Input, delta: Any) -> Any:
         """Return what a change in the frame adds to the CHW input, for NumPy and torch alike."""
         if item.processed is not None:
             self._check_translation(item, item.processed)
-
-        def beside_delta(matrix: Array) -> Any:
-            if isinstance(delta, np.ndarray):
-                return matrix
-            import torch
-
-            return torch.from_numpy(matrix).to(delta.device)
-
-        view, colour = item.view, beside_delta(self.keys.colour)
-        if view.frame == view.window == view.resized == view.size:
-            return (colour @ delta.reshape(-1, 3).T).reshape(-1, *view.size)
-        rows, columns = map(beside_delta, view.matrices)
-        return self.keys.change(delta, rows, columns, colour)
+        return self.keys.change(delta, item.view)
 
     def _check_translation(self, item: Input, processed: Array) -> None:
         [translated] = self.keys.batch([item.image])

@@ -2,6 +2,7 @@
 
 import math
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,13 +15,14 @@ from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSc
 
 from washboard.api.model import Model, Network
 from washboard.api.options import Options, completed, replaced
-from washboard.api.preprocess import Preprocessing
 from washboard.api.scene import Scene
 from washboard.api.task import Task
 from washboard.api.view import View
 from washboard.errors import InputError, WashboardError
 from washboard.inference.inputs import Input as Input, Intake
 from washboard.inference.outputs import map_arrays, selected, to_numpy
+from washboard.inference.pixels import Pixels
+from washboard.tools.code import fresh_imports
 from washboard.tools.messages import explained
 
 if TYPE_CHECKING:
@@ -39,11 +41,17 @@ class Subject:
     model: Model
     network: Network
     task: Task
+    _postprocess: Callable[[Any], Any] | None = field(default=None, repr=False)
+    batch_size: int | None = None
+    """The most inputs that the user wants in one call, for attacks that make their own batches."""
     _earlier: deque[Input] | None = field(default=None, repr=False)
 
     @classmethod
     def load(cls, model: Model, task: Task, device: str = "auto") -> Self:
-        network = model.load(task.name, device)
+        with fresh_imports() as release:
+            network = model.load(task.name, device)
+            postprocess = model.postprocess.load() if model.postprocess else None
+        weakref.finalize(network, release)
         if model.precision != "float32" and not network.differentiable:
             raise InputError(f"`precision` is for torch models, not {model.name}. Remove it.")
         if model.input in ("pil", "uint8") and network.differentiable:
@@ -57,10 +65,11 @@ class Subject:
                 "`factory` that builds one, under `type: torch` or `type: callable`."
             )
         network.precision = model.precision
-        return cls(model, network, replaced(task, model=completed(task.model, network.facts)))
+        task = replaced(task, model=completed(task.model, network.facts))
+        return cls(model, network, task, postprocess)
 
     @property
-    def preprocessing(self) -> Preprocessing:
+    def preprocessing(self) -> Pixels:
         """The suite's keys, completed by those that the network knows for itself."""
         return self._intake.keys
 
@@ -83,6 +92,16 @@ class Subject:
 
     def prepare(self, scene: Scene) -> Input:
         return self._intake.prepare(scene, tuple(self._earlier or ()))
+
+    def described(self, item: Input) -> str:
+        """Say what the model gets for an input, since a wrong size or type is a usual mistake."""
+        batch = self._intake.batch([item])
+        if isinstance(batch, list):
+            return f"its input was a list of {self.model.input} frames"
+        kind = "tensor" if self.network.differentiable else "NumPy array"
+        sized = self.preprocessing.height or self.network.processor
+        hint = "" if sized else "; the model's `height` and `width` would resize it"
+        return f"its input was a {'x'.join(map(str, batch.shape))} {kind}{hint}"
 
     def tune(self, example: Input) -> None:
         # A postprocess may count on the memory layout that the model gives.
@@ -107,13 +126,14 @@ class Subject:
     def loss(
         self,
         inputs: Sequence[Input],
-        deltas: Sequence["Tensor"],
+        deltas: "Sequence[Tensor] | Tensor",
         labels: Sequence[Any],
         loss: Callable[[Any, Sequence[Any], Sequence[View]], "Tensor"] | None = None,
     ) -> "Tensor":
         """Return each input's loss with a change added in the camera's frame, as in `Scene.delta`.
 
-        It is differentiable in `deltas` if the network is. `loss` replaces the task's own.
+        It is differentiable in `deltas` if the network is. `loss` replaces the task's own. Many
+        changes to one input are quickest as one stacked tensor.
         """
         import torch
 
@@ -177,10 +197,10 @@ class Subject:
                 output = map_arrays(np.copy, output)  # it may reuse its buffer
         return output
 
-    def _output_as_tensors(self, batch: Sequence[Input], deltas: Sequence["Tensor"]) -> Any:
+    def _output_as_tensors(self, batch: Sequence[Input], deltas: Any) -> Any:
         import torch
 
-        from washboard.inference.torch_network import TorchNetwork, call
+        from washboard.inference.torch_network import TorchNetwork
 
         network, intake = self._spare_network(), self._intake
         if not isinstance(network, TorchNetwork):
@@ -188,8 +208,8 @@ class Subject:
             output = self._output(network, list(map(intake.changed, batch, arrays)))
             return map_arrays(torch.tensor, output)
         images = intake.differentiable_batch(batch, deltas)
-        with network.module(as_given=True) as module:
-            return self._selected(call(module, network.device, images, **intake.arguments(batch)))
+        with network.borrow_with_gradients() as forward:
+            return self._selected(forward(images, **intake.arguments(batch)))
 
     def _batches(self, inputs: Sequence[Input]) -> Iterator[slice]:
         """Yield stretches of inputs of one size, no longer than the model takes at once."""
@@ -199,15 +219,13 @@ class Subject:
             start, stop = stop, stop + len(list(run))
             yield from (slice(at, min(at + most, stop)) for at in range(start, stop, most))
 
-    def _padded(self, items: Sequence[Any]) -> list[Any]:
-        return [*items, *[items[-1]] * ((self.network.fixed_batch or 0) - len(items))]
+    def _padded(self, items: Any) -> Any:
+        missing = (self.network.fixed_batch or 0) - len(items)
+        return [*items, *[items[-1]] * missing] if missing > 0 else items
 
     def _selected(self, output: Any) -> Any:
-        return self._postprocess(selected(output, self.model.output))
-
-    @cached_property
-    def _postprocess(self) -> Callable[[Any], Any]:
-        return self.model.postprocess.load() if self.model.postprocess else lambda output: output
+        output = selected(output, self.model.output)
+        return self._postprocess(output) if self._postprocess else output
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class TorchNetwork(Network):
 
     @contextmanager
     def module(self, *, as_given: bool = False) -> Iterator[torch.nn.Module]:
-        """The module, for this thread to call. Gradients take it `as_given`, not as tuned."""
+        """The module, for this thread to call. It is tuned, unless wanted `as_given`."""
         if not self._own_copies:
             with self._lock, self._exactly():
                 yield self.function
@@ -96,7 +96,13 @@ class TorchNetwork(Network):
         kind = torch.device(self.device).type
         lowered = self.precision != "float32"
         cast = torch.autocast(kind, getattr(torch, self.precision)) if lowered else nullcontext()
-        with self.module() as module, torch.no_grad(), cast:
+        with self.borrow_with_gradients() as forward, torch.no_grad(), cast:
+            yield forward
+
+    @contextmanager
+    def borrow_with_gradients(self) -> Iterator[Callable[..., Any]]:
+        """Do as `borrow` does, but in float32 and in the caller's gradient mode."""
+        with self.module() as module:
             forward = module if self._quick is None else partial(self._tuned_or_given, module)
             yield partial(call, forward, self.device)
 
