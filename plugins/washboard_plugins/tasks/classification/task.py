@@ -75,11 +75,7 @@ class Classification(wb.Task):
         from torch.nn import functional
 
         scores = self._checked(output, len(views)).float()
-        count = scores.shape[1]
-        right = np.zeros(scores.shape, bool)
-        for row, label in zip(right, labels, strict=True):
-            row[self._labels.outputs(label, count)] = True
-        rivals = ~right & (self._labels.to_dataset(count) >= 0 if self.restrict else True)
+        right, rivals = np.stack([self.contest(label, scores.shape[1]) for label in labels], 1)
 
         def only(values: "Tensor", kept: wb.Array) -> "Tensor":
             return values.masked_fill(torch.from_numpy(~kept).to(values.device), -torch.inf)
@@ -88,6 +84,12 @@ class Classification(wb.Task):
         # The same cross-entropy, for where the softmax rounds to 1 and would lose its gradient.
         margin = only(scores, rivals).logsumexp(1) - only(scores, right).logsumexp(1)
         return torch.where(plain > 0, plain, functional.softplus(margin))
+
+    def contest(self, label: Label, count: int) -> tuple[wb.Array, wb.Array]:
+        """Return which of `count` outputs are right for a label, and which compete with those."""
+        right = np.zeros(count, bool)
+        right[self._labels.outputs(label, count)] = True
+        return right, ~right & (self._labels.to_dataset(count) >= 0 if self.restrict else True)
 
     def title(self, index: int) -> str:
         return self._labels.title(index)
