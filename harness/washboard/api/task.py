@@ -11,7 +11,7 @@ from washboard.api.plugin import Plugin
 from washboard.api.records import Record, Records
 from washboard.api.view import View
 from washboard.api.warp import Warp
-from washboard.arrays import Image, Size
+from washboard.arrays import Array, Image, Size
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -105,6 +105,14 @@ class Task(Plugin):
     def prediction_in(self, record: Record) -> Any:
         """As much of a recorded prediction as drawing needs, or None if it holds too little."""
         return None
+
+    def truth(self, records: Records) -> dict[str, Array]:
+        """How much of each class every sample is scored against: its objects or pixels, (N,).
+
+        A run is only compared with a baseline that was scored against the same. Without labels,
+        these are the model's own clean answers, by which a constant model is known.
+        """
+        return {}
 
     def floor(self, clean: Records) -> tuple[str, Records] | None:
         """The name and records of a model that does not look, to draw under the scores."""

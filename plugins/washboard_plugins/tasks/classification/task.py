@@ -108,6 +108,10 @@ class Classification(wb.Task):
         scores[record["predicted"]] = np.nan if record["invalid"] else 1
         return scores
 
+    def truth(self, records: wb.Records) -> dict[str, wb.Array]:
+        labels = records["label"]
+        return {self.title(index): labels == index for index in np.unique(labels).tolist()}
+
     def findings(self, clean: wb.Records) -> list[str]:
         found = []
         if self.dataset.classes and not self.model.classes:

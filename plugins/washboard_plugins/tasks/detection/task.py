@@ -140,6 +140,14 @@ class Detection(wb.Task):
             boxes, np.maximum(scores.tolist(), self.confident), classes, record["invalid"]
         )
 
+    def truth(self, records: wb.Records) -> dict[str, wb.Array]:
+        objects = records.ragged("objects")
+        classes, owners = objects.values, objects.owners
+        return {
+            self.class_name(index): np.bincount(owners[classes == index], minlength=len(records))
+            for index in np.unique(classes)
+        }
+
     def findings(self, clean: wb.Records) -> list[str]:
         findings = []
         scored = len(clean.ragged("objects").values)

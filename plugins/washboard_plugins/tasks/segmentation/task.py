@@ -121,6 +121,10 @@ class Segmentation(wb.Task):
         [score] = MeanIou().per_sample(wb.Records.from_rows(self, [overlap(prediction, label)]))
         return f"mIoU {score:.1f}" if np.isfinite(score) else ""
 
+    def truth(self, records: wb.Records) -> dict[str, wb.Array]:
+        pixels = counts(records, "labelled")
+        return {self.title(index): pixels[:, index] for index in np.flatnonzero(pixels.any(axis=0))}
+
     def findings(self, clean: wb.Records) -> list[str]:
         labelled, found = counts(clean, "labelled").sum(0), []
         if unseen := clean["unseen"].sum():

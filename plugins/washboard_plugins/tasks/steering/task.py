@@ -105,6 +105,9 @@ class Steering(wb.Task):
     def prediction_in(self, record: wb.Record) -> float:
         return float(record["prediction"])
 
+    def truth(self, records: wb.Records) -> dict[str, wb.Array]:
+        return {"the angle": records["label"]}
+
     def floor(self, clean: wb.Records) -> tuple[str, wb.Records]:
         straight = {"label": clean["label"], "prediction": np.zeros(len(clean))}
         return "always straight", wb.Records(self, straight)
