@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +11,9 @@ from washboard.api.plugin import Plugin
 from washboard.api.records import Records
 from washboard.arrays import Array
 from washboard.errors import Undefined
+
+if TYPE_CHECKING:
+    from washboard.api.audit import ConditionInfo
 
 
 class Metric(Plugin):
@@ -39,6 +42,13 @@ class Metric(Plugin):
     def as_written(self) -> dict[str, Any]:
         options = self.model_dump(mode="json", exclude_unset=True, by_alias=True)
         return {"type": type(self).name, **options}
+
+    def check(self, task: Any) -> None:
+        """Raise `InputError`, before the run, if an option does not fit the completed task."""
+
+    def title_for(self, records: Records) -> str:
+        """How to print its name, given the clean records."""
+        return self.title or self.name
 
     def describe(self, task: Any) -> str:
         """What the score means, for a reader of the report. By default, the docstring says it."""
@@ -142,3 +152,9 @@ class PublishedBaseline(Plugin):
     level_count: ClassVar[int] = 5
     caveat: ClassVar[str] = ""
     """Shown in every report that uses it."""
+
+    def score_under(self, condition: "ConditionInfo") -> float:
+        """The mean over the levels of this condition's perturbation, or raise `Undefined`."""
+        if condition.perturbation not in self.factors or condition.options:
+            raise Undefined(f"{self.name} has no score for {condition.name}")
+        return self.factors[condition.perturbation]

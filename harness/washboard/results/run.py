@@ -102,11 +102,14 @@ class Results(BaseModel):
             raise KeyError(f"{target} has no score {metric}. {suggest(metric, scores)}")
         return scores[metric].value
 
-    def to_pandas(self) -> Any:
-        """A pandas DataFrame with a row for each score, as `scores.csv` has them."""
+    def to_pandas(self, *, breakdown: bool = False) -> Any:
+        """A pandas DataFrame with a row for each score, as `scores.csv` has them.
+
+        With `breakdown`, it has a row for each slice and class, as `breakdown.csv` has them.
+        """
         from washboard.reports.rows import as_frame
 
-        return as_frame(self)
+        return as_frame(self, breakdown=breakdown)
 
     def _repr_html_(self) -> str:
         from washboard.reports.notebook import as_html

@@ -12,6 +12,8 @@ from washboard.api.task import Task
 from washboard.arrays import Array
 from washboard.store import AGAINST_CLEAN, MEASURE, PROBE, StoredRun
 
+_PREFIXES = (AGAINST_CLEAN, MEASURE, PROBE, "")
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -22,7 +24,8 @@ class Cells:
     """Each sample's position in the run."""
     present: Mapping[str, Array]
     """For each condition, whether each sample counts."""
-    _last: dict[str, dict[str, Array | Ragged]] = field(default_factory=dict, init=False)
+    _last: dict[str, dict[str, Records]] = field(default_factory=dict, init=False)
+    """The records of the condition that was last read, by prefix."""
 
     @classmethod
     def of(cls, run: StoredRun) -> Self:
@@ -51,24 +54,24 @@ class Cells:
 
     def records(self, condition: str, task: Task, *, labelled: bool) -> Records:
         """The predictions against the labels, or else against the clean predictions."""
-        if not labelled:
-            return Records(task, self.prefixed(condition, AGAINST_CLEAN))
-        others, columns = (AGAINST_CLEAN, MEASURE, PROBE), self._columns(condition)
-        return Records(task, {key: columns[key] for key in columns if not key.startswith(others)})
+        return self.prefixed(condition, task, "" if labelled else AGAINST_CLEAN)
 
-    def prefixed(self, condition: str, prefix: str) -> dict[str, Array | Ragged]:
-        columns = self._columns(condition)
-        return {key.removeprefix(prefix): columns[key] for key in columns if key.startswith(prefix)}
-
-    def _columns(self, condition: str) -> dict[str, Array | Ragged]:
-        """A condition's records. The last are kept, since each metric asks for them in turn."""
+    def prefixed(self, condition: str, task: Task, prefix: str) -> Records:
+        """The columns with a prefix. Each metric gets the same object, so that they share work."""
         if condition not in self._last:
             self._last.clear()
-            positions = self.positions[self.present[condition]]
-            ids = [info.id for info in self.run.manifest.conditions]
-            found = self.run.columns(ids.index(condition), positions) if len(positions) else {}
-            self._last[condition] = found
-        return self._last[condition]
+            self._last[condition] = self._read(condition, task)
+        return self._last[condition][prefix]
+
+    def _read(self, condition: str, task: Task) -> dict[str, Records]:
+        positions = self.positions[self.present[condition]]
+        ids = [info.id for info in self.run.manifest.conditions]
+        stored = self.run.columns(ids.index(condition), positions) if len(positions) else {}
+        kinds: dict[str, dict[str, Array | Ragged]] = {prefix: {} for prefix in _PREFIXES}
+        for name, column in stored.items():
+            prefix = next(prefix for prefix in _PREFIXES if name.startswith(prefix))
+            kinds[prefix][name.removeprefix(prefix)] = column
+        return {prefix: Records(task, columns) for prefix, columns in kinds.items()}
 
     def take(self, samples: Array) -> "Cells":
         present = {condition: counts[samples] for condition, counts in self.present.items()}

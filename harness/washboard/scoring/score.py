@@ -7,7 +7,6 @@ import numpy as np
 
 from washboard.api.audit import CLEAN, Audit
 from washboard.api.metric import Metric, PublishedBaseline, Summary, first_paragraph
-from washboard.api.task import Task
 from washboard.errors import Undefined
 from washboard.results import (
     BaselineInfo,
@@ -56,7 +55,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         complete=run.complete,
         samples=len(run.finished),
         planned_samples=len(manifest.samples),
-        metrics={metric.name: _info(metric, task) for metric in scorer.metrics},
+        metrics={metric.name: _info(scorer, metric) for metric in scorer.metrics},
         summaries={
             summary.name: summary.titles.get(task.name, summary.titles.get("*", summary.name))
             for summary in summaries
@@ -104,13 +103,13 @@ def gated(scorer: Scorer, results: Results) -> Results:
     return results.model_copy(update={"gates": judged, "verdict": verdict})
 
 
-def _info(metric: Metric, task: Task) -> MetricInfo:
+def _info(scorer: Scorer, metric: Metric) -> MetricInfo:
     return MetricInfo(
-        title=metric.title or metric.name,
+        title=metric.title_for(scorer.records(CLEAN, labelled=metric.needs_labels)),
         unit=metric.unit,
         higher_is_better=metric.higher_is_better,
         signed=metric.signed,
-        description=metric.describe(task),
+        description=metric.describe(scorer.task),
     )
 
 

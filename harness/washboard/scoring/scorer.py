@@ -86,10 +86,10 @@ class Scorer:
 
     def probed(self, condition: str) -> Records:
         """What the runner's probe added."""
-        return Records(self.task, self.cells.prefixed(condition, PROBE))
+        return self.cells.prefixed(condition, self.task, PROBE)
 
     def measures(self, condition: str) -> dict[str, float]:
-        found = self.cells.prefixed(condition, MEASURE)
+        found = self.cells.prefixed(condition, self.task, MEASURE).columns
         return {name: float(np.nanmean(np.asarray(column))) for name, column in found.items()}
 
     def sheet(self, metric: Metric, condition: str) -> Sheet:

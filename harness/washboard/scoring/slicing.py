@@ -13,7 +13,7 @@ from washboard.errors import InputError
 from washboard.suite.slices import Slice
 from washboard.tools.messages import abridge, suggest
 
-LABEL = "label"
+LABEL, BRIGHTNESS = "label", "brightness"
 _MOST_SLICES = 1000
 _MOST_NUMBERS = 24  # a column with more different numbers is a quantity, not a set of codes
 
@@ -52,6 +52,16 @@ def parts_of(slices: Iterable[Slice], columns: Mapping[str, Column]) -> dict[str
         else:
             parts |= _each_value(declared, values)
     return parts
+
+
+def check_slices(
+    slices: Iterable[Slice], metadata: Sequence[Mapping[str, Any]], *, labelled: bool
+) -> None:
+    """Refuse, before the run, a slice that each sample's `metadata` cannot give."""
+    names = {name for row in metadata for name in row}
+    # The values of the built-in columns are known only after the run.
+    built_in: dict[str, Column] = {BRIGHTNESS: [], **({LABEL: []} if labelled else {})}
+    parts_of(slices, {name: [row.get(name) for row in metadata] for name in names} | built_in)
 
 
 def _samples_by_value(column: Column) -> dict[Any, list[int]]:

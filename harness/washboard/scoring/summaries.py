@@ -61,12 +61,10 @@ def _published(
     """Published figures are means over all levels, so only whole factors compare with them."""
     if summary.needs_conditions:
         raise Undefined(f"{baseline.name} has no score for single levels")
+    row = [baseline.score_under(member) for member in members]
     for one in members:
         levels = {other.level for other in members if other.factor == one.factor}
-        if one.perturbation not in baseline.factors or one.options:
-            raise Undefined(f"{baseline.name} has no score for {one.name}")
         if levels != set(range(1, baseline.level_count + 1)):
             raise Undefined(f"{baseline.name}'s score for {one.name} is over all its levels")
-    row = [baseline.factors[str(one.perturbation)] for one in members]
     factors = tuple(one.factor for one in members)
     return Scores(np.tile(row, (rows, 1)), np.full(rows, baseline.clean), factors)

@@ -11,11 +11,12 @@ from washboard.scoring.scorer import Scorer
 
 def condition_result(scorer: Scorer, condition: ConditionInfo) -> ConditionResult:
     name = condition.id
+    whole, by_class = scored(scorer, [name]), classes(scorer, [name])
     per_class = {metric.name: scorer.sheet(metric, name).per_class for metric in scorer.metrics}
     records = scorer.records(name, labelled=scorer.metrics[-1].needs_labels)
     return ConditionResult(
-        **dict(scored(scorer, [name])),
-        classes=classes(scorer, [name]),
+        **dict(whole),
+        classes=by_class,
         slices=sliced(scorer, [name]),
         condition=condition,
         per_class={metric: scores for metric, scores in per_class.items() if scores},
