@@ -91,8 +91,8 @@ def test_min_and_max_compare_the_score_itself(gated):
 def test_for_an_error_a_drop_is_a_rise_and_the_user_gives_the_tolerance(gated):
     worse = gated.run(model=lambda batch: predict(batch) + 2)
     base, gates = gated.folder / "base", [{"metric": "mae", "condition": "clean", "max_drop": 1}]
-    assert wb.check(worse, baseline=base, gates=gates).verdict == "failed"
-    assert wb.check(base, baseline=worse, gates=gates).verdict == "passed"
+    assert wb.check(worse, baseline=base, gates=gates).gates[0].status == "failed"
+    assert wb.check(base, baseline=worse, gates=gates).gates[0].status == "passed"
     with pytest.raises(wb.InputError, match="no default tolerance"):
         gated.run("mae", baseline=base, set=["metrics=[mae]"])
 

@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
+from washboard.api.audit import CLEAN
 from washboard.api.metric import PublishedBaseline
 from washboard.errors import InputError
 from washboard.registry import Registry
-from washboard.scoring.results import Results
+from washboard.results import Results
+from washboard.scoring.scorer import Scorer
 from washboard.store import Manifest, StoredRun
 from washboard.tools.messages import abridge
 
@@ -47,6 +51,28 @@ def require_complete(run: StoredRun) -> None:
         raise InputError(
             f"{run.path} is partial: {len(run.finished)} of {len(run.manifest.samples)} samples are "
             "finished. Run it again to resume it, or merge its shards."
+        )
+
+
+def require_same_truth(scorer: Scorer) -> None:
+    """Refuse to compare scores on different objects or pixels: leaving some out raises a score."""
+    if not scorer.paired:
+        return
+    sides = [side.records(CLEAN) for side in (scorer.shared, scorer.paired)]
+    if not all(records.columns for records in sides):
+        return
+    ours, theirs = (records.task.truth(records) for records in sides)
+    differences = [
+        f"{name} ({np.sum(theirs.get(name, 0)):,.0f} before, {np.sum(ours.get(name, 0)):,.0f} now)"
+        for name in {**theirs, **ours}
+        if not np.allclose(ours.get(name, 0), theirs.get(name, 0), rtol=1e-9)
+    ]
+    if differences:
+        raise InputError(
+            f"The baseline {scorer.run.manifest.baseline_name} cannot be compared with this run: "
+            f"they score different objects or pixels of {abridge(differences, 4)}. A class that is "
+            "lost, renamed or ignored is left out, which can raise the score. Restore it, or pair "
+            "it in the model's `class_map`. If the change is meant, run `washboard baseline --force`."
         )
 
 

@@ -17,12 +17,11 @@ from washboard.results import (
     ScenarioResult,
     SliceInfo,
 )
-from washboard.scoring.baseline import require_complete
 from washboard.scoring.resampling import DRAWS
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.summaries import summarise
 from washboard.scoring.tables import classes, condition_result, ranked_classes, scored, sliced
-from washboard.scoring.verdicts import gates_in_force, judge, overall
+from washboard.scoring.verdicts import gated as gated
 from washboard.tools.messages import abridge, blame
 
 
@@ -83,24 +82,6 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         versions=manifest.versions,
         folder=run.path,
     )
-
-
-def gated(scorer: Scorer, results: Results) -> Results:
-    """The results with the verdict of the gates that the run's manifest puts in force."""
-    manifest = scorer.run.manifest
-    if manifest.gates is None:
-        return results
-    gates = gates_in_force(
-        manifest.gates,
-        scorer.headline,
-        has_baseline=scorer.baseline is not None,
-        has_scenarios=bool(manifest.scenarios),
-    )
-    if gates:
-        require_complete(scorer.run)
-    judged = judge(scorer, results, gates)
-    verdict = overall(judged, allow_inconclusive=manifest.allow_inconclusive)
-    return results.model_copy(update={"gates": judged, "verdict": verdict})
 
 
 def _info(scorer: Scorer, metric: Metric) -> MetricInfo:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 
 from washboard.api.metric import Metric, Summary
 from washboard.api.options import Options
@@ -18,9 +18,19 @@ from washboard.tools.messages import suggest
 class Gate(Options):
     """A requirement on a run. With neither `scenario` nor `condition`, it is on every condition."""
 
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    id: str | None = Field(None, description="The requirement's name, which the report lists.")
+    description: str | None = Field(None, description="The requirement in words.")
     metric: str | None = Field(None, description="A metric or summary. By default, the headline.")
     scenario: str | None = Field(None, description="Gate this scenario's mean. `*` matches any.")
     condition: str | None = Field(None, description="Gate each matching condition: `fog/*`.")
+    class_name: str | None = Field(
+        None, alias="class", min_length=1, description="Gate each matching class's own score."
+    )
+    slice: str | None = Field(
+        None, min_length=1, description="Gate each matching slice's own score: `weather=*`."
+    )
     min: float | None = Field(None, description="The lowest score that passes.")
     max: float | None = Field(None, description="The highest score that passes.")
     max_drop: NonNegativeFloat | None = Field(
@@ -33,10 +43,12 @@ class Gate(Options):
             raise ValueError("give it `min`, `max` or `max_drop`")
         if self.scenario and self.condition:
             raise ValueError("give `scenario` or `condition`, not both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("its `min` is above its `max`")
         return self
 
     def __str__(self) -> str:
-        keys = self.model_dump(exclude_none=True)
+        keys = self.model_dump(exclude_none=True, exclude={"description"})
         words = (f"{k}: {v:g}" if isinstance(v, float) else f"{k}: {v}" for k, v in keys.items())
         return f"{{{', '.join(words)}}}"
 
@@ -52,16 +64,16 @@ class Gate(Options):
         if self.metric not in summaries:
             hint = suggest(self.metric, [*metrics, *summaries])
             raise InputError(f"the gate {self} is on a metric that this run does not have. {hint}")
-        if not self.scenario or self.max_drop is not None:
+        if not self.scenario or self.max_drop is not None or self.class_name or self.slice:
             raise InputError(
-                f"the gate {self} is on a summary: give it `scenario`, and `min` or `max`."
+                f"the gate {self} is on a summary: give it only `scenario`, and `min` or `max`."
             )
 
     def check_scale(self, metrics: Sequence[Metric], summaries: Sequence[type[Summary]]) -> None:
         """A minimum of 0.9, meant as 90%, would pass almost any model."""
         name = self.metric or metrics[0].name
-        units = {one.name: metrics[0].unit for one in summaries if not one.needs_baseline}
-        units |= {one.name: one.unit for one in metrics}
+        units = {plugin.name: metrics[0].unit for plugin in summaries if not plugin.needs_baseline}
+        units |= {metric.name: metric.unit for metric in metrics}
         if self.min and 0 < self.min < 1 and units.get(name) == "%":
             raise InputError(
                 f"the gate {self} would pass almost any model, because {name} runs from 0 to 100. "
@@ -74,7 +86,8 @@ def matching(pattern: str, known: Collection[str], asker: str) -> list[str]:
         return [pattern]
     if matches := [name for name in known if fnmatchcase(name, pattern)]:
         return matches
-    raise InputError(f"{asker} matches nothing. {suggest(pattern, known)}")
+    hint = suggest(pattern, known) if known else "This run has none of that kind."
+    raise InputError(f"{asker} matches nothing. {hint}")
 
 
 def read_gates(entries: Any) -> tuple[Gate, ...]:

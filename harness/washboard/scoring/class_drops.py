@@ -1,0 +1,82 @@
+"""The default gates on classes, since a mean over many classes hides the loss of one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from washboard.api.audit import CLEAN
+from washboard.api.metric import Metric
+from washboard.results import GateResult
+from washboard.scoring.checks import ROUNDING, Check, Subject
+from washboard.scoring.drops import CLASS_SHARE, ERROR_RATE, LARGE_DROP, Comparison
+from washboard.scoring.early_stopping import Looks
+from washboard.scoring.scorer import Scorer
+from washboard.suite.gates import Gate
+
+ENOUGH_SUPPORT = 10
+"""How many samples must hold a class for it to be compared."""
+_GATE = Gate.model_validate({"class": "*", "max_drop": LARGE_DROP})
+
+
+def judge_classes(looks: Looks, checks: Sequence[Check]) -> list[GateResult]:
+    """The classes that fail or, if none does, one result for them all. None is inconclusive."""
+    scorer = looks.latest([CLEAN]).scorer
+    metric = scorer.class_metric if scorer.baseline else None
+    if metric is None or metric.unit != "%":
+        return []
+    tolerances = _tolerances(looks.scorer, checks)
+    own = {check.subject for check in checks if check.gate.max_drop is not None}
+    failures, compared = [], set()
+    # A dead class shows under `clean`, so its tests get as much of the error rate as all the rest.
+    for conditions in ({CLEAN} & tolerances.keys(), [key for key in tolerances if key != CLEAN]):
+        subjects = [
+            subject
+            for condition in conditions
+            for subject in _supported(looks.latest([condition]).scorer, metric, condition)
+            if subject not in own
+        ]
+        compared |= {subject.class_name for subject in subjects}
+        for subject in subjects:
+            check = Check(_GATE, subject, default=True)
+            comparison = Comparison(check, looks.latest(subject.conditions))
+            failures += _failure(comparison, tolerances[subject.target], 2 * len(subjects))
+    if failures or not compared:
+        return failures
+    message = (
+        f"None of the {len(compared):,} classes that {ENOUGH_SUPPORT} or more samples hold is shown "
+        f"to have lost {LARGE_DROP:g} points of {metric.name}, or half its score."
+    )
+    check = Check(_GATE, Subject(metric.name, CLEAN, (CLEAN,)), default=True)
+    score = scorer.shared.resampled(metric, [CLEAN])
+    return [check.result("passed", message, score.estimate(), score.samples)]
+
+
+def _tolerances(scorer: Scorer, checks: Sequence[Check]) -> dict[str, float]:
+    """The tightest tolerance on the headline score of each condition that the baseline has."""
+    tolerances: dict[str, float] = {}
+    for check in checks:
+        target, tolerance = check.subject.target, check.gate.max_drop
+        whole = Subject(scorer.headline.name, target, (target,))
+        if tolerance is not None and check.subject == whole and scorer.compared([target]):
+            tolerances[target] = min(tolerance, tolerances.get(target, tolerance))
+    return tolerances if scorer.headline.unit == "%" else {}
+
+
+def _supported(scorer: Scorer, metric: Metric, condition: str) -> Iterator[Subject]:
+    assert scorer.paired is not None
+    whole = Subject(metric.name, condition, (condition,))
+    for name, samples in scorer.paired.sheet(metric, condition).class_members.items():
+        if len(set(samples.tolist())) >= ENOUGH_SUPPORT:
+            yield replace(whole, class_name=name)
+
+
+def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list[GateResult]:
+    drop, look = comparison.drop, comparison.look
+    tolerance = max(3 * whole_tolerance, min(LARGE_DROP, comparison.baseline.value / 2))
+    if not drop.value > tolerance + ROUNDING:
+        return []
+    p_value = min(drop.p_positive() * tests / CLASS_SHARE, 1)
+    if p_value > ERROR_RATE or not (look.final or look.fails(comparison.beyond(tolerance), tests)):
+        return []
+    result = comparison.result("failed", f"beyond the tolerance of {tolerance:.3g} for this class")
+    result.p_value = p_value
+    return [result]
