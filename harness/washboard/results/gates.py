@@ -33,6 +33,8 @@ class GateResult(BaseModel):
     score: Estimate
     baseline: Estimate | None = None
     drop: Estimate | None = None
+    tolerance: float | None = None
+    """The largest drop that may pass."""
     ruled_out: float | None = None
     """The evidence rules out any drop that is larger than this."""
     p_value: float | None = None

@@ -78,5 +78,5 @@ def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list
     if p_value > ERROR_RATE or not (look.final or look.fails(comparison.beyond(tolerance), tests)):
         return []
     result = comparison.result("failed", f"beyond the tolerance of {tolerance:.3g} for this class")
-    result.p_value = p_value
+    result.p_value, result.tolerance = p_value, tolerance
     return [result]

@@ -62,7 +62,7 @@ class Comparison:
                 f"{self.look.on_samples()}: a drop of {shown(drop)}, {ending}."
             )
         result = self.check.result(status, message, score, self.drop.samples)
-        result.baseline, result.drop = baseline, drop
+        result.baseline, result.drop, result.tolerance = baseline, drop, self.check.gate.max_drop
         return result
 
     @cached_property
