@@ -3,13 +3,12 @@
 from washboard_plugins.corruptions import corrupt, get_corruption_names
 """
 
-from functools import cache
-
 import numpy as np
 
 import washboard as wb
 from washboard import tools
 from washboard_plugins.perturbations import imagenet_c
+from washboard_plugins.perturbations.imagenet_c._forms import any_size_forms
 
 __all__ = ["corrupt", "get_corruption_names"]
 
@@ -50,16 +49,10 @@ def corrupt(
         if corruption_number == -1:
             raise ValueError("Give corruption_name or corruption_number.")
         corruption_name = _SUBSETS["all"][corruption_number]
-    if corruption_name not in _kernels():
-        hint = tools.suggest(str(corruption_name), _kernels())
+    if corruption_name not in any_size_forms():
+        hint = tools.suggest(str(corruption_name), any_size_forms())
         raise KeyError(f"There is no corruption {corruption_name!r}. {hint}")
     if image.shape[2:] != (3,):
         image = np.dstack([image] * 3)
     rng = np.random.default_rng(np.random.randint(1 << 62) if seed is None else seed)
-    return _kernels()[corruption_name].apply(np.ascontiguousarray(image), severity, rng)
-
-
-@cache
-def _kernels() -> dict[str, wb.Perturbation]:
-    kinds = wb.plugins_in(imagenet_c.__name__)
-    return {kind.name: kind() for kind in kinds if issubclass(kind, wb.Perturbation)}
+    return any_size_forms()[corruption_name].apply(np.ascontiguousarray(image), severity, rng)

@@ -49,11 +49,11 @@ def gaps(name, severity, image):
         seeds, octaves = range(PAIRED[name]), int(np.log2(min(image.shape[:2])))
     else:  # the lowest octaves hold too few frequencies to settle alone, and so count as one
         seeds, octaves = range(int(np.ceil(UNPAIRED[name] / image[..., 0].size))), 5
-    wanted = _statistics(image, map(theirs, seeds), octaves)
+    wanted = statistics(image, map(theirs, seeds), octaves)
     if name in UNPAIRED:
-        again = _statistics(image, (theirs(seed, 1) for seed in seeds), 0)
+        again = statistics(image, (theirs(seed, 1) for seed in seeds), 0)
         assert abs(again / wanted[:2] - 1).max() <= 0.01, "too few draws to judge"
-    return abs(_statistics(image, map(ours, seeds), octaves) / wanted - 1)
+    return abs(statistics(image, map(ours, seeds), octaves) / wanted - 1)
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def _compile_glass_blur():
         imagecorruptions.corrupt(np.zeros((32, 32, 3), np.uint8), severity, "glass_blur", seed=0)
 
 
-def _statistics(image, results, octaves):
+def statistics(image, results, octaves):
     height, width = image.shape[:2]
     frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width))
     octave = np.floor(-np.log2(frequency.ravel()[1:] * 2)).clip(0, max(octaves - 1, 0)).astype(int)

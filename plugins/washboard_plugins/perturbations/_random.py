@@ -10,6 +10,7 @@ import numpy as np
 import washboard as wb
 
 _CHUNK = 1 << 16  # `take` widens its indexes to 64 bits, which is cheap only within the cache
+_QUANTILE_BITS = 12
 WORDS = 1 << 16
 SIGMA = 7500
 """The standard deviation of `normal`, whose furthest value, 4.3 sigma, then just fits 16 bits."""
@@ -35,6 +36,22 @@ def normal(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
 def add_noise(image: wb.Image, field: wb.Array, sigma: float) -> wb.Image:
     """Add a field from `normal`, scaled to `sigma` grey levels; round and clip."""
     return cv2.addWeighted(image, 1, field, sigma / SIGMA, 0, dtype=cv2.CV_8U)
+
+
+def noise_table(at_most: wb.Array) -> wb.Array:
+    """For noise that depends on the grey level: each level's noisy values, all equally likely.
+
+    `at_most[level, result]` is the chance that a level becomes that result or a darker one.
+    """
+    shares = (np.arange(1 << _QUANTILE_BITS) + 0.5) / (1 << _QUANTILE_BITS)
+    return np.array([row.searchsorted(shares) for row in at_most], np.uint8)
+
+
+def noise_places(image: wb.Image, rng: wb.Rng) -> wb.Array:
+    """For each of the image's values, a random place in its row of a flattened `noise_table`."""
+    places = np.left_shift(image, _QUANTILE_BITS, dtype=np.uint32)
+    places |= words(image.shape, rng) >> (16 - _QUANTILE_BITS)
+    return places
 
 
 @cache

@@ -30,6 +30,9 @@ class Corruption(Series):
     unit = "severity"
     parameters: ClassVar[Parameters]
 
+    def describe(self, strength: float) -> str:
+        return f"{type(self).__doc__} The severity is {strength:g}, on a scale from 0 to 5."
+
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         raise NotImplementedError
 

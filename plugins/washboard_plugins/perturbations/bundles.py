@@ -3,6 +3,7 @@
 import washboard as wb
 from washboard_plugins.perturbations.channels import HSV, RGB
 from washboard_plugins.perturbations.imagenet_c import COMMON, VALIDATION
+from washboard_plugins.perturbations.imagenet_c.released import JPEG_QUALITY, ReleasedCorruption
 
 
 class Basic(wb.Bundle):
@@ -25,10 +26,20 @@ class Unseen(wb.Bundle):
 
 
 class ImageNetC(wb.Bundle):
-    """The 15 corruptions of the ImageNet-C benchmark."""
+    """The 15 corruptions of the ImageNet-C benchmark, for images of any size."""
 
     name = "imagenet_c"
     members = COMMON
+
+
+class ReleasedImageNetC(wb.Bundle):
+    """The same 15 as the released files hold them, whose scores compare with published ones."""
+
+    name = "imagenet_c_released"
+    members = tuple(
+        {"type": ReleasedCorruption.name, "corruption": name, "jpeg_quality": JPEG_QUALITY}
+        for name in COMMON
+    )
 
 
 class ImageNetCAll(wb.Bundle):

@@ -14,7 +14,7 @@ from washboard_plugins.perturbations._severity import Corruption, Parameters, Se
 
 
 class ElasticTransform(Corruption):
-    """Small random ripples. As in published benchmarks, labels stay in place."""
+    """A random elastic warp. As in published benchmarks, labels stay in place."""
 
     name = "elastic_transform"
     parameters = Parameters(gain=(0, 12.5, 16.25, 21.25, 25, 30))
@@ -64,7 +64,11 @@ class JpegCompression(Corruption):
     parameters = Parameters(quality=(100, 25, 18, 15, 10, 7))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        for (quality,) in settings:
-            _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, round(quality)])
-            yield np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+        return (through_jpeg(image, round(quality)) for (quality,) in settings)
+
+
+def through_jpeg(image: wb.Image, quality: int) -> wb.Image:
+    """The image after it has been saved as a JPEG and read again."""
+    bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+    _, data = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))

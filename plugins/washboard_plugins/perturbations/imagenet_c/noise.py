@@ -7,10 +7,16 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.perturbations._cache import keep
-from washboard_plugins.perturbations._random import WORDS, add_noise, normal, words
+from washboard_plugins.perturbations._random import (
+    WORDS,
+    add_noise,
+    noise_places,
+    noise_table,
+    normal,
+    words,
+)
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
-_QUANTILE_BITS = 12
 _LEAST_PHOTON = 1e-9
 
 
@@ -43,8 +49,7 @@ class ShotNoise(Corruption):
     parameters = Parameters(photon=(0, 1 / 60, 1 / 25, 1 / 12, 1 / 5, 1 / 3))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        places = np.left_shift(image, _QUANTILE_BITS, dtype=np.uint32)
-        places |= words(image.shape, rng) >> (16 - _QUANTILE_BITS)
+        places = noise_places(image, rng)
         for (photon,) in settings:
             yield _poisson_quantiles(max(photon, _LEAST_PHOTON)).take(places, mode="wrap")
 
@@ -56,8 +61,7 @@ def _poisson_quantiles(photon: float) -> wb.Array:
 
     counts = np.arange(256) / (255 * photon)
     most = np.floor((np.arange(255) + 0.5) / (255 * photon))  # that still round to each level
-    shares = (np.arange(1 << _QUANTILE_BITS) + 0.5) / (1 << _QUANTILE_BITS)
-    return np.array([row.searchsorted(shares) for row in pdtr(most, counts[:, None])], np.uint8)
+    return noise_table(pdtr(most, counts[:, None]))
 
 
 class ImpulseNoise(Corruption):

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,16 +19,19 @@ _BAND_PIXELS = 1 << 16
 class Zoom(NamedTuple):
     """Where the original samples one axis: a centred crop, rounded up, with corners aligned."""
 
-    start: int
+    start: float
     step: float
     overshoots: bool
     """Rounding can put the last sample just outside the crop, and then the original has black."""
 
     @classmethod
-    def of(cls, length: int, factor: float) -> "Zoom":
+    def of(cls, length: int, factor: float, trims_evenly: bool = False) -> "Zoom":
         kept = math.ceil(length / factor)
-        step = (kept - 1) / max(round(kept * factor) - 1, 1)
-        return cls((length - kept) // 2, step, (length - 1) * step > kept - 1)
+        enlarged = round(kept * factor)
+        step = (kept - 1) / max(enlarged - 1, 1)
+        trimmed = (enlarged - length) // 2 if trims_evenly else 0
+        overshoots = (trimmed + length - 1) * step > kept - 1
+        return cls((length - kept) // 2 + trimmed * step, step, overshoots)
 
 
 class ZoomBlur(Corruption):
@@ -35,16 +39,19 @@ class ZoomBlur(Corruption):
 
     name = "zoom_blur"
     parameters = Parameters(step=(0, 0.01, 0.01, 0.02, 0.02, 0.03), layers=(12, 12, 16, 11, 13, 11))
+    trims_evenly: ClassVar[bool] = False
+    """Whether a layer's spare pixels are cut from both ends, rather than from the far one."""
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         height, width = tools.size_of(image)
+        zoom = partial(Zoom.of, trims_evenly=self.trims_evenly)
         stacks = [
-            [(Zoom.of(width, factor), Zoom.of(height, factor)) for factor in _factors(*setting)]
+            [(zoom(width, factor), zoom(height, factor)) for factor in _factors(*setting)]
             for setting in settings
         ]
         # Severities share many layers, so each is made once and added wherever it belongs.
         users = {
-            zooms: [index for index, stack in enumerate(stacks) for one in stack if one == zooms]
+            zooms: [index for index, stack in enumerate(stacks) for pair in stack if pair == zooms]
             for zooms in sorted(set().union(*stacks))
         }
         outs = [np.empty(image.shape, np.uint8) for _ in stacks]

@@ -31,7 +31,25 @@ class AlexNet(wb.PublishedBaseline):
     clean = 100 - 43.5
     factors: ClassVar[dict[str, float]] = {name: 100 - error for name, error in _ERRORS.items()}
     caveat = (
-        "AlexNet's errors were measured on the released ImageNet-C: JPEG files of all 50,000 "
-        "validation images, whose elastic transform and pixelation differ from those generated "
-        "here. On generated or other images, this mCE is not comparable with published ones."
+        "AlexNet's errors were measured on the released ImageNet-C, which holds ImageNet's 50,000 "
+        "validation images. This mCE compares with published ones only for those images, under the "
+        "`imagenet-c` suite's conditions or as the released files."
     )
+
+    def score_under(self, condition: wb.ConditionInfo) -> float:
+        if condition.perturbation == "released_corruption":
+            if condition.options.get("jpeg_quality", 85) != 85:
+                raise wb.Undefined("alexnet's scores are for JPEG files of quality 85")
+            name = condition.options["corruption"]
+        elif condition.perturbation == "prerendered":
+            name = condition.name
+        elif condition.perturbation == "elastic_transform":
+            raise wb.Undefined(
+                "alexnet's score is for the released elastic_transform, which is another corruption "
+                "than this any-size one. Use the `imagenet-c` suite or the bundle `imagenet_c_released`"
+            )
+        else:
+            return super().score_under(condition)
+        if name not in self.factors:
+            raise wb.Undefined(f"alexnet has no score for {name}")
+        return self.factors[name]
