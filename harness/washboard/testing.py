@@ -8,16 +8,21 @@ def test_contract(check):
 import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
 
+from washboard.api.camera import Camera
 from washboard.api.perturbation import Perturbation
 from washboard.api.scene import Scene
 from washboard.arrays import Image, Size
 from washboard.inference.subject import Subject
 
 Check = Callable[[Perturbation, Subject | None], None]
+CAMERA = Camera(height=1.4, f_number=2, pixel_pitch=3, full_well=10_000, read_noise=2, fps=30)
 
 
 def picture(size: Size = (96, 128), seed: int = 0) -> Image:
@@ -28,6 +33,31 @@ def picture(size: Size = (96, 128), seed: int = 0) -> Image:
     return smooth + rng.integers(0, 20, smooth.shape, np.uint8)
 
 
+def scene(name: str = "a", size: Size = (96, 128)) -> Scene:
+    """A `picture` with a camera and distances, and a label that suits a model of one number."""
+    metres = np.linspace(80, 4, size[0], dtype=np.float32)[:, None]
+    camera = CAMERA.model_copy(update={"focal": max(size), "horizon": size[0] / 2})
+    return Scene(
+        name, picture(size), label=0.0, camera=camera, depth=lambda: metres.repeat(size[1], axis=1)
+    )
+
+
+def _perturbed(
+    plugin: Perturbation, subject: Any, scenes: Sequence[Scene], strengths: Sequence[float]
+) -> list[Scene]:
+    if not plugin.needs_clip:
+        return list(plugin.perturb(scenes, strengths, subject))
+    # Each scene becomes the second frame of a clip that pans to it.
+    made = []
+    for last, strength in product(scenes, strengths):
+        first = replace(last, id=f"before {last.id}", image=np.roll(last.image, 3, axis=1))
+        clip = [replace(first, clip=last.id), replace(last, clip=last.id, frame=1)]
+        frames = list(plugin.perturb_clip(iter(clip), strength))
+        assert [frame.id for frame in frames] == [first.id, last.id], "yield each frame, in order"
+        made.append(frames[-1])
+    return made
+
+
 def _pixels(
     plugin: Perturbation,
     subject: Subject | None,
@@ -35,17 +65,14 @@ def _pixels(
     strengths: Sequence[float] | None = None,
 ) -> list[np.ndarray]:
     strengths = plugin.standard_levels() if strengths is None else strengths
-    made = plugin.perturb(scenes, strengths, subject)  # type: ignore[arg-type]
-    return [one.image if one.delta is None else one.image + 255 * one.delta for one in made]
+    return [
+        made.image if made.delta is None else made.image + 255 * made.delta
+        for made in _perturbed(plugin, subject, scenes, strengths)
+    ]
 
 
-def _scene(name: str = "a", size: Size = (96, 128)) -> Scene:
-    # The label suits a subject that predicts one number.
-    return Scene(name, picture(size), label=0.0)
-
-
-def _same(one: Sequence[np.ndarray], other: Sequence[np.ndarray]) -> bool:
-    return all(np.allclose(a, b, rtol=0, atol=1e-3) for a, b in zip(one, other, strict=True))
+def _same(images: Sequence[np.ndarray], others: Sequence[np.ndarray]) -> bool:
+    return all(np.allclose(a, b, rtol=0, atol=1e-3) for a, b in zip(images, others, strict=True))
 
 
 def keeps_shape_and_type(plugin: Perturbation, subject: Subject | None = None) -> None:
@@ -53,17 +80,17 @@ def keeps_shape_and_type(plugin: Perturbation, subject: Subject | None = None) -
     strongest = plugin.standard_levels()[-1:]
     for size in ((8, 8), (9, 31), (131, 77), (2160, 3840)):
         strengths = strongest if size[0] > 1000 else plugin.standard_levels()
-        scenes = list(plugin.perturb([_scene(size=size)], strengths, subject))  # type: ignore[arg-type]
+        scenes = _perturbed(plugin, subject, [scene(size=size)], strengths)
         assert len(scenes) == len(strengths), "there must be one scene for each strength"
-        for scene in scenes:
-            assert scene.image.shape == (*size, 3), f"{size} became {scene.image.shape}"
-            assert scene.image.dtype == np.uint8, f"the type became {scene.image.dtype}"
-            assert all(warp.size == size for warp in scene.warps), "the warp has another size"
+        for made in scenes:
+            assert made.image.shape == (*size, 3), f"{size} became {made.image.shape}"
+            assert made.image.dtype == np.uint8, f"the type became {made.image.dtype}"
+            assert all(warp.size == size for warp in made.warps), "the warp has another size"
 
 
 def changes_the_image(plugin: Perturbation, subject: Subject | None = None) -> None:
-    (strongest,) = _pixels(plugin, subject, [_scene()], plugin.standard_levels()[-1:])
-    assert not _same([strongest], [_scene().image]), "the last level changes nothing"
+    (strongest,) = _pixels(plugin, subject, [scene()], plugin.standard_levels()[-1:])
+    assert not _same([strongest], [scene().image]), "the last level changes nothing"
 
 
 def takes_any_strength(plugin: Perturbation, subject: Subject | None = None) -> None:
@@ -72,11 +99,9 @@ def takes_any_strength(plugin: Perturbation, subject: Subject | None = None) -> 
         low, high = plugin.limits()
         assert all(low <= level <= high for level in plugin.standard_levels()), "level out of range"
         strengths = [low + share * (high - low) for share in (0, 1e-4, 0.137, 0.71, 1)]
-        images = _pixels(plugin, subject, [_scene()], strengths)
-        assert all(one.min() >= 0 - 1e-3 and one.max() <= 255 + 1e-3 for one in images), (
-            "not clipped"
-        )
-        assert low or _same(images[:1], [_scene().image]), "strength 0 must change nothing"
+        images = _pixels(plugin, subject, [scene()], strengths)
+        assert np.min(images) >= -1e-3 and np.max(images) <= 255 + 1e-3, "not clipped"
+        assert low or _same(images[:1], [scene().image]), "strength 0 must change nothing"
 
 
 def depends_on_sample_and_strength_alone(
@@ -84,17 +109,17 @@ def depends_on_sample_and_strength_alone(
 ) -> None:
     """Not on the other samples or strengths that it is given with, their order, or the thread."""
     levels = plugin.standard_levels()
-    together = _pixels(plugin, subject, [_scene("b"), _scene()])[len(levels) :]
+    together = _pixels(plugin, subject, [scene("b"), scene()])[len(levels) :]
     with ThreadPoolExecutor(3) as pool:
         alone = pool.map(
-            lambda level: _pixels(plugin, subject, [_scene()], [level])[0], levels[::-1]
+            lambda level: _pixels(plugin, subject, [scene()], [level])[0], levels[::-1]
         )
         assert _same(together, list(alone)[::-1]), "draw all random numbers from `rng`"
 
 
 def leaves_global_randomness_alone(plugin: Perturbation, subject: Subject | None = None) -> None:
     before = random.getstate(), repr(np.random.get_state())
-    _pixels(plugin, subject, [_scene()])
+    _pixels(plugin, subject, [scene()])
     assert (random.getstate(), repr(np.random.get_state())) == before, "use `rng` instead"
 
 

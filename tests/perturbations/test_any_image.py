@@ -1,11 +1,13 @@
 """What holds for every perturbation that needs no model or options, on generated images."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
-from washboard.testing import picture
+from washboard.testing import picture, scene
 
 PLUGINS = {kind.name: kind for kind in wb.plugins_in("washboard_plugins.perturbations")}
 NAMES = [
@@ -14,6 +16,7 @@ NAMES = [
     if issubclass(kind, wb.Perturbation)
     and ".attacks." not in kind.__module__
     and not any(field.is_required() for field in kind.model_fields.values())
+    and not kind().needs_clip
 ]
 sides = st.integers(8, 48)
 images = st.builds(picture, st.tuples(sides, sides), st.integers(0, 9)) | st.builds(
@@ -30,9 +33,9 @@ def test_any_image_and_strength_give_the_same_valid_pixels_twice(name, image, sh
     levels, (low, high) = plugin.standard_levels(), plugin.limits()
     level = levels[round(share * (len(levels) - 1))]
     strength = level if plugin.levels_only else low + share * (high - low)
-    before = image.copy()
-    (first,) = plugin.perturb([wb.Scene("a", image)], [strength], None)
-    _, again = plugin.perturb([wb.Scene("a", image.copy())], [level, strength], None)
+    before, card = image.copy(), scene(size=image.shape[:2])
+    (first,) = plugin.perturb([replace(card, image=image)], [strength], None)
+    _, again = plugin.perturb([replace(card, image=image.copy())], [level, strength], None)
     assert (first.image.shape, first.image.dtype) == (image.shape, np.uint8)
     assert (first.image == again.image).all() and (image == before).all()
     assert strength or (first.image == image).all()

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from washboard.api.options import ExistingPath, Options
 from washboard.api.view import View
@@ -24,10 +24,19 @@ class Camera(Options):
     height: PositiveFloat | None = Field(None, description="Metres above the road.")
     horizon: float | None = Field(None, description="The horizon's row, from 0 at the top.")
     f_number: float | None = Field(None, ge=0.5, description="The lens's f-number, such as 2.")
-    pixel_pitch: float | None = Field(None, ge=0.3, description="A pixel's width, in micrometres.")
+    pixel_pitch: float | None = Field(
+        None, ge=0.3, le=200, description="A pixel's width, in micrometres."
+    )
     full_well: float | None = Field(None, ge=100, description="The electrons in a white pixel.")
     read_noise: NonNegativeFloat | None = Field(None, description="The read noise, in electrons.")
     fps: PositiveFloat | None = Field(None, description="The dataset's samples in each second.")
+
+    @field_validator("horizon")
+    @classmethod
+    def _is_a_row(cls, horizon: float | None) -> float | None:
+        if horizon and 0 < horizon < 1:
+            raise ValueError("this is a row of pixels. Multiply it by the images' height")
+        return horizon
 
     def need(self, *keys: str, purpose: str) -> list[float]:
         """The values of these keys. A missing one is an input error, since none is ever guessed."""

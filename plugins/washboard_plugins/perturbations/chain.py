@@ -1,10 +1,10 @@
 """Perturbations one after another."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Self
+from typing import Self, cast
 
 from pydantic import Field, model_validator
 
@@ -24,17 +24,37 @@ class Chain(wb.Perturbation):
     )
 
     @model_validator(mode="after")
-    def _no_step_is_lost(self) -> Self:
+    def _steps_fit_together(self) -> Self:
         for step in self.steps[1:]:
             if step.perturbation.replaces_image:
                 raise ValueError(
                     f"{step.perturbation.name} replaces the image. Put that step first"
                 )
+        if self.needs_clip and self.adversarial:
+            raise ValueError(
+                "an attack cannot share a chain with a condition on clips, which is applied "
+                "before the model sees any frame. Put them in separate conditions"
+            )
         return self
+
+    @property
+    def needs_clip(self) -> bool:
+        return any(step.perturbation.needs_clip for step in self.steps)
+
+    @property
+    def adversarial(self) -> bool:  # type: ignore[override]
+        return any(step.perturbation.adversarial for step in self.steps)
 
     @property
     def replaces_image(self) -> bool:  # type: ignore[override]
         return self.steps[0].perturbation.replaces_image
+
+    def describe(self, strength: float) -> str:
+        steps = enumerate(self.steps, 1)
+        parts = (
+            f"({number}) {step.perturbation.describe(step.strength)}" for number, step in steps
+        )
+        return f"In turn: {' '.join(parts)}"
 
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         for step in self.steps:
@@ -47,14 +67,44 @@ class Chain(wb.Perturbation):
                 stack.enter_context(step.perturbation.running(subject, samples))
             yield
 
+    def files(self) -> Mapping[str, bytes]:
+        return ChainMap(*(dict(step.perturbation.files()) for step in self.steps))
+
     def perturb(
         self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Scene]:
-        current, seen = list(scenes), Counter[str]()
-        for step in self.steps:
-            # A perturbation that comes twice draws new random numbers the second time.
-            repeat, pairs = seen[step.perturbation.name], zip(current, scenes, strict=True)
-            current = [replace(scene, draw=given.draw + repeat) for scene, given in pairs]
-            current = list(step.perturbation.perturb(current, [step.strength], subject))
-            seen[step.perturbation.name] += 1
+        current = scenes
+        for step, repeat in self._steps_and_repeats():
+            current = _applied(step, repeat, current, subject)
         return (scene for scene in current for _ in strengths)
+
+    def perturb_clip(self, scenes: Iterator[wb.Scene], strength: float) -> Iterator[wb.Scene]:
+        for step, repeat in self._steps_and_repeats():
+            if step.perturbation.needs_clip:
+                scenes = step.perturbation.perturb_clip(scenes, step.strength)
+            else:
+                scenes = _frame_by_frame(step, repeat, scenes)
+        return scenes
+
+    def _steps_and_repeats(self) -> Iterator[tuple[wb.PerturbationAt, int]]:
+        """Each step, and how often its perturbation has come before."""
+        names = [step.perturbation.name for step in self.steps]
+        for index, step in enumerate(self.steps):
+            yield step, names[:index].count(names[index])
+
+
+def _applied(
+    step: wb.PerturbationAt, repeat: int, scenes: Sequence[wb.Scene], subject: wb.Subject
+) -> list[wb.Scene]:
+    # A perturbation that comes twice draws new random numbers the second time.
+    given = [replace(scene, draw=scene.draw + repeat) for scene in scenes]
+    made = step.perturbation.perturb(given, [step.strength], subject)
+    return [replace(scene, draw=scene.draw - repeat) for scene in made]
+
+
+def _frame_by_frame(
+    step: wb.PerturbationAt, repeat: int, scenes: Iterator[wb.Scene]
+) -> Iterator[wb.Scene]:
+    no_model = cast(wb.Subject, None)  # a clip is perturbed before the model sees any of it
+    for scene in scenes:
+        yield from _applied(step, repeat, [scene], no_model)

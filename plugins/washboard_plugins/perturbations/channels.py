@@ -29,6 +29,9 @@ class ChannelShift(Series):
     factor: ClassVar[str]
     direction: ClassVar[int]
 
+    def describe(self, strength: float) -> str:
+        return f"{type(self).__doc__} It goes {strength:.0%} of the way (alpha {strength:g})."
+
     def render(
         self, image: wb.Image, strengths: Sequence[float], rng: wb.Rng
     ) -> Iterator[wb.Image]:

@@ -66,6 +66,19 @@ class Row(wb.Options):
         radius, noise, distortion = rng.integers([19, 11, 101]).tolist()
         return cls.of(*alphas, 2 * radius + 1, noise, distortion)
 
+    def changes(self) -> Iterator[str]:
+        """Each thing that it does, in words."""
+        for channel in RGB + HSV:
+            alpha = getattr(self, channel)
+            if alpha:
+                yield f"{channel} {100 * abs(alpha):.3g}% of the way {'up' if alpha > 0 else 'down'}"
+        if self.blur_kernel > 1:
+            yield f"a blur kernel of {self.blur_kernel} pixels"
+        if self.noise:
+            yield f"noise of {self.noise:g} grey levels"
+        if self.distortion:
+            yield f"lens distortion {self.distortion:g}"
+
     def shifted(self, planes: Sequence[wb.Array], channels: Sequence[str]) -> wb.Image:
         pairs = zip(planes, channels, strict=True)
         return cv2.merge([shift(plane, name, getattr(self, name)) for plane, name in pairs])
@@ -105,6 +118,10 @@ class Combined(Series):
 
     def standard_levels(self) -> tuple[float, ...]:
         return tuple(range(1, len(self.table) + 1))
+
+    def describe(self, strength: float) -> str:
+        changes = ", ".join(self.table[int(strength) - 1].changes())
+        return f"Several changes at once: {changes}." if changes else "No change."
 
     def render(
         self, image: wb.Image, strengths: Sequence[float], rng: wb.Rng

@@ -1,9 +1,10 @@
 """What a car's camera meets. Shapes are drawn in proportion to the frame, whatever its size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
+from pydantic import Field
 
 import washboard as wb
 from washboard import tools
@@ -12,9 +13,21 @@ from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 _GAMMA = 2.2
+_SLANTS = (-0.35, 0.35)
 
 
-class Rain(Corruption):
+class Lasting(Corruption):
+    """A corruption whose random layout lasts from one frame of a clip to the next."""
+
+    hold_still: bool = Field(
+        True, description="Whether it stays in place through a clip, as it does in life."
+    )
+
+    def random_stream(self, scene: wb.Scene) -> wb.Rng:
+        return scene.clip_rng(self.name) if self.hold_still else scene.rng(self.name)
+
+
+class Rain(Lasting):
     """Streaks of rain, in air that grows grey and soft."""
 
     name = "rain"
@@ -24,11 +37,31 @@ class Rain(Corruption):
         softness=(0, 0.5, 0.7, 1, 1.4, 1.9),
     )
 
+    slant: float | None = Field(
+        None,
+        ge=-1,
+        le=1,
+        description="How far drops drift sideways as they fall. By default, random.",
+    )
+
+    def random_stream(self, scene: wb.Scene) -> wb.Rng:
+        return scene.rng(self.name)  # each frame has new drops; what lasts is the wind
+
+    def perturb(
+        self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject
+    ) -> Iterator[wb.Scene]:
+        for scene in scenes:
+            rain = self
+            if self.hold_still and scene.clip is not None and self.slant is None:
+                rain = Rain(slant=scene.clip_rng(self.name).uniform(*_SLANTS))
+            yield from Corruption.perturb(rain, [scene], strengths, subject)
+
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         height, width = canvas = _canvas(image, 640)
         count = height * width // 100
         starts = rng.uniform(-30, (width + 30, height), (count, 2))
-        slants = rng.normal(rng.uniform(-0.35, 0.35), 0.03, count)
+        wind = rng.uniform(*_SLANTS) if self.slant is None else self.slant
+        slants = rng.normal(wind, 0.03, count)
         falls = np.column_stack([slants, np.ones(count)]) * rng.uniform(8, 34, (count, 1))
         lines = np.stack([starts, starts + falls], 1).astype(np.int32)
         for drops, haze, softness in settings:
@@ -41,7 +74,7 @@ class Rain(Corruption):
             yield _screen(scene, grey_to_rgb(_fitted(gaussian(streaks, 0.6), image)))
 
 
-class SunFlare(Corruption):
+class SunFlare(Lasting):
     """A low sun in view: glare, rays and ghosts of the aperture."""
 
     name = "sun_flare"
@@ -62,7 +95,7 @@ class SunFlare(Corruption):
             yield _screen(image, _fitted(to_bytes(1 - np.exp(-power * light), 255), image))
 
 
-class Shadow(Corruption):
+class Shadow(Lasting):
     """Hard shadows across the lower part of the frame, as trees and buildings cast."""
 
     name = "shadow"
@@ -81,7 +114,7 @@ class Shadow(Corruption):
             yield cv2.multiply(image, ~_fitted(lost, image), scale=1 / 255)
 
 
-class LensDirt(Corruption):
+class LensDirt(Lasting):
     """Smears and specks of dirt on the lens, out of focus."""
 
     name = "lens_dirt"
