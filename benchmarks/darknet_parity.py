@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+import washboard as wb
 from washboard import tools
 from washboard_plugins.models.darknet._network import Convolution
 from washboard_plugins.models.darknet._weights import stored_tensors
@@ -111,8 +112,9 @@ def seconds_for(module, batch):
 def compare(cfg, images, python, scratch):
     trained = (weights := cfg.with_suffix(".weights")).exists()
     network = Darknet(cfg=cfg, weights=None).load("detection", "cpu")
-    keys = Darknet(cfg=cfg, weights=None, **network.preprocessing)
-    batch = torch.from_numpy(keys.batch([keys.view(tools.size_of(i)).image(i) for i in images]))
+    keys = wb.Preprocessing(**network.preprocessing)
+    resized = np.stack([keys.view(tools.size_of(image)).image(image) for image in images])
+    batch = torch.from_numpy(resized).permute(0, 3, 1, 2).contiguous() / 255
     if not trained:
         write_random_weights(network.function, batch, weights := scratch / "random.weights")
     module = Darknet(cfg=cfg, weights=weights).load("detection", "cpu").function.eval()

@@ -17,6 +17,7 @@ from washboard_plugins.models.darknet._output import Head, Output
 from washboard_plugins.models.darknet._sections import Yolo
 from washboard_plugins.models.darknet.loader import Darknet
 from washboard_plugins.tasks.detection.boxes import Objects
+from washboard_plugins.tasks.detection.task import Detection
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 NET = "[net]\nwidth=32\nheight=16\n"
@@ -294,6 +295,52 @@ def test_suppression_equals_torchvisions(seed, count, most):
     kept = ops.batched_nms(*map(torch.from_numpy, parts), 0.45)[:most].numpy()
     np.testing.assert_array_equal(ours["boxes"], boxes[rows[kept]])
     np.testing.assert_array_equal(ours["labels"], labels[kept])
+
+
+def darknets_survivors(boxes, scores, size, exponent):
+    """Darknet's rule, pair by pair, on boxes as shares of the image."""
+    shares = torch.tensor(boxes) / torch.tensor([size[1], size[0]] * 2)
+    iou = ops.box_iou(shares, shares)
+    closeness = (iou - (iou - ops.distance_box_iou(shares, shares, 0)).abs() ** exponent).numpy()
+    kept = []
+    for place in np.argsort(-scores.ravel()):
+        row, label = divmod(place, scores.shape[1])
+        if all(closeness[row, other] <= 0.45 for other, alike in kept if alike == label):
+            kept.append((row, label))
+    return kept
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "exponent"),
+    [
+        ("nms_kind=greedynms\nbeta_nms=0.9", {}, 0.6),
+        ("nms_kind=diounms\nbeta_nms=0.9", {}, 0.9),
+        ("nms_kind=greedynms", {"nms": "plain"}, math.inf),
+        ("", {}, math.inf),
+    ],
+)
+def test_suppression_is_that_of_the_cfg(cfg_of, lines, options, exponent):
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(0, 12, (300, 2))
+    boxes, scores = (
+        np.hstack([corners, corners + rng.uniform(8, 16, (300, 2))]),
+        rng.random((300, 2)),
+    )
+    model = Darknet(cfg=cfg_of(TINY + lines), weights=None, confidence=1e-9, **options)
+    ours = model.load("detection", "cpu").function.suppression.select(boxes, scores)
+    assert (
+        list(zip(*ours, strict=True)) == darknets_survivors(boxes, scores, (16, 32), exponent)[:100]
+    )
+
+
+def test_a_lower_precision_moves_the_scores_only_a_little(trained, coco128):
+    image, best = tools.read_image(coco128.images / "000000000074.jpg"), []
+    for precision in ("float32", "bfloat16"):
+        model = Darknet(**trained, precision=precision, height=160, width=160)
+        subject = wb.Subject.load(model, Detection(), "cpu")
+        with subject.network.running():
+            best.append(subject.predict([subject.prepare(wb.Scene("", image))])[0].scores[0])
+    assert 0 < abs(best[0] - best[1]) < 0.1
 
 
 def test_the_tuned_network_gives_the_same_logits(subject):

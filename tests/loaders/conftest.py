@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import washboard as wb
+from washboard import tools
 
 
 @pytest.fixture
@@ -13,16 +14,22 @@ def photo():
     return (np.mean(layers, axis=0) * 255).astype(np.uint8)
 
 
-@pytest.fixture
-def through():
-    """Load a model and return it, the input that it gets for an image, and its prediction."""
+@pytest.fixture(scope="session")
+def photos(shared):
+    """Real images that are 359x640, 473x500 and 640x226."""
+    folder = shared / "data/detection/coco128/images/train2017"
+    return [tools.read_image(folder / f"{number:012}.jpg") for number in (415, 581, 472)]
 
-    def run(model, task, image):
+
+@pytest.fixture
+def predict():
+    """Load a model, and return it with its prediction for each image."""
+
+    def run(model, task, images):
         subject = wb.Subject.load(model, task, "cpu")
-        prepared = subject.prepare(wb.Scene("a", image))
+        inputs = [subject.prepare(wb.Scene("a", image)) for image in images]
         with subject.network.running():
-            [prediction] = subject.predict([prepared])
-        return subject, subject.preprocessing.batch([prepared.image]), prediction
+            return subject, subject.predict(inputs)
 
     return run
 

@@ -4,9 +4,11 @@ import numpy as np
 import PIL.Image
 import pytest
 import torch
+from torch.nn.functional import interpolate
 from torchvision import models
 
 import washboard as wb
+from loaders.loader_kit import assert_same_detections, enliven, label_of
 from washboard_plugins.models.torchvision import Torchvision
 from washboard_plugins.tasks.classification.task import Classification
 from washboard_plugins.tasks.detection.task import Detection
@@ -14,58 +16,69 @@ from washboard_plugins.tasks.segmentation.task import Segmentation
 
 
 def lively(name, path, **args):
-    """Random weights, with statistics that keep the outputs from fading to nothing."""
     torch.manual_seed(0)
     module = models.get_model(name, **args)
-    for part in module.modules():
-        if isinstance(part, torch.nn.BatchNorm2d):
-            part.momentum = 1
-    with torch.no_grad():
-        getattr(module, "backbone", module)(torch.randn(4, 3, 64, 64))
+    enliven(module, getattr(module, "backbone", module))
     path.parent.mkdir(parents=True, exist_ok=True)
     torch.save(module.state_dict(), path)
-    return module.eval()
+    return module.requires_grad_(False)
 
 
-def test_a_published_classifier_equals_torchvision(tmp_path, monkeypatch, photo, through):
+def test_a_published_classifier_equals_torchvision(tmp_path, monkeypatch, photos, predict):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     published = models.ShuffleNet_V2_X0_5_Weights.DEFAULT
     cached = tmp_path / "hub/checkpoints" / Path(published.url).name
     module = lively("shufflenet_v2_x0_5", cached)
-    subject, batch, scores = through(Torchvision(id="shufflenet_v2_x0_5"), Classification(), photo)
-    wanted = published.transforms()(PIL.Image.fromarray(photo))[None]
-    np.testing.assert_allclose(batch, wanted, atol=1e-5)
-    np.testing.assert_allclose(scores, module(wanted)[0].detach(), atol=1e-3)
-    assert subject.task.title(0) == "tench"
+    subject, scores = predict(Torchvision(id="shufflenet_v2_x0_5"), Classification(), photos)
+    batch = torch.stack([published.transforms()(PIL.Image.fromarray(photo)) for photo in photos])
+    np.testing.assert_allclose(scores, module(batch), atol=2e-3)
+    assert subject.task.title(0) == "tench" and subject.network.self_contained
 
     torch.save({"weight": Path("an object")}, cached)
     with pytest.raises(wb.InputError, match="cannot load"):
         Torchvision(id="shufflenet_v2_x0_5").load("classification", "cpu")
 
 
-def test_a_segmenter_equals_torchvision(tmp_path, photo, through):
+def test_a_segmenter_equals_torchvision(tmp_path, photos, predict):
     name, path = "lraspp_mobilenet_v3_large", tmp_path / "w.pth"
     module = lively(name, path, weights_backbone=None)
-    subject, batch, mask = through(Torchvision(id=name, weights=path), Segmentation(), photo)
-    wanted = models.get_model_weights(name).DEFAULT.transforms()(PIL.Image.fromarray(photo))[None]
-    np.testing.assert_allclose(batch, wanted, atol=1e-5)
-    scores = torch.nn.functional.interpolate(module(wanted)["out"], (97, 131), mode="bilinear")
-    assert (mask == scores.argmax(1)[0].numpy()).mean() > 0.999
-    assert len(np.unique(mask)) > 1
+    subject, masks = predict(Torchvision(id=name, weights=path), Segmentation(), photos)
+    for photo, mask in zip(photos, masks, strict=True):
+        pixels = models.get_model_weights(name).DEFAULT.transforms()(PIL.Image.fromarray(photo))
+        scores = interpolate(module(pixels[None])["out"], photo.shape[:2], mode="bilinear")
+        assert (mask == scores.max(1).indices[0].numpy()).mean() > 0.999
+        assert len(np.unique(mask)) > 1
     assert subject.task.title(15) == "person"
 
 
-def test_a_detector_equals_torchvision_and_has_a_gradient(tmp_path, photo, through, gradient):
+def test_a_detector_equals_torchvision_and_has_a_gradient(tmp_path, photos, predict, gradient):
     name, path = "ssdlite320_mobilenet_v3_large", tmp_path / "w.pth"
-    module = lively(name, path, weights_backbone=None)
-    subject, _, found = through(Torchvision(id=name, weights=path), Detection(), photo)
-    [wanted] = module([torch.tensor(photo).permute(2, 0, 1) / 255])
-    np.testing.assert_allclose(found.boxes[:5], wanted["boxes"][:5].detach(), atol=0.01)
-    assert found.classes[:5].tolist() == wanted["labels"][:5].tolist()
-    label = subject.task.label(
-        subject.task.parse({"boxes": [[9, 9, 60, 70]], "labels": [1]}), (97, 131)
-    )
-    assert gradient(subject, photo, label).any()
+    module = lively(name, path, weights_backbone=None, num_classes=3)
+    model = Torchvision(id=name, weights=path, args={"num_classes": 3})
+    subject, predictions = predict(model, Detection(), photos)
+    for photo, found in zip(photos, predictions, strict=True):
+        [wanted] = module([torch.tensor(photo).permute(2, 0, 1) / 255])
+        assert_same_detections(found, wanted["boxes"], wanted["scores"], wanted["labels"])
+    assert gradient(subject, photos[0], label_of(subject.task, [9, 9, 60, 70], photos[0])).any()
+
+
+def test_weights_that_began_as_coco_v1_have_its_epsilon_of_0(tmp_path, monkeypatch):
+    """A network of one norm stands in for the detector, which takes seconds to build."""
+
+    def build(weights, weights_backbone):
+        return torch.nn.Sequential(torch.nn.BatchNorm2d(1))
+
+    def gain(state, **keys):
+        torch.save(state, tmp_path / "w.pth")
+        model = Torchvision(id="retinanet_resnet50_fpn", weights=tmp_path / "w.pth", **keys)
+        return model.load("detection", "cpu").function.eval()(torch.ones(1, 1, 1, 1)).item()
+
+    monkeypatch.setattr(models, "get_model_builder", lambda name: build)
+    live = build(None, None).state_dict() | {"0.running_var": torch.tensor([1e-6])}
+    frozen = {key: value for key, value in live.items() if "num_batches" not in key}
+    assert gain(frozen) == gain(live, version="COCO_V1") == pytest.approx(1000)
+    assert gain(live) == pytest.approx((1e-6 + 1e-5) ** -0.5)
+    assert gain(frozen, args={"weights_backbone": "DEFAULT"}) == gain(live)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from washboard.api.model import Model, Network
+from washboard.api.model import Model, Network, Processor
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
 from washboard.suite.sections import Sections, keys_for
@@ -14,18 +14,27 @@ from washboard.suite.validation import build, refuse_unknown
 
 
 class ModelObject(Model):
-    """A torch module, or any function of a NumPy batch."""
+    """A torch module, a function, or an object of a library that some loader knows."""
 
     name = "object"
     function: Any = Field(exclude=True)
     replaces: Model | None = Field(None, exclude=True)
+    """The suite's own model, whose preprocessing and classes the object inherits."""
+    adopter: Model | None = Field(None, exclude=True)
+    """The loader that knows the object's library, and reads all that from the object."""
 
     def load(self, task: str, device: str) -> Network:
+        if self.adopter:
+            network = self.adopter.adopt(self.function, task, device)
+            network.self_contained = False  # a program can change an object in any way
+            return network
         known: dict[str, Any] = {}
         if self.replaces:
             original = self.replaces.load(task, "cpu")
             known = {"preprocessing": original.preprocessing, "facts": original.facts}
-        if (torch := sys.modules.get("torch")) and isinstance(self.function, torch.nn.Module):
+            known["processor"] = original.processor and _image_alone(original.processor)
+        torch = sys.modules.get("torch")
+        if torch and isinstance(self.function, torch.nn.Module):
             from washboard.inference.torch_network import TorchNetwork
 
             return TorchNetwork(self.function, device=device, **known)
@@ -34,17 +43,37 @@ class ModelObject(Model):
 
 
 def model_object(sections: Sections, model: Any, section: Mapping[Any, Any]) -> ModelSection:
-    """`model` in place of the suite's own, with that one's preprocessing, output and task keys."""
+    """Put `model` in place of the suite's own, with that one's preprocessing and task keys."""
     added = type(sections.task.model)
     keys = build(added, keys_for(added, section), "the model")
     if isinstance(model, Model):
         return ModelSection(model, keys)
     if not callable(model):
         raise InputError("`model` must be a torch module, a function, or a suite's model section.")
-    loader = sections.registry.get(Model, section["type"]) if "type" in section else Model
-    refuse_unknown(section, ["type", *loader.model_fields, *added.model_fields], "the model")
-    replaces = (
-        sections.model(section).model if "type" in section and loader.describes_itself else None
+    adopter = _adopter(sections, model, section)
+    loader = (
+        sections.registry.get(Model, section["type"]) if "type" in section else adopter or Model
     )
-    shared = keys_for(Model, section) | {"function": model, "replaces": replaces}
-    return ModelSection(build(ModelObject, shared, "the model"), keys)
+    refuse_unknown(section, ["type", *loader.model_fields, *added.model_fields], "the model")
+    options = keys_for(Model, section) | {"function": model}
+    if adopter:
+        # Another loader's files are not this one's, but options such as `confidence` carry over.
+        own = keys_for(adopter, section)
+        if loader is not adopter:
+            own = {key: value for key, value in own.items() if key not in ("id", "path")}
+        options["adopter"] = sections.model({"type": adopter.name, **own}).model
+    elif "type" in section and loader.describes_itself:
+        options["replaces"] = sections.model(section).model
+    return ModelSection(build(ModelObject, options, "the model"), keys)
+
+
+def _adopter(sections: Sections, model: Any, section: Mapping[Any, Any]) -> type[Model] | None:
+    """Return the loader that knows this object, unless the suite says how to read its output."""
+    if section.keys() & {"output", "postprocess"}:
+        return None
+    return next((loader for loader in sections.registry.all(Model) if loader.takes(model)), None)
+
+
+def _image_alone(processor: Processor) -> Processor:
+    """Drop a processor's further arguments, which only its own library's models take."""
+    return lambda frame: (*processor(frame)[:2], {})

@@ -1,10 +1,12 @@
-"""Checks on a model's files."""
+"""Checks on a model's files, and the option that picks weights out of one."""
 
 import ast
-from collections.abc import Sequence
+import zipfile
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 import washboard as wb
 from washboard import tools
@@ -12,26 +14,46 @@ from washboard import tools
 UNSTATED = dict.fromkeys(("interpolation", "mean", "std", "scale", "color"), False)
 """What `washboard init` asks of a model whose file does not say how it was trained."""
 
+WeightsPrefix = Annotated[
+    str | None,
+    Field(description="Which copy or part of a checkpoint to load, such as net. or ema."),
+]
+
 
 def file_of(source: str, *suffixes: str) -> dict[str, Any] | None:
     file = Path(source).expanduser().resolve()
     return {"path": file} if file.suffix.lower() in suffixes and file.is_file() else None
 
 
+def archived(file: Path, name: str) -> bytes | None:
+    """Return a member of the archive that torch saves, or None if there is no such member."""
+    if not zipfile.is_zipfile(file):
+        return None
+    with zipfile.ZipFile(file) as archive:
+        members = [member for member in archive.namelist() if member.endswith(f"/{name}")]
+        return archive.read(members[0]) if members else None
+
+
 def code_of(source: str) -> wb.CodeReference | None:
+    """Read `file.py:name`, or `file.py` alone if it defines only one public name."""
+    if file := file_of(source, ".py"):
+        names = [name for name in _definitions(file["path"]) if not name.startswith("_")]
+        return wb.CodeReference(file["path"], names[0]) if len(names) == 1 else None
     module, _, name = source.rpartition(":")
-    return wb.CodeReference(file["path"], name) if (file := file_of(module, ".py")) else None
+    file = file_of(module, ".py")
+    return wb.CodeReference(file["path"], name) if file else None
 
 
 def takes_a_batch(code: wb.CodeReference) -> bool:
-    """Whether it is a function that needs an argument, and so not a factory."""
-    functions = ast.parse(Path(code.module).read_bytes()).body
-    return any(
-        isinstance(f, ast.FunctionDef)
-        and f.name == code.attribute
-        and len(f.args.args) > len(f.args.defaults)
-        for f in functions
-    )
+    """Return whether it is a function that needs an argument, and so not a factory."""
+    found = _definitions(Path(code.module)).get(code.attribute)
+    return isinstance(found, ast.FunctionDef) and len(found.args.args) > len(found.args.defaults)
+
+
+def _definitions(file: Path) -> dict[str, ast.FunctionDef | ast.ClassDef]:
+    with tools.explained(f"{file} is not valid Python", "Correct it.", (SyntaxError, ValueError)):
+        body = ast.parse(file.read_bytes()).body
+    return {node.name: node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
 
 
 def refuse_pointer(path: Path) -> None:
@@ -43,29 +65,8 @@ def refuse_pointer(path: Path) -> None:
 
 
 def reading(path: Path, form: str) -> AbstractContextManager[None]:
-    """A file that its library cannot load is bad input, not a failure of the model."""
+    """Report a file that its library cannot load as bad input, not as a failure of the model."""
     refuse_pointer(path)
     return tools.explained(
         f"{path}: cannot load this as {form}", "Check the model's `type`, or export it again."
     )
-
-
-def stated_input(model: wb.Model, shape: Sequence[Any]) -> dict[str, Any]:
-    """A network's `preprocessing` and `fixed_batch`, from its input's shape. Only ints are fixed."""
-    fixed = [length if type(length) is int and length > 0 else None for length in shape]
-    if len(fixed) != 4 or not {fixed[1], fixed[3]} & {3, None}:
-        raise wb.InputError(
-            f"The model takes shape {list(shape)}, not a batch of three-channel images. "
-            "Wrap it in a function, and write `type: callable`."
-        )
-    layout = "nhwc" if fixed[3] == 3 and fixed[1] != 3 else "nchw"
-    height, width = fixed[1:3] if layout == "nhwc" else fixed[2:]
-    keys: dict[str, Any] = {"layout": layout}
-    if height and width:
-        if model.height and (model.height, model.width) != (height, width):
-            raise wb.InputError(
-                f"The model's file fixes its input at height {height} and width {width}. "
-                "Remove `height` and `width` from the suite."
-            )
-        keys |= {"height": height, "width": width}
-    return {"preprocessing": keys, "fixed_batch": fixed[0]}

@@ -1,77 +1,41 @@
-"""transformers' image processors as preprocessing keys, and its outputs as the tasks take them."""
+"""transformers' models as modules that the tasks can read. This module imports torch."""
 
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
-import numpy as np
-import PIL.Image
+import huggingface_hub.utils
 import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 from transformers.utils import logging
 
 import washboard as wb
-from washboard import tools
-from washboard_plugins.models._published import FILTERS
 from washboard_plugins.tasks.detection.boxes import Objects
 
-_WHOLE_IMAGE_FROM = 384  # ConvNeXt's processor crops only below this size
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without its report on loading: what matters in it is raised as an error."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
+    """Hide its report on loading, since what matters in it is raised as an error."""
+    with _ONE_AT_A_TIME, ExitStack() as undo:
+        undo.callback(logging.set_verbosity, logging.get_verbosity())
+        logging.set_verbosity_error()
+        if logging.is_progress_bar_enabled():
+            if huggingface_hub.utils.are_progress_bars_disabled():  # its switch sets these too
+                undo.callback(huggingface_hub.utils.disable_progress_bars)
+            undo.callback(logging.enable_progress_bar)
+            logging.disable_progress_bar()
         yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
-def preprocessing(processor: Any) -> dict[str, Any]:
-    own = processor.to_dict()
-    keys: dict[str, Any] = {"scale": own["rescale_factor"] if own.get("do_rescale") else 1}
-    if own.get("do_normalize"):
-        keys |= {"mean": own["image_mean"], "std": own["image_std"]}
-    if own.get("do_flip_channel_order"):
-        keys["color"] = "bgr"
-    if not own.get("do_resize"):
-        return keys
-    keys["interpolation"] = FILTERS[
-        "bicubic" if own.get("resample") in (3, "bicubic") else "bilinear"
-    ]
-    size, crop = own["size"], own.get("crop_size") if own.get("do_center_crop") else None
-    side = size.get("shortest_edge")
-    if side and own.get("crop_pct"):
-        keys |= {"height": side, "width": side}
-        keys["shorter_side"] = int(side / own["crop_pct"]) if side < _WHOLE_IMAGE_FROM else None
-    elif side:
-        keys |= {"shorter_side": side, "longer_side": size.get("longest_edge")}
-    elif crop:
-        keys["stretch"] = (size.get("height"), size.get("width"))
-    else:
-        keys |= {"height": size.get("height"), "width": size.get("width")}
-    return keys | ({"height": crop["height"], "width": crop["width"]} if crop else {})
-
-
-def agree(processor: Any, keys: dict[str, Any]) -> bool:
-    """Whether `keys` do what the processor does. There are too many kinds to take that on trust."""
-    blobs = np.random.default_rng(0).integers(0, 256, (9, 12, 3), np.uint8)
-    probe = cv2.resize(blobs, (640, 480), interpolation=cv2.INTER_CUBIC)
-    theirs = processor(PIL.Image.fromarray(probe), return_tensors="pt")["pixel_values"][0].numpy()
-    steps = wb.Preprocessing(**keys)
-    [ours] = steps.batch([steps.view(tools.size_of(probe)).image(probe)])
-    if theirs.ndim != 3 or not np.allclose(ours.shape, theirs.shape, rtol=0.02):
-        return False  # a little is allowed, for those that round to a multiple of their patch
-    ours = np.stack([cv2.resize(plane, theirs.shape[:0:-1]) for plane in ours])
-    return bool(np.abs(ours - theirs).mean() < 0.04 * theirs.std())
+def _output(model: Any, pixels: Tensor, mask: Tensor | None, **arguments: Any) -> Any:
+    if mask is not None:
+        arguments["pixel_mask"] = mask.long()
+    return model(pixel_values=pixels.to(model.dtype), return_dict=True, **arguments)
 
 
 class Logits(nn.Module):
@@ -79,8 +43,8 @@ class Logits(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.model(pixel_values=pixels).logits
+    def forward(self, pixels: Tensor, pixel_mask: Tensor | None = None) -> Tensor:
+        return _output(self.model, pixels, pixel_mask).logits
 
 
 class Detector(nn.Module):
@@ -88,33 +52,49 @@ class Detector(nn.Module):
         super().__init__()
         self.model, self.processor = model, processor
 
-    def forward(self, pixels: Tensor) -> "_Pending":
-        return _Pending(self, pixels)
+    def forward(self, pixels: Tensor, pixel_mask: Tensor | None = None) -> "_Batch":
+        # With gradients on, only the loss is wanted, and that takes the labels with the input.
+        found = None if torch.is_grad_enabled() else self.detect(pixels, pixel_mask)
+        return _Batch(self, pixels, pixel_mask, found)
+
+    @torch.no_grad()
+    def detect(self, pixels: Tensor, mask: Tensor | None) -> list[dict[str, wb.Array]]:
+        output = _output(self.model, pixels, mask)
+        output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
+        images = self.processor.post_process_object_detection(output, 0.0, _filled(pixels, mask))
+        return [{name: part.cpu().numpy() for name, part in found.items()} for found in images]
 
 
 @dataclass(frozen=True)
-class _Pending:
-    """A batch that has yet to run, because these models take their labels with their input."""
+class _Batch:
+    """The detection task's `RawOutput`."""
 
     detector: Detector
     pixels: Tensor
+    mask: Tensor | None
+    found: list[dict[str, wb.Array]] | None
 
-    @torch.no_grad()
     def detections(self) -> list[dict[str, wb.Array]]:
-        output = self.detector.model(pixel_values=self.pixels)
-        sizes = [tuple(self.pixels.shape[2:])] * len(self.pixels)
-        found = self.detector.processor.post_process_object_detection(output, 0.0, sizes)
-        return [{name: part.cpu().numpy() for name, part in one.items()} for one in found]
+        return self.found or self.detector.detect(self.pixels, self.mask)
 
     def loss(self, targets: Sequence[Objects]) -> Tensor:
-        return torch.stack(list(map(self._loss, self.pixels.split(1), targets)))
+        return torch.stack([self._loss(index, target) for index, target in enumerate(targets)])
 
-    def _loss(self, pixels: Tensor, target: Objects) -> Tensor:
+    def _loss(self, index: int, target: Objects) -> Tensor:
+        pixels = self.pixels[index : index + 1]
+        mask = None if self.mask is None else self.mask[index : index + 1]
+        [(height, width)] = _filled(pixels, mask)
         objects = target[~target.ignored]
-        height, width = pixels.shape[2:]
         boxes = pixels.new_tensor(objects.boxes / [width, height, width, height])
         label = {
             "boxes": box_convert(boxes, "xyxy", "cxcywh"),
             "class_labels": pixels.new_tensor(objects.classes, dtype=torch.int64),
         }
-        return self.detector.model(pixel_values=pixels, labels=[label]).loss
+        return _output(self.detector.model, pixels, mask, labels=[label]).loss
+
+
+def _filled(pixels: Tensor, mask: Tensor | None) -> list[wb.Size]:
+    """Return the size of each image without its padding, of which its boxes are shares."""
+    if mask is None:
+        return [(pixels.shape[2], pixels.shape[3])] * len(pixels)
+    return [(int(plane[:, 0].sum()), int(plane[0].sum())) for plane in mask]

@@ -7,6 +7,14 @@ from pydantic import Field
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.models._files import WeightsPrefix
+from washboard_plugins.models._published import (
+    FILTERS,
+    described,
+    fetching,
+    saved_folder,
+    sized_by_user,
+)
 from washboard_plugins.tasks._classes import imagenet
 
 
@@ -19,10 +27,14 @@ class Timm(wb.Model):
     id: str | None = Field(None, description="Such as resnet18.a1_in1k, or hf-hub:owner/name.")
     path: wb.ExistingPath | None = Field(None, description="Or a folder with its config.json.")
     weights: wb.ExistingPath | None = Field(None, description="Your own, instead of the published.")
+    weights_prefix: WeightsPrefix = None
     args: wb.Arguments = Field({}, description="For timm.create_model, such as num_classes.")
 
+    @classmethod
+    def recognise(cls, source: str) -> dict[str, Any] | None:
+        return super().recognise(source) or saved_folder(source, "architecture")
+
     def load(self, task: str, device: str) -> wb.Network:
-        from washboard_plugins.models._published import described, fetching
         from washboard_plugins.models._weights import load_weights
 
         timm = tools.require("timm")
@@ -35,9 +47,8 @@ class Timm(wb.Model):
         published = module.pretrained_cfg
         same_head = module.num_classes == published["num_classes"]
         if self.weights:
-            load_weights(
-                module, self.weights, "Give the `args` that built it, such as `num_classes`."
-            )
+            advice = "Give the `args` that built it, such as `num_classes`."
+            load_weights(module, self.weights, self.weights_prefix, advice)
         elif not same_head:
             raise wb.InputError("with another `num_classes` the head is untrained. Give `weights`.")
         classes = published.get("label_names") if same_head else None
@@ -46,6 +57,8 @@ class Timm(wb.Model):
         elif isinstance(classes, dict):
             classes = [classes.get(str(i), classes.get(i, "")) for i in range(module.num_classes)]
         keys = self._keys(timm.data.resolve_model_data_config(module))
+        if (stored_args | self.args).get("in_chans", published["input_size"][0]) == 1:
+            keys |= self._grey_keys(keys)
         config = published["architecture"], stored_args
         return described(self, module, device, keys, classes or (), config)
 
@@ -58,9 +71,16 @@ class Timm(wb.Model):
             return _hub.load_model_config_from_hf(name)[2]
         return _hub.load_model_config_from_path(name)[2] if scheme == "local-dir" else {}
 
-    def _keys(self, config: dict[str, Any]) -> dict[str, Any]:
-        from washboard_plugins.models._published import FILTERS, sized_by_user
+    def _grey_keys(self, keys: dict[str, Any]) -> dict[str, Any]:
+        for name in ("mean", "std"):
+            if len(set(keys[name])) > 1 and name not in self.model_fields_set:
+                raise wb.InputError(
+                    f"this model takes one channel, but its published `{name}` is for three. "
+                    "Give the `mean` and `std` that it was trained with."
+                )
+        return {"color": "gray", "mean": keys["mean"][0], "std": keys["std"][0]}
 
+    def _keys(self, config: dict[str, Any]) -> dict[str, Any]:
         size = self.args.get("img_size", config["input_size"][1:])
         height, width = (size, size) if isinstance(size, int) else size
         keys = {"height": height, "width": width, "mean": config["mean"], "std": config["std"]}
@@ -70,10 +90,8 @@ class Timm(wb.Model):
             keys["stretch"] = before
         else:
             keys["shorter_side"] = before[0]
-        usual = config["crop_mode"] == "squash" or (config["crop_mode"], height) == (
-            "center",
-            width,
-        )
+        is_square_crop = config["crop_mode"] == "center" and height == width
+        usual = config["crop_mode"] == "squash" or is_square_crop
         if not (usual and keys["interpolation"]) and not sized_by_user(self):
             raise wb.InputError(
                 f"this model's resize ({config['crop_mode']}, {config['interpolation']}, to "

@@ -7,8 +7,17 @@ from pydantic import Field
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.models._files import WeightsPrefix
+from washboard_plugins.models._published import FILTERS, described, fetching
 
 _PACKAGES = {"classification": "", "segmentation": ".segmentation", "detection": ".detection"}
+# torchvision gives the batch norms of these weights an epsilon of 0, which no file records.
+_WITHOUT_EPSILON = {
+    "FasterRCNN_ResNet50_FPN_Weights.COCO_V1",
+    "KeypointRCNN_ResNet50_FPN_Weights.COCO_V1",
+    "MaskRCNN_ResNet50_FPN_Weights.COCO_V1",
+    "RetinaNet_ResNet50_FPN_Weights.COCO_V1",
+}
 
 
 class Torchvision(wb.Model):
@@ -20,12 +29,11 @@ class Torchvision(wb.Model):
     id: str = Field(description="Such as resnet50 or fasterrcnn_resnet50_fpn.")
     version: str = Field("DEFAULT", description="Which published weights, such as IMAGENET1K_V1.")
     weights: wb.ExistingPath | None = Field(None, description="Your own, instead of the published.")
+    weights_prefix: WeightsPrefix = None
     args: wb.Arguments = Field({}, description="For the model's builder, such as num_classes.")
 
     def load(self, task: str, device: str) -> wb.Network:
         from torchvision import models
-
-        from washboard_plugins.models._published import FILTERS, described
 
         known = models.list_models(tools.require(f"torchvision.models{_PACKAGES[task]}"))
         if self.id.lower() not in known:
@@ -52,7 +60,6 @@ class Torchvision(wb.Model):
         return described(self, module, device, keys, classes if same_head else ())
 
     def _build(self, builder: Any, published: Any) -> Any:
-        from washboard_plugins.models._published import fetching
         from washboard_plugins.models._weights import load_weights
 
         if not self.weights:
@@ -76,8 +83,28 @@ class Torchvision(wb.Model):
             "Give the `args` that built it, such as `num_classes`, and `weights_backbone: DEFAULT` "
             "if it began from a pretrained backbone. If you changed its layers, use `type: torch`."
         )
-        load_weights(module, self.weights, advice, unused=("aux_classifier.",))
+        keys = load_weights(module, self.weights, self.weights_prefix, advice, ("aux_classifier.",))
+        if str(published) in _WITHOUT_EPSILON and self._began_as_published(keys):
+            _freeze_norms(module)
         return module
+
+    def _began_as_published(self, keys: set[str]) -> bool:
+        """Return whether the weights are a detector's published ones, or fine-tuned from them."""
+        if "version" in self.model_fields_set:
+            return True
+        # Their batch norms are frozen, and so count no batches.
+        counts_batches = any(key.endswith("num_batches_tracked") for key in keys)
+        return not counts_batches and self.args.get("weights_backbone") is None
+
+
+def _freeze_norms(module: Any) -> None:
+    from torchvision.ops import FrozenBatchNorm2d
+
+    for name, norm in list(module.named_modules()):
+        if hasattr(norm, "running_var"):
+            frozen = FrozenBatchNorm2d(len(norm.running_var), eps=0.0)
+            frozen.load_state_dict(norm.state_dict())
+            module.set_submodule(name, frozen)
 
 
 def _main_head(module: Any, inputs: Any, output: dict[str, Any]) -> Any:

@@ -1,118 +1,167 @@
-"""YOLO-family ONNX exports."""
+"""YOLO-family and RT-DETR exports in ONNX."""
 
-import ast
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.models._suppression import Suppression, not_finite
+from washboard import tools
+from washboard_plugins.models._files import file_of
+from washboard_plugins.models._heads import LAYOUTS, Head, Layout, likely_layout
+from washboard_plugins.models._inputs import own_keys
+from washboard_plugins.models._onnx_file import metadata
+from washboard_plugins.models._suppression import UltralyticsSuppression
+from washboard_plugins.models._yolo import PADDING_GREY, class_names, size_keys, tight_letterbox
 from washboard_plugins.models.onnx import Onnx
-from washboard_plugins.tasks.detection.boxes import from_centres
 
-_PADDING_GREY = 114
-_USUAL_SIZE = (640, 640)
-_MOST_FINAL_BOXES = 1000  # a head that has yet to choose gives thousands
+_USUAL_SIZE = 640
+_TASKS_WITH_BOXES = ("detect", "segment", "pose")
 
 
-class YoloOnnx(Onnx, Suppression):
-    """A YOLO export in ONNX, in the layout of v5 or v8. Letterboxes, and suppresses duplicates."""
+@dataclass(frozen=True)
+class _Export:
+    """What Ultralytics and YOLOv5 note in the files that they export."""
+
+    task: str | None
+    names: tuple[str, ...]
+    imgsz: Any
+    stride: int | None
+    is_rtdetr: bool
+    is_final: bool
+    keypoint_numbers: int
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        origin = f"{metadata(path, 'head')} {metadata(path, 'description')}"
+        arguments, keypoints = metadata(path, "args"), metadata(path, "kpt_shape")
+        has_nms = isinstance(arguments, dict) and arguments.get("nms") is True
+        return cls(
+            task=metadata(path, "task"),
+            names=class_names(metadata(path, "names")),
+            imgsz=metadata(path, "imgsz"),
+            stride=metadata(path, "stride"),
+            is_rtdetr="rtdetr" in origin.lower().replace("-", ""),
+            is_final=has_nms or metadata(path, "end2end") is True,
+            keypoint_numbers=math.prod(keypoints) if keypoints else 0,
+        )
+
+
+class YoloOnnx(Onnx, UltralyticsSuppression):
+    """A YOLO or RT-DETR export in ONNX. It letterboxes, and suppresses duplicates."""
 
     name = "yolo_onnx"
     settles = ("classes",)
     asks = {}
     tasks = ("detection",)
 
-    head: Literal["auto", "v5", "v8", "final"] = Field(
+    head: Literal["auto", Layout] = Field(
         "auto",
-        description="The output's layout. v5: N x boxes x (5 + classes); v8: N x (4 + classes) x "
-        "boxes; final: N x boxes x (corners, score, class). `auto` tells by its shape.",
+        description="The output's layout: v5, v8, final, rtdetr or rtdetr_final. `auto` tells by "
+        "the file's metadata and the output's shape.",
     )
 
     @classmethod
     def recognise(cls, source: str) -> dict[str, Any] | None:
-        return super().recognise(source) if "yolo" in Path(source).name.lower() else None
+        keys = file_of(source, ".onnx")
+        if keys is None:
+            return None
+        export = _Export.read(keys["path"])
+        if export.task:
+            return keys if export.task in _TASKS_WITH_BOXES else None
+        return keys if export.stride or "yolo" in Path(source).name.lower() else None
 
     def network(self, session: Any) -> wb.Network:
-        if self.output is not None or self.postprocess:
-            raise wb.InputError(
-                "yolo_onnx decodes the file's first output itself. Remove `output` and "
-                "`postprocess`, or write `type: onnx`."
-            )
+        export = _Export.read(self.path)
+        self._check(export)
         plain = super().network(session)
-        metadata = session.get_modelmeta().custom_metadata_map
-        names = _names(_literal(metadata.get("names")))
 
-        def forward(batch: wb.Array) -> list[dict[str, wb.Array]]:
-            output = plain.function(batch)
-            first = next(iter(output.values())) if isinstance(output, dict) else output
-            head = self._head(first.shape, len(names))
-            return [self._decode(rows.astype(np.float32, copy=False), head) for rows in first]
+        def forward(batch: wb.Array, /, **inputs: wb.Array) -> Any:
+            outputs = plain.function(batch, **inputs)
+            if not isinstance(outputs, dict):
+                outputs = {session.get_outputs()[0].name: outputs}
+            is_nhwc = plain.preprocessing["layout"] == "nhwc"
+            height, width = batch.shape[-3:-1] if is_nhwc else batch.shape[-2:]
+            with tools.located(self.path):
+                found = self._detections(outputs, (height, width), export)
+            return found if self.output is None else {self.output: found}  # which is picked again
 
-        height, width = np.broadcast_to(_literal(metadata.get("imgsz")) or _USUAL_SIZE, 2).tolist()
-        usual = {"height": height, "width": width, "letterbox": _PADDING_GREY}
+        keys = size_keys(export.imgsz or _USUAL_SIZE) | plain.preprocessing
+        processor = None
+        # RT-DETR is trained on stretched images.
+        if not (export.is_rtdetr if self.head == "auto" else self.head.startswith("rtdetr")):
+            keys["letterbox"] = PADDING_GREY
+            takes_any_size = "height" not in plain.preprocessing and keys["layout"] == "nchw"
+            if takes_any_size and export.stride and not own_keys(self) and "scale" not in keys:
+                processor = tight_letterbox(keys, export.stride)
+        facts = {"classes": export.names, "clip_boxes": "letterbox" in keys}
         return replace(
-            plain,
-            function=forward,
-            preprocessing=usual | plain.preprocessing,
-            facts={"classes": names, "clip_boxes": True},
+            plain, function=forward, preprocessing=keys, facts=facts, processor=processor
         )
 
-    def _head(self, shape: tuple[int, ...], classes: int) -> str:
-        """The one layout that fits this shape, and this many classes if that is not 0."""
-        _, rows, columns = shape if len(shape) == 3 else (0, 0, 0)
-        fits = {
-            "final": columns == 6,
-            "v5": columns == 5 + classes if classes else columns > 5,
-            "v8": rows == 4 + classes if classes else rows > 4,
-        }
-        likely = {
-            "final": rows <= _MOST_FINAL_BOXES,
-            "v5": bool(classes) or rows > columns,
-            "v8": bool(classes) or rows < columns,
-        }
-        for head in fits:
-            if fits[head] and (self.head == head or (self.head == "auto" and likely[head])):
-                return head
-        raise wb.InputError(
-            f"{self.path} gives shape {shape}"
-            + (f" and names {classes} classes" if classes else "")
-            + f", which does not fit `head: {self.head}`. Export a plain detector, "
-            "or write `type: onnx` with a `postprocess` function."
-        )
-
-    def _decode(self, output: wb.Array, head: str) -> dict[str, wb.Array]:
-        if not np.isfinite(output.sum()):
-            return not_finite()
-        if head == "final":
-            rows = output[output[:, 4] > self.confidence]
-            rows = rows[np.argsort(-rows[:, 4], kind="stable")[: self.max_detections]]
-            return {"boxes": rows[:, :4], "scores": rows[:, 4], "labels": rows[:, 5]}
-        rows = output.T if head == "v8" else output
-        chances = rows[:, 4:]
-        if chances.min() < -0.01 or chances.max() > 1.01:
+    def _check(self, export: _Export) -> None:
+        if self.postprocess:
             raise wb.InputError(
-                f"read as `head: {head}`, {self.path} gives scores outside 0 to 1. Set `head`, or "
-                "export a plain detector, with its sigmoid and without masks or keypoints."
+                "yolo_onnx decodes the output itself. Remove `postprocess`, or write `type: onnx`."
             )
-        rows = rows[(chances.max(axis=1) if head == "v8" else rows[:, 4]) > self.confidence]
-        scores = rows[:, 4:] if head == "v8" else rows[:, 4:5] * rows[:, 5:]
-        return self.detect(from_centres(rows[:, :4]), scores)
+        if export.task not in (None, *_TASKS_WITH_BOXES):
+            raise wb.InputError(
+                f"{self.path} is an export for the task '{export.task}', which gives no upright "
+                "boxes. Use a detector, or write `type: onnx`."
+            )
 
+    def _detections(
+        self, outputs: dict[str, wb.Array], size: wb.Size, export: _Export
+    ) -> list[dict[str, wb.Array]]:
+        output = outputs[self._output_name(outputs)].astype(np.float32, copy=False)
+        # A segmenter's boxes each have a coefficient for every mask in its other output.
+        masks = [array.shape[1] for array in outputs.values() if array.ndim == 4]
+        extras = export.keypoint_numbers or (masks[0] if len(masks) == 1 else 0)
+        head = self._head(output, size, export, extras)
+        for rows in output:
+            if np.isfinite(rows.sum()):
+                head.check(rows)
+        return [head.detections(rows, size, self) for rows in output]
 
-def _names(stored: Any) -> tuple[str, ...]:
-    if isinstance(stored, dict):
-        by_number = {str(number): name for number, name in stored.items()}
-        stored = [by_number.get(str(number), "") for number in range(len(stored))]
-    return tuple(map(str, stored)) if isinstance(stored, list | tuple) else ()
+    def _output_name(self, outputs: dict[str, wb.Array]) -> str:
+        names = list(outputs)
+        if self.output is not None:
+            choices = dict(enumerate(names)) | {name: name for name in names}
+            if self.output not in choices:
+                hint = tools.suggest(str(self.output), names)
+                raise wb.InputError(f"it has no output {self.output!r}. {hint}")
+            return choices[self.output]
+        tables = [name for name in names if outputs[name].ndim == 3] or names[:1]
+        if len(tables) > 1:
+            raise wb.InputError(
+                f"several of its outputs could hold the boxes: {tools.abridge(tables)}. Name one "
+                "with `output`. YOLOv9 gives an auxiliary branch first, and its main one last."
+            )
+        return tables[0]
 
-
-def _literal(text: str | None) -> Any:
-    """A metadata value, which Ultralytics stores as a Python literal."""
-    try:
-        return ast.literal_eval(text or "None")
-    except (ValueError, SyntaxError):
-        return None
+    def _head(self, output: wb.Array, size: wb.Size, export: _Export, extras: int) -> Head:
+        shape, classes = output.shape[1:], len(export.names)
+        layout: Layout | None
+        if self.head != "auto":
+            layout = self.head
+        elif export.is_rtdetr:
+            # Newer releases give a score and a class, and older ones a score for each class.
+            has_classes = Head("rtdetr_final").fits(shape) and not (output[..., 5] % 1).any()
+            layout = "rtdetr_final" if has_classes else "rtdetr"
+        elif export.is_final:
+            layout = "final"
+        else:
+            layout = likely_layout(shape, size, classes, extras)
+        if layout and Head(layout, classes, extras).fits(shape):
+            return Head(layout, classes, extras)
+        fitting = [f"`head: {name}`" for name in LAYOUTS if Head(name, classes, extras).fits(shape)]
+        raise wb.InputError(
+            f"it gives shape {output.shape}"
+            + (f" and names {classes} classes" if classes else "")
+            + f", which does not fit `head: {self.head}`. "
+            + (f"Give its layout: {' or '.join(fitting)}. " if fitting else "")
+            + "For a layout of another kind, write `type: onnx` with a `postprocess` function."
+        )

@@ -41,9 +41,7 @@ class DarknetModule(nn.Module):
             for index, layer in enumerate(cfg.layers)
             if isinstance(layer.section, sections.Yolo)
         }
-        self.suppression = Suppression(
-            **suppression.model_dump(include=set(Suppression.model_fields))
-        )
+        self.suppression = suppression
 
     def forward(self, images: Tensor) -> Output:
         size = (images.shape[2], images.shape[3])
@@ -78,7 +76,7 @@ class DarknetModule(nn.Module):
 
 class DarknetNetwork(wb.TorchNetwork):
     @torch.no_grad()
-    def quicker(self, batch: Tensor) -> nn.Module | None:
+    def quicker(self, batch: Tensor, /, **inputs: Tensor) -> nn.Module | None:
         """With each batch norm folded once, rather than on every call."""
         if not torch.backends.mkldnn.is_available():
             return None

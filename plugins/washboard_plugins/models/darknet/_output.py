@@ -31,7 +31,8 @@ class Head:
     @classmethod
     def of(cls, features: Tensor, section: Yolo, size: wb.Size) -> Self:
         count, _, rows, columns = features.shape
-        logits = features.permute(0, 2, 3, 1).reshape(count, -1, 5 + section.classes)
+        # A lower `precision` is for the layers alone: in bfloat16 a corner could be 2 pixels off.
+        logits = features.float().permute(0, 2, 3, 1).reshape(count, -1, 5 + section.classes)
         return cls(logits, section, (rows, columns), size)
 
     @property

@@ -133,7 +133,7 @@ class Shortcut(Section):
 
 
 class Yolo(Section):
-    unused = frozenset({"jitter", "resize", "random", "max", "max_delta", "beta_nms"})
+    unused = frozenset({"jitter", "resize", "random", "max", "max_delta"})
 
     classes: PositiveInt = 20
     num: PositiveInt = 1
@@ -141,7 +141,8 @@ class Yolo(Section):
     mask: Integers = ()
     scale_x_y: PositiveFloat = 1
     new_coords: int = Field(0, ge=0, le=0)
-    nms_kind: Literal["default", "greedynms"] = "default"
+    nms_kind: Literal["default", "greedynms", "diounms"] = "default"
+    beta_nms: PositiveFloat = 0.6
 
     ignore_thresh: float = 0.5
     iou_thresh: float = 1
@@ -151,6 +152,11 @@ class Yolo(Section):
     obj_normalizer: float = 1
     cls_normalizer: float = 1
     label_smooth_eps: float = 0
+
+    @property
+    def distance_exponent(self) -> float | None:
+        """The power of the distance that suppression subtracts. `greedynms` ignores `beta_nms`."""
+        return {"default": None, "greedynms": 0.6, "diounms": self.beta_nms}[self.nms_kind]
 
     @property
     def own_anchors(self) -> list[int]:

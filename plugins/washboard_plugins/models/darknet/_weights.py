@@ -15,10 +15,10 @@ from washboard_plugins.models.darknet._network import Convolution, DarknetModule
 _VERSION = struct.Struct("<3i")
 
 
-def load_weights(module: DarknetModule, path: Path) -> None:
+def load_weights(module: DarknetModule, path: Path, prefix: str | None = None) -> None:
     """From Darknet's own format, or from a state dict."""
-    if path.suffix.lower() in {".safetensors", ".pt", ".pth"}:
-        load_state_dict(module, path)
+    if path.suffix.lower() in {".safetensors", ".pt", ".pth", ".ckpt"}:
+        load_state_dict(module, path, prefix)
     else:
         refuse_pointer(path)
         _load_floats(module, path, _header_length(path))
