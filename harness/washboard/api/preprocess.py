@@ -85,11 +85,6 @@ class Preprocessing(Options):
         """What the model sees of a frame of this size."""
         return _view(self, frame)
 
-    def batch(self, images: Any) -> Any:
-        from washboard.inference.pixels import Pixels
-
-        return Pixels(**{name: getattr(self, name) for name in Pixels.model_fields}).batch(images)
-
 
 @lru_cache(maxsize=32)
 def _view(keys: Preprocessing, frame: Size) -> View:

@@ -68,19 +68,33 @@ def full_precision() -> AbstractContextManager[None]:
 @contextmanager
 def _without_tf32() -> Iterator[None]:
     backends: Any = torch.backends
-    # From torch 2.9, reading the old flags is an error once a program has set the new ones.
-    if hasattr(backends, "fp32_precision"):
-        name, off = "fp32_precision", "ieee"
-        owners = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
-    else:
-        name, off = "allow_tf32", False  # type: ignore[assignment]
-        owners = [backends.cuda.matmul, backends.cudnn]
+    cudnn = backends.cudnn
     with ExitStack() as stack:
-        for owner in owners:
-            if getattr(owner, name) in ("tf32", True):
-                stack.callback(setattr, owner, name, getattr(owner, name))
-                setattr(owner, name, off)
+        # torch has old flags and new ones, and reading either fails once the two are mixed.
+        if _uses_new_flags():
+            # Each inherits from those before it, so only a value of its own is overwritten.
+            for owner in (backends, cudnn, backends.cuda.matmul, cudnn.conv, cudnn.rnn):
+                if owner.fp32_precision != "ieee":
+                    stack.callback(setattr, owner, "fp32_precision", owner.fp32_precision)
+                    owner.fp32_precision = "ieee"
+        else:
+            if cudnn.allow_tf32:
+                stack.callback(setattr, cudnn, "allow_tf32", True)
+                cudnn.allow_tf32 = False
+            if backends.cuda.matmul.allow_tf32:
+                precision = torch.get_float32_matmul_precision()
+                stack.callback(torch.set_float32_matmul_precision, precision)
+                torch.set_float32_matmul_precision("highest")
         yield
+
+
+def _uses_new_flags() -> bool:
+    try:
+        _ = torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32
+        torch.get_float32_matmul_precision()
+    except RuntimeError:
+        return True
+    return getattr(torch.backends.cudnn, "fp32_precision", "none") != "none"
 
 
 def evaluating(module: torch.nn.Module, device: str) -> AbstractContextManager[Any]:
