@@ -16,13 +16,17 @@ PIP = [sys.executable, "-m", "pip", "--quiet"]
 OFFLINE = ["--no-deps", "--no-build-isolation"]
 
 
-def test_the_hardened_demo_beats_the_plain_one(tmp_path):
-    plain = wb.run("demo", out=tmp_path / "plain", limit=30)
-    options = {"set": ["gates=[{scenario: '*', max_drop: 1}]"], "limit": 30, "baseline": plain}
+def test_the_demo_passes_a_quantised_copy_and_catches_the_plain_model(tmp_path):
+    options = {"set": ["scenarios={single: [blur/4, noise/3, value_darker/4]}"], "limit": 60}
     hardened = wb.run("demo-hardened", out=tmp_path / "hardened", **options)
-    assert hardened.verdict == "passed" and not plain.findings
-    assert hardened.score("single", "amai") > 5 and hardened.score("single", "mce") < 70
-    assert "synthetic" in (hardened.folder / "report.html").read_text()
+    quantised, plain = (
+        wb.run(name, out=tmp_path / name, baseline=hardened, **options)
+        for name in ("demo-quantised", "demo")
+    )
+    assert (quantised.verdict, plain.verdict) == ("passed", "failed") and not plain.findings
+    assert all(gate.default and gate.ruled_out > 0 for gate in quantised.gates)
+    assert plain.score("single", "amai") < -5
+    assert "synthetic" in (plain.folder / "report.html").read_text()
     assert sum(file.stat().st_size for file in ROOT.glob("suites/demo/*.*")) < 1_000_000
 
 
