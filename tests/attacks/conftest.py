@@ -7,6 +7,9 @@ import torch
 from torch import nn
 
 import washboard as wb
+from washboard.registry import Registry
+from washboard.suite.conditions import expand
+from washboard.suite.sections import Sections
 from washboard_plugins.tasks.classification.task import Classification
 
 
@@ -59,5 +62,46 @@ def losses():
         inputs = list(map(subject.prepare, scenes))
         nothing = [torch.zeros(scene.image.shape) for scene in scenes]
         return subject.loss(inputs, nothing, [scene.label for scene in scenes]).detach()
+
+    return of
+
+
+class Apply(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, batch):
+        return self.function(batch)
+
+
+@pytest.fixture
+def layer():
+    """Make a module of a function."""
+    return Apply
+
+
+@pytest.fixture(scope="session")
+def registry():
+    return Registry()
+
+
+@pytest.fixture
+def attack(registry):
+    """Build a perturbation as a suite would, for a subject's task."""
+
+    def build(subject, name="auto", **options):
+        entry = {"type": name, **options}
+        return next(expand(Sections(registry, subject.task), entry)).perturbation
+
+    return build
+
+
+@pytest.fixture
+def records():
+    def of(subject, scenes):
+        scenes = list(scenes)
+        predictions = subject.predict(list(map(subject.prepare, scenes)))
+        return list(map(subject.task.record, predictions, [scene.label for scene in scenes]))
 
     return of

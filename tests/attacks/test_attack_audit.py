@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -13,6 +14,7 @@ class Evidence:
     """Scores whose differences have a standard error of 1."""
 
     scores: dict
+    registry: object
     headline = Top1()
 
     @property
@@ -20,10 +22,21 @@ class Evidence:
         for id in self.scores:
             name, _, strength = id.partition("@")
             plugin, _, option = name.partition("+")
-            options = {option: True} if option else {}
+            options = {option: "l2" if option == "norm" else True} if option else {}
             yield wb.ConditionInfo(
-                id=id, name=name, perturbation=plugin, strength=strength or 0, options=options
+                id=id,
+                name=name,
+                perturbation=plugin,
+                strength=strength or 0,
+                options=options,
+                unit="strength" if plugin == "blur" else "epsilon",
             )
+
+    def plugin(self, condition):
+        return self.registry.find(wb.Perturbation, re.split("[+@]", condition)[0])
+
+    def measures(self, condition):
+        return {}
 
     def score(self, condition):
         return self.scores[condition]
@@ -46,9 +59,13 @@ SOUND = {"clean": 90, "calibrated_gaussian@8": 80, "fgsm@2": 60, "fgsm@8": 40, "
         ({"salt_and_pepper@32": 5}, None),
         ({"fgsm@8": 70}, "70.0 under fgsm@8 but 60.0 under fgsm@2"),
         ({"fgsm@2": 99}, "under clean"),
+        ({"auto@8": 20}, "20.0 under auto@8 but 10.0 under pgd@8"),
+        ({"square@8": 0}, "10.0 under pgd@8 but 0.0 under square@8"),
+        ({"auto@8": 9, "pgd+norm@8": 0}, None),
+        ({"blur@8": 1}, None),
         ({"blur@1": 10, "blur@2": 80}, None),
     ],
 )
-def test_only_a_clear_fault_is_flagged(changes, finding):
-    findings = list(AttackSanity().findings(Evidence(SOUND | changes)))
+def test_only_a_clear_fault_is_flagged(registry, changes, finding):
+    findings = list(AttackSanity().findings(Evidence(SOUND | changes, registry)))
     assert [finding in line for line in findings] == ([True] if finding else [])

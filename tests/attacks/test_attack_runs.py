@@ -50,7 +50,7 @@ def test_pgd_defeats_the_detector(run):
 
 
 def test_epsilon_0_is_clean(run):
-    names = ["calibrated_gaussian", "salt_and_pepper", "fgsm", "pgd", "square"]
+    names = ["calibrated_gaussian", "salt_and_pepper", "fgsm", "pgd", "square", "apgd", "auto"]
     results = run("steering.yaml", [f"{name}@0" for name in names], limit=4, batch_size=1)
     assert {results.score(f"{name}@0", "mae") for name in names} == {results.score("clean", "mae")}
 
@@ -99,4 +99,4 @@ def test_the_bundled_suite(shared):
     }
     model = {"type": "onnx", "path": f"{shared}/models/pilotnet.onnx", "unit": "degrees"}
     suite = {"extends": "adversarial", "task": "steering", "dataset": dataset, "model": model}
-    assert len(wb.validate(suite).conditions) == 1 + 4 * 12
+    assert len(wb.validate(suite).conditions) == 1 + 5 * 12

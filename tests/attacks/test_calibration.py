@@ -11,9 +11,9 @@ import torch
 import washboard as wb
 from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
 from washboard_plugins.perturbations.attacks.noise import CalibratedGaussian, SaltAndPepper
-from washboard_plugins.perturbations.attacks.square import Square
+from washboard_plugins.perturbations.attacks.square import SquareAttack
 
-MAX_NORM = [Fgsm(), Pgd(steps=4), Pgd(steps=2, restarts=2, keep="last"), Square(queries=12)]
+MAX_NORM = [Fgsm(), Pgd(steps=4), Pgd(steps=2, restarts=2, keep="last"), SquareAttack(queries=12)]
 ALL = [CalibratedGaussian(), SaltAndPepper(), Pgd(steps=4, norm="l2"), *MAX_NORM]
 
 

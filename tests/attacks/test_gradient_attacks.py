@@ -10,19 +10,10 @@ from torchvision.transforms import Normalize
 import washboard as wb
 from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
 from washboard_plugins.perturbations.attacks.noise import CalibratedGaussian
-from washboard_plugins.perturbations.attacks.square import Square
+from washboard_plugins.perturbations.attacks.square import SquareAttack
 from washboard_plugins.tasks.segmentation.task import Segmentation
 
 SCALING = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-
-
-class Apply(nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, batch):
-        return self.function(batch)
 
 
 def as_batch(scenes):
@@ -62,8 +53,10 @@ def test_one_gradient_serves_every_level_of_fgsm(subject_of, classifier, scenes)
     assert sum(sizes) == 5
 
 
-def test_keeping_the_worst_step_and_restarting_only_help(subject_of, classifier, scenes, losses):
-    subject = subject_of(nn.Sequential(Apply(lambda x: (60 * x).sin()), classifier))
+def test_keeping_the_worst_step_and_restarting_only_help(
+    subject_of, classifier, layer, scenes, losses
+):
+    subject = subject_of(nn.Sequential(layer(lambda x: (60 * x).sin()), classifier))
     last, worst, restarted = (
         losses(subject, list(Pgd(steps=6, step_size=12, **keys).perturb(scenes, [16], subject)))
         for keys in ({"keep": "last"}, {}, {"restarts": 4})
@@ -82,13 +75,15 @@ def test_keeping_the_worst_step_and_restarting_only_help(subject_of, classifier,
         (lambda x: x + (x - x).sqrt(), "sample 0 is not finite"),
     ],
 )
-def test_a_useless_gradient_is_an_error(subject_of, classifier, scenes, plugin, fault, message):
+def test_a_useless_gradient_is_an_error(
+    subject_of, classifier, layer, scenes, plugin, fault, message
+):
     with pytest.raises(wb.InputError, match=message):
-        list(plugin.perturb(scenes, [8], subject_of(nn.Sequential(Apply(fault), classifier))))
+        list(plugin.perturb(scenes, [8], subject_of(nn.Sequential(layer(fault), classifier))))
 
 
-def test_a_sure_classifier_is_still_attacked(subject_of, classifier, scenes, losses):
-    sure = subject_of(nn.Sequential(classifier, Apply(lambda x: x + 40 * torch.eye(5)[0])))
+def test_a_sure_classifier_is_still_attacked(subject_of, classifier, layer, scenes, losses):
+    sure = subject_of(nn.Sequential(classifier, layer(lambda x: x + 40 * torch.eye(5)[0])))
     [attacked] = Fgsm().perturb(scenes[:1], [8], sure)
     clean, worse = losses(sure, [scenes[0], attacked])
     assert 0 < 1.01 * clean < worse < 1e-9
@@ -108,9 +103,9 @@ def test_square_keeps_to_its_budget_and_beats_noise(subject_of, classifier, scen
         return classifier(torch.from_numpy(batch)).detach().numpy()
 
     subject = subject_of(opaque)
-    attacked = list(Square(queries=60).perturb(scenes, [8], subject))
+    attacked = list(SquareAttack(queries=60).perturb(scenes, [8], subject))
     assert sum(asked) == 60 * 5
-    started = list(Square(queries=1).perturb(scenes, [8], subject))
+    started = list(SquareAttack(queries=1).perturb(scenes, [8], subject))
     noisy = list(CalibratedGaussian().perturb(scenes, [8], subject))
     for weaker in (started, noisy):
         assert (losses(subject, attacked) > losses(subject, weaker)).all()

@@ -1,51 +1,73 @@
-"""Signs that an attack failed where the model did not hold (Carlini et al., 2019)."""
+"""Signs that an attack failed where the model did not hold (Carlini et al., 2019).
+
+A perturbation takes part by saying that it is `adversarial`. It may also list the attacks that it
+`outdoes` at the same strength, and give `advice` on making it stronger.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 import washboard as wb
+from washboard import tools
+from washboard_plugins.perturbations.attacks.ensemble import NO_GRADIENT
 
 _ERROR_RATE = 0.05  # over all comparisons together
-_ATTACKS = {"fgsm", "pgd", "square"}
-_NOISES = {"calibrated_gaussian", "salt_and_pepper"}
-_ADVICE = {
-    "steps": "PGD should be the stronger. Try more `steps` or `restarts`, or another `step_size`.",
-    "noise": "Random noise should not beat an attack. The gradients may mislead: try `square` "
-    "with more `queries`, or another `surrogate`.",
-    "rise": "A larger epsilon should not help the model. Try `pgd` with more `steps`, or `square`.",
-}
+_RISE = "A stronger attack should not help the model."
+_NOISE = "Random noise should not beat an attack, unless the gradients mislead it."
+_OUTDONE = "It should be the stronger of the two."
 
 
 class AttackSanity(wb.Audit):
-    """Flags PGD weaker than FGSM, noise stronger than an attack, or a score rising with epsilon."""
+    """Flags an attack that is beaten by noise or a lesser attack, or that helps as it grows."""
 
     name = "attack_sanity"
 
     def findings(self, evidence: wb.Evidence) -> Iterator[str]:
-        pairs = [
-            (reason, attack, other)
-            for attack, other in permutations(evidence.conditions, 2)
-            if attack.perturbation in _ATTACKS and (reason := _must_beat(attack, other))
-        ]
-        failures: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        for reason, attack, other in pairs:
-            if evidence.p_worse(other.id, attack.id) < _ERROR_RATE / len(pairs):
-                failures.setdefault((attack.name, reason), []).append((attack.id, other.id))
-        for (name, reason), found in failures.items():
-            yield f"{name} cannot be trusted: {_widest(found, evidence)} {_ADVICE[reason]}"
+        yield from _weak_attacks(evidence)
+        blind = [c.id for c in evidence.conditions if evidence.measures(c.id).get(NO_GRADIENT)]
+        if blind:
+            yield (
+                f"Under {tools.abridge(blind)}, the model gave no gradient for some samples that "
+                "held. Queries alone find far less on large images, so the score may be too good. "
+                "Attack the torch model, without any step that thresholds or detaches its input."
+            )
 
 
-def _must_beat(attack: wb.ConditionInfo, other: wb.ConditionInfo) -> str:
-    """Why `attack` should hurt at least as much as `other`, if it should."""
+def _weak_attacks(evidence: wb.Evidence) -> Iterator[str]:
+    plugins = {condition.id: evidence.plugin(condition.id) for condition in evidence.conditions}
+    attacks = {name for name, plugin in plugins.items() if plugin and plugin.adversarial is True}
+    pairs = []
+    for attack, other in permutations(evidence.conditions, 2):
+        if attack.id in attacks:
+            outdone = getattr(plugins[attack.id], "outdoes", ())
+            is_noise = bool(plugins[other.id]) and other.id not in attacks
+            if reason := _must_beat(attack, other, outdone, is_noise):
+                pairs.append((reason, attack, other))
+    failures: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for reason, attack, other in pairs:
+        if evidence.p_worse(other.id, attack.id) < _ERROR_RATE / len(pairs):
+            failures.setdefault((attack.name, reason), []).append((attack.id, other.id))
+    for (name, reason), found in failures.items():
+        advice = getattr(plugins[found[0][0]], "advice", "Try `auto`.")
+        yield f"{name} cannot be trusted: {_widest(found, evidence)} {reason} {advice}"
+
+
+def _must_beat(
+    attack: wb.ConditionInfo, other: wb.ConditionInfo, outdone: Sequence[str], is_noise: bool
+) -> str:
+    """Return why `attack` should hurt at least as much as `other`, if it should."""
     if other.id == wb.CLEAN or (other.name == attack.name and other.strength < attack.strength):
-        return "rise"
+        return _RISE
+    same_size = (other.strength, other.unit) == (attack.strength, attack.unit)
     # Rounding takes away a small epsilon, so it is compared only with its like.
-    if other.strength != attack.strength or not _alike(attack, other, "rounded"):
+    if not (same_size and attack.unit == "epsilon" and _alike(attack, other, "rounded")):
         return ""
-    if other.perturbation in _NOISES:
-        return "noise"
-    stepwise = (attack.perturbation, other.perturbation) == ("pgd", "fgsm")
-    return "steps" if stepwise and _alike(attack, other, "surrogate") else ""
+    if is_noise:
+        return _NOISE
+    # A bound on the RMS allows every change that the same bound on each pixel does, and more.
+    as_free = other.options.get("norm") != "l2" or _alike(attack, other, "norm")
+    comparable = as_free and _alike(attack, other, "surrogate")
+    return _OUTDONE if comparable and other.perturbation in outdone else ""
 
 
 def _alike(first: wb.ConditionInfo, second: wb.ConditionInfo, option: str) -> bool:

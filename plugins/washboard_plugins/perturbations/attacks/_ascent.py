@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 import washboard as wb
-from washboard_plugins.perturbations.attacks._objective import Loss, Objective
+from washboard_plugins.perturbations.attacks._caller import Loss
+from washboard_plugins.perturbations.attacks._objective import Objective
+from washboard_plugins.perturbations.attacks._regions import REGIONS, uniform
 
 if TYPE_CHECKING:
     from washboard_plugins.perturbations.attacks.gradient import Pgd
@@ -18,60 +20,27 @@ _NO_LOSS = 1e-8
 
 
 def gradient_signs(objective: Objective) -> Iterator[wb.Array]:
-    """The sign of each scene's gradient, where that of 0 is +1."""
-    changes = [objective.tensor(np.zeros_like(room.low)) for room in objective.rooms]
+    """Return the sign of each scene's gradient, where that of 0 is +1."""
+    tensor = objective.caller.tensor
+    changes = [tensor(np.zeros_like(room.low)) for room in objective.rooms]
     losses, gradients = objective.gradients(changes)
     # A prediction that equals its label, as it does without labels, lies at the loss's minimum.
     # The gradient there is zero or rounding error, so it is taken a grey level away.
-    if level := (losses < _NO_LOSS).nonzero().ravel().tolist():
+    level = (losses < _NO_LOSS).nonzero().ravel().tolist()
+    if level:
         rngs = objective.rngs()
         for i in level:
-            changes[i] = objective.tensor(_uniform(rngs[i], changes[i].shape) / 255)
+            changes[i] = tensor(uniform(rngs[i], changes[i].shape) / 255)
         _, gradients = objective.gradients(changes)
     objective.require_slope(gradients)
     return (((gradient >= 0).float() * 2 - 1).cpu().numpy() for gradient in gradients)
 
 
-class _Box:
-    """The changes to a scene that are within epsilon in the max norm."""
-
-    def __init__(self, low: Tensor, high: Tensor, epsilon: float):
-        self.low, self.high = low.clamp(min=-epsilon), high.clamp(max=epsilon)
-        self.epsilon = epsilon
-
-    def start(self, rng: wb.Rng) -> Tensor:
-        noise = torch.from_numpy(_uniform(rng, self.low.shape)).to(self.low.device)
-        return self.project(noise * self.epsilon)
-
-    def step(self, change: Tensor, gradient: Tensor, size: float) -> Tensor:
-        return self.project(change.add(gradient.sign(), alpha=size))
-
-    def project(self, change: Tensor) -> Tensor:
-        return change.clamp_(self.low, self.high)
-
-
-class _Ball(_Box):
-    """Those whose RMS is within epsilon."""
-
-    def __init__(self, low: Tensor, high: Tensor, epsilon: float):
-        self.low, self.high, self.epsilon = low, high, epsilon
-
-    def step(self, change: Tensor, gradient: Tensor, size: float) -> Tensor:
-        if not (peak := gradient.abs().max()):
-            return change
-        direction = gradient / peak  # first, or a faint gradient's squares would vanish
-        return self.project(change.add(direction, alpha=size / _rms(direction)))
-
-    def project(self, change: Tensor) -> Tensor:
-        change = super().project(change)
-        return change.mul_(self.epsilon / max(_rms(change), self.epsilon))
-
-
 def ascend(objective: Objective, epsilons: Sequence[float], pgd: "Pgd") -> list[wb.Array]:
-    """The change that PGD finds for each scene."""
-    kind = _Box if pgd.norm == "max" else _Ball
+    """Return the change that PGD finds for each scene."""
+    tensor = objective.caller.tensor
     regions = [
-        kind(objective.tensor(room.low), objective.tensor(room.high), epsilon)
+        REGIONS[pgd.norm](tensor(room.low), tensor(room.high), epsilon)
         for room, epsilon in zip(objective.rooms, epsilons, strict=True)
     ]
     worst: dict[int, tuple[float, Tensor]] = {}
@@ -84,7 +53,7 @@ def ascend(objective: Objective, epsilons: Sequence[float], pgd: "Pgd") -> list[
     def loss_at(step: int) -> Loss | None:
         if pgd.loss == "task":
             return None
-        return partial(_segpgd, objective.subject.task, step / (2 * pgd.steps))
+        return partial(_segpgd, objective.caller.subject.task, step / (2 * pgd.steps))
 
     rngs = objective.rngs()
     for restart in range(pgd.restarts):
@@ -119,11 +88,3 @@ def _segpgd(
             weighted = (losses * torch.where(wrong, balance, 1 - balance)).mean()
         values.append(weighted - weighted.detach() + wrong.float().mean())
     return torch.stack(values)
-
-
-def _uniform(rng: wb.Rng, shape: Sequence[int]) -> wb.Array:
-    return rng.random(tuple(shape), np.float32) * 2 - 1
-
-
-def _rms(values: Tensor) -> float:
-    return values.square().mean().sqrt().item()

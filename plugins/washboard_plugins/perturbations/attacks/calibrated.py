@@ -1,6 +1,6 @@
 """What every perturbation that is measured in epsilon shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -35,6 +35,7 @@ class Calibrated(wb.Perturbation):
     """A change whose strength is its size in camera pixels. It is clipped, but stays float."""
 
     levels = (0.25, 0.5, 1, 2, 4, 8, 12, 16, 20, 24, 28, 32)
+    strength_range = (0, 255)
     unit = "epsilon"
 
     rounded: bool = Field(
@@ -44,7 +45,7 @@ class Calibrated(wb.Perturbation):
     def changes(
         self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
-        """The unclipped change to each scene at each epsilon in turn. 1 is the full range."""
+        """Yield the unclipped change to each scene at each epsilon in turn. 1 is the full range."""
         raise NotImplementedError
 
     def perturb(
@@ -56,16 +57,19 @@ class Calibrated(wb.Perturbation):
         )
         for room in rooms:
             for strength in strengths:
-                yield self._changed(room, next(changes)) if strength else _measured(room.scene, 0)
+                yield self.changed(room, next(changes) if strength else None)
 
-    def _changed(self, room: Room, change: wb.Array) -> wb.Scene:
-        change, before = room.clipped(change), room.scene
-        scene = replace(before, delta=change if before.delta is None else before.delta + change)
-        if self.rounded:
-            scene = scene.showing(scene.pixels())
-            change = room.low - Room(scene).low
-        return _measured(scene, 255 * cv2.norm(change) / change.size**0.5)
-
-
-def _measured(scene: wb.Scene, effective: float) -> wb.Scene:
-    return replace(scene, measures={**scene.measures, "effective_epsilon": float(effective)})
+    def changed(
+        self, room: Room, change: wb.Array | None, measures: Mapping[str, float] = {}
+    ) -> wb.Scene:
+        """Return the scene with a change, if there is one, and with its effective epsilon."""
+        scene, effective = room.scene, 0.0
+        if change is not None:
+            change = room.clipped(change)
+            scene = replace(scene, delta=change if scene.delta is None else scene.delta + change)
+            if self.rounded:
+                scene = scene.showing(scene.pixels())
+                change = room.low - Room(scene).low
+            effective = 255 * cv2.norm(change) / change.size**0.5
+        figures = {**scene.measures, **measures, "effective_epsilon": float(effective)}
+        return replace(scene, measures=figures)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -14,6 +15,10 @@ from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
 
 
 class GradientAttack(Calibrated):
+    """An attack that needs gradients, from the model itself or from a surrogate."""
+
+    adversarial = True
+
     surrogate: wb.ModelSpec | None = Field(
         None, description="A torch model to attack instead; its images then go to the real one."
     )
@@ -23,7 +28,8 @@ class GradientAttack(Calibrated):
             raise wb.InputError(
                 f"{self.name} needs gradients, which a model of type {subject.model.name} does "
                 f"not give. Transfer the attack from a torch model, with {{type: {self.name}, "
-                "surrogate: {type: torch, ...}}, or use `square`, which only queries the model."
+                "surrogate: {type: torch, ...}}, or use `auto` or `square`, which can do with "
+                "queries alone."
             )
 
     @contextmanager
@@ -36,6 +42,9 @@ class GradientAttack(Calibrated):
             surrogate.task.check(labelled=False)
             if not surrogate.network.differentiable:
                 raise wb.InputError("it gives no gradients either. Name a torch model.")
+            if surrogate.memory:
+                raise wb.InputError("it would never see a clip. Remove `history` and `stateful`.")
+        surrogate = replace(surrogate, batch_size=subject.batch_size)
         self._loaded["surrogate"] = surrogate
         try:
             with surrogate.network.running():
@@ -43,7 +52,7 @@ class GradientAttack(Calibrated):
         finally:
             self._loaded.clear()
 
-    def _attacked(self, subject: wb.Subject) -> wb.Subject:
+    def attacked(self, subject: wb.Subject) -> wb.Subject:
         return self._loaded["surrogate"] if self.surrogate else subject
 
     @cached_property
@@ -62,7 +71,7 @@ class Fgsm(GradientAttack):
         from washboard_plugins.perturbations.attacks._ascent import gradient_signs
         from washboard_plugins.perturbations.attacks._objective import batches
 
-        for objective, _ in batches(self._attacked(subject), rooms, [0], self.name):
+        for objective, _ in batches(self.attacked(subject), rooms, [0], self.name):
             for signs in gradient_signs(objective):
                 yield from (signs * np.float32(epsilon) for epsilon in epsilons)
 
@@ -71,6 +80,8 @@ class Pgd(GradientAttack):
     """Projected gradient ascent from a random start, within epsilon, in units of 1/255."""
 
     name = "pgd"
+    outdoes: ClassVar[tuple[str, ...]] = ("fgsm", "square")
+    advice: ClassVar[str] = "Try more `steps` or `restarts`, another `step_size`, or `auto`."
 
     steps: PositiveInt = 40
     step_size: PositiveFloat = Field(2, description="In units of 1/255, in the same norm.")
@@ -96,5 +107,5 @@ class Pgd(GradientAttack):
         from washboard_plugins.perturbations.attacks._ascent import ascend
         from washboard_plugins.perturbations.attacks._objective import batches
 
-        for objective, sizes in batches(self._attacked(subject), rooms, epsilons, self.name):
+        for objective, sizes in batches(self.attacked(subject), rooms, epsilons, self.name):
             yield from ascend(objective, sizes, self)

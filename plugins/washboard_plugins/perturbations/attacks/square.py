@@ -1,44 +1,36 @@
-"""A query-only attack in the manner of Square Attack (Andriushchenko et al., ECCV 2020)."""
+"""Query-only attacks in the manner of Square Attack (Andriushchenko et al., ECCV 2020)."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 import washboard as wb
+from washboard_plugins.perturbations.attacks._squares import FIRST_AREA, Square, Squares
 from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.member import Attack
 
 if TYPE_CHECKING:
     from washboard_plugins.perturbations.attacks._objective import Objective
+    from washboard_plugins.perturbations.attacks._search import Search
 
-_HALVINGS = (0.001, 0.005, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8)  # shares of the budget
 
-
-class Square(Calibrated):
+class SquareAttack(Calibrated):
     """Tries squares of plus or minus epsilon, and keeps those that hurt. Needs no gradients."""
 
     name = "square"
+    adversarial = True
+    advice: ClassVar[str] = "Try more `queries`, or `auto`."
 
     queries: PositiveInt = Field(300, description="Calls to the model, for each image and level.")
     area: float = Field(
-        0.8, gt=0, le=1, description="The first square's share of the image. It halves nine times."
+        FIRST_AREA,
+        gt=0,
+        le=1,
+        description="The first square's share of the image. It halves nine times.",
     )
-
-    @contextmanager
-    def running(self, subject: wb.Subject, samples: wb.Samples) -> Iterator[None]:
-        import torch
-
-        # The loss is torch's even where the model is not, and its threads would fight the workers.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(threads if subject.network.differentiable else 1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
 
     def changes(
         self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
@@ -49,49 +41,49 @@ class Square(Calibrated):
             yield from self._search(objective, sizes)
 
     def _search(self, objective: "Objective", epsilons: Sequence[float]) -> list[wb.Array]:
-        searches = [
-            _Search(room, prepared.view, epsilon, rng)
-            for room, prepared, epsilon, rng in zip(
-                objective.rooms, objective.inputs, epsilons, objective.rngs(), strict=True
-            )
+        rows = zip(objective.rooms, objective.inputs, epsilons, objective.rngs(), strict=True)
+        painters = [
+            Squares(room.low.clip(min=-epsilon), room.high.clip(max=epsilon), prepared.view, rng)
+            for room, prepared, epsilon, rng in rows
         ]
+        changes = [painter.stripes() for painter in painters]
 
         def query() -> wb.Array:
-            losses = objective.losses([objective.tensor(search.change) for search in searches])
+            losses = objective.losses([objective.caller.tensor(change) for change in changes])
             return losses.nan_to_num(math.inf).cpu().numpy()  # a broken answer is a wrong one
 
         worst = query()
         for spent in range(1, self.queries):
-            area = self.area / 2 ** bisect_left(_HALVINGS, spent / self.queries)
-            replaced = [search.paint(area) for search in searches]
+            replaced = [
+                self._paint(painter, change, spent / self.queries)
+                for painter, change in zip(painters, changes, strict=True)
+            ]
             losses = query()
             for i in np.flatnonzero(losses <= worst):
                 square, before = replaced[i]
-                searches[i].change[square] = before
+                changes[i][square.place] = before
             worst = np.maximum(worst, losses)
-        return [search.change for search in searches]
+        return changes
 
-
-class _Search:
-    """One image's change. It starts as upright stripes, wide enough to survive the resize."""
-
-    def __init__(self, room: Room, view: wb.View, epsilon: float, rng: wb.Rng):
-        self.room, self.view, self.rng = room, view, rng
-        self.values = np.array([-epsilon, epsilon], np.float32)
-        width = view.frame[1]
-        stripes = rng.choice(self.values, (width, 3))
-        self.change = room.clipped(stripes[np.arange(width) // math.ceil(1 / view.scale[0])])
-
-    def paint(self, area: float) -> tuple[tuple[slice, slice], wb.Array]:
-        """Change a random square where the model looks. Return it, and what it held."""
-        window = self.view.window
-        side = int(np.clip(round(math.sqrt(area * window[0] * window[1])), 1, min(window)))
-        top, left = self.view.corner + self.rng.integers(np.subtract(window, side), endpoint=True)
-        square = np.s_[top : top + side, left : left + side]
-        before = self.change[square].copy()
-        colour = self.rng.choice(self.values, 3)
-        for candidate in (colour, -colour):  # no query is spent on a square that is there already
-            self.change[square] = candidate.clip(self.room.low[square], self.room.high[square])
-            if (self.change[square] != before).any():
-                break
+    def _paint(self, painter: Squares, change: wb.Array, spent: float) -> tuple[Square, wb.Array]:
+        """Paint a random square. Return it, and what it covered."""
+        square = painter.draw(spent, self.area)
+        before = change[square.place].copy()
+        painter.paint(change, square)
+        if (change[square.place] == before).all():  # it would waste a query
+            painter.paint(change, Square(square.place, ~square.raised))
         return square, before
+
+
+class SquareMember(Attack):
+    """Random squares of plus or minus epsilon, which masked gradients do not mislead."""
+
+    name = "square"
+    needs_gradients = False
+
+    queries: PositiveInt = Field(5000, description="The most calls to the model in one attempt.")
+
+    def attack(self, search: "Search") -> None:
+        from washboard_plugins.perturbations.attacks._square_search import search_with_squares
+
+        search_with_squares(search, self.queries)

@@ -1,0 +1,136 @@
+"""Attacks that search each sample until it is broken: APGD alone, and a whole ensemble."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveInt,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+import washboard as wb
+from washboard import tools
+from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.gradient import GradientAttack
+from washboard_plugins.perturbations.attacks.member import Attack, Untargeted
+
+if TYPE_CHECKING:
+    from washboard_plugins.perturbations.attacks._sweep import Sweep, Worst
+
+BROKEN_BY = "broken_by."
+"""With a member's name, the measure that is 1 for the samples that it broke."""
+NO_GRADIENT = "flag.no_gradient"
+"""The measure that is 1 for the samples that held against queries alone."""
+
+
+class Apgd(GradientAttack):
+    """Gradient ascent that sets its own step size, within epsilon, in units of 1/255."""
+
+    name = "apgd"
+    outdoes: ClassVar[tuple[str, ...]] = ("fgsm", "pgd", "square")
+
+    steps: PositiveInt = 100
+    norm: Literal["max", "l2"] = Field(
+        "max", description="Under l2, epsilon bounds the RMS change."
+    )
+
+    def perturb(
+        self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject
+    ) -> Iterator[wb.Scene]:
+        from washboard_plugins.perturbations.attacks._caller import no_gradient_error
+        from washboard_plugins.perturbations.attacks._sweep import Sweep
+
+        for room in map(Room, scenes):
+            sweep = Sweep(self, room, subject, self.attacked(subject))
+            for worst in _in_order(sweep, strengths, [Untargeted(steps=self.steps)], self.norm):
+                if worst.blind:
+                    raise no_gradient_error(room.scene.id)
+                yield self.changed(room, worst.change)
+
+
+def _member(entry: Any, info: ValidationInfo) -> Attack:
+    if isinstance(entry, Attack):
+        return entry
+    keys = dict(entry) if isinstance(entry, Mapping) else {"type": entry}
+    context = info.context or {}
+    kind, task = context["registry"].get(Attack, keys.pop("type", None)), context["task"].name
+    if not _serves(kind, task):
+        raise ValueError(f"{kind.name} is for {tools.abridge(kind.tasks)}, not {task}")
+    return kind.model_validate(keys)
+
+
+def _serves(kind: type[Attack], task: str) -> bool:
+    return not kind.tasks or task in kind.tasks
+
+
+Member = Annotated[
+    Attack,
+    PlainValidator(_member),
+    PlainSerializer(Attack.as_written),
+    WithJsonSchema({"type": ["string", "object"]}),
+]
+
+
+class Auto(Calibrated):
+    """Each sample's worst case within epsilon, in units of 1/255, over an ensemble of attacks."""
+
+    name = "auto"
+    adversarial = True
+    outdoes: ClassVar[tuple[str, ...]] = ("fgsm", "pgd", "apgd", "square")
+    advice: ClassVar[str] = "Give its `members` more `steps` or `queries`."
+
+    members: tuple[Member, ...] = Field(
+        (), description="Names, or mappings with options. By default, the attacks for the task."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_members(cls, keys: Any, info: ValidationInfo) -> Any:
+        """Write the default out, so that a run with another member is known to be another run."""
+        if keys.get("members"):
+            return keys
+        if not info.context:
+            raise ValueError("outside a suite, give its `members`")
+        task = info.context["task"].name
+        kinds = [
+            kind
+            for kind in info.context["registry"].all(Attack)
+            if _serves(kind, task) and task not in kind.adds_nothing_to
+        ]
+        kinds.sort(key=lambda kind: not kind.needs_gradients)
+        return {**keys, "members": [kind.name for kind in kinds]}
+
+    def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
+        if not self._usable(subject):
+            raise wb.InputError(
+                f"all its `members` need gradients, which a model of type {subject.model.name} "
+                "does not give. Add `square` to them."
+            )
+
+    def perturb(
+        self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject
+    ) -> Iterator[wb.Scene]:
+        from washboard_plugins.perturbations.attacks._sweep import Sweep
+
+        members = self._usable(subject)
+        for room in map(Room, scenes):
+            for worst in _in_order(Sweep(self, room, subject, subject), strengths, members, "max"):
+                credit = {BROKEN_BY + m.name: float(m.name == worst.finder) for m in members}
+                yield self.changed(room, worst.change, credit | {NO_GRADIENT: float(worst.blind)})
+
+    def _usable(self, subject: wb.Subject) -> list[Attack]:
+        gradients = subject.network.differentiable
+        return [member for member in self.members if gradients or not member.needs_gradients]
+
+
+def _in_order(
+    sweep: "Sweep", strengths: Sequence[float], members: Sequence[Attack], norm: str
+) -> list["Worst"]:
+    """Search from the smallest strength up, and return the results in the order given."""
+    found = {level: sweep.worst_at(level / 255, members, norm) for level in sorted(set(strengths))}
+    return [found[strength] for strength in strengths]
