@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from washboard.api.camera import DepthMaps
 from washboard.api.dataset import Data, Dataset, Sample
 from washboard.api.options import completed, replaced
 from washboard.api.scene import Scene
-from washboard.api.task import Task
+from washboard.api.task import Task, holds_a_map
+from washboard.api.turn import Turn
 from washboard.api.view import View, centred, shorter_side_to
 from washboard.arrays import Image, Size
 from washboard.errors import InputError
 from washboard.suite.suite import Suite
-from washboard.tools.images import check_image, read_image, size_of, to_image
+from washboard.tools.images import check_image, exif_turn, peak_of_16_bits, read_image, size_of
 from washboard.tools.messages import blame, located
 from washboard.tools.metadata import read_metadata
+
+_MOST_BITS_OF_A_SENSOR = 14
 
 
 def read_samples(suite: Suite) -> tuple[Task, Data]:
@@ -25,34 +30,22 @@ def read_samples(suite: Suite) -> tuple[Task, Data]:
     dataset, keys, place = suite.dataset.dataset, suite.dataset.keys, suite.dataset.place
     with blame(f"The {dataset.name} dataset failed"):
         data = dataset.read()
-    samples = list(data.samples)[:: dataset.every]
+    samples = [_tidied(sample) for sample in list(data.samples)[:: dataset.every]]
     _check_samples(samples, place)
-    if dataset.metadata:
-        rows = read_metadata(
-            dataset.metadata, [str(s.id) for s in samples], dataset.metadata_column
-        )
-        samples = [
-            replace(sample, metadata={**sample.metadata, **row})
-            for sample, row in zip(samples, rows, strict=True)
-        ]
-    if isinstance(dataset.depth, DepthMaps):
-        with located(place):
-            samples = [
-                replace(sample, depth=dataset.depth.of(str(sample.id))) for sample in samples
-            ]
     task = replaced(suite.task, dataset=completed(keys, data.facts))
     task = replaced(task, model=suite.model.keys) if suite.model else task
     with located(suite.file or "suite"):
         task.check(labelled=samples[0].label is not None)
+    samples = [_parsed(sample, task, dataset) for sample in samples]
+    with blame(f"The {dataset.name} dataset failed"), located(place):
+        samples = _with_bit_depth(_with_attachments(samples, dataset), dataset.bit_depth)
     sequence = data.sequence if dataset.sequence is None else dataset.sequence
-    return task, Data([_parsed(task, sample) for sample in samples], data.facts, sequence)
+    return task, Data(samples, data.facts, sequence)
 
 
 def decode(sample: Sample, dataset: Dataset) -> Image:
     """A sample's picture, before the dataset's own resize and crop."""
-    if isinstance(sample.image, Path):
-        return read_image(sample.image)
-    return to_image(sample.image() if callable(sample.image) else sample.image)
+    return read_image(_source(sample))
 
 
 def check_file(sample: Sample, dataset: Dataset) -> None:
@@ -68,7 +61,7 @@ def to_scene(sample: Sample, image: Image, task: Task, dataset: Dataset) -> Scen
     if dataset.resize or dataset.crop:
         view = _framing(size, dataset.resize, dataset.crop)
         image = view.image(image)
-        if sample.label is not None and task.labels_move:
+        if label is not None and (task.labels_move or holds_a_map(label, size)):
             label = task.move(label, view.warp)
     camera = dataset.camera.seen_in(view, dataset.every)
     scene = Scene(sample.id, image, label=label, metadata=sample.metadata, camera=camera)
@@ -79,6 +72,15 @@ def to_scene(sample: Sample, image: Image, task: Task, dataset: Dataset) -> Scen
 
 def place_of(sample: Sample) -> str:
     return sample.place or f"sample {sample.id}"
+
+
+def _source(sample: Sample) -> Any:
+    return sample.image() if callable(sample.image) else sample.image
+
+
+def _tidied(sample: Sample) -> Sample:
+    image = Path(sample.image) if isinstance(sample.image, str) else sample.image
+    return replace(sample, id=str(sample.id), image=image)
 
 
 def _check_samples(samples: Sequence[Sample], place: str) -> None:
@@ -95,11 +97,62 @@ def _check_samples(samples: Sequence[Sample], place: str) -> None:
         )
 
 
-def _parsed(task: Task, sample: Sample) -> Sample:
+def _parsed(sample: Sample, task: Task, dataset: Dataset) -> Sample:
+    if sample.label is None:
+        return sample
     with blame(f"Parsing the label of {sample.id} failed"), located(place_of(sample)):
-        label = None if sample.label is None else task.parse(sample.label)
-    image = Path(sample.image) if isinstance(sample.image, str) else sample.image
-    return replace(sample, id=str(sample.id), image=image, label=label)
+        label = sample.label
+        if task.labels_move and dataset.orientation != "upright":
+            tag, stored_size = exif_turn(_source(sample))
+            if tag:
+                label = task.upright(label, Turn(tag, stored_size, dataset.orientation == "stored"))
+        return replace(sample, label=task.parse(label))
+
+
+def _with_attachments(samples: list[Sample], dataset: Dataset) -> list[Sample]:
+    """Give each sample its row of the dataset's `metadata`, and its map in `depth`."""
+    if dataset.metadata:
+        ids = [sample.id for sample in samples]
+        rows = read_metadata(dataset.metadata, ids, dataset.metadata_column)
+        samples = [
+            replace(sample, metadata={**sample.metadata, **row})
+            for sample, row in zip(samples, rows, strict=True)
+        ]
+    if isinstance(dataset.depth, DepthMaps):
+        samples = [replace(sample, depth=dataset.depth.of(sample.id)) for sample in samples]
+    return samples
+
+
+def _with_bit_depth(samples: list[Sample], bit_depth: int | None) -> list[Sample]:
+    if bit_depth is None:
+        _refuse_unused_bits(samples)
+    if bit_depth in (None, 16):
+        return samples
+    return [replace(sample, image=partial(_scaled, sample, bit_depth)) for sample in samples]
+
+
+def _scaled(sample: Sample, bit_depth: int) -> Image:
+    return read_image(_source(sample), bit_depth)
+
+
+def _refuse_unused_bits(samples: Sequence[Sample]) -> None:
+    """Sensors store 10 to 14 bits in 16-bit files. Read as 16 bits, their frames are nearly black."""
+    highest = 0
+    for sample in samples:
+        peak = None
+        with suppress(InputError):  # a damaged image is reported when the files are checked
+            peak = peak_of_16_bits(_source(sample))
+        if peak is None and not isinstance(sample.image, Path):
+            break  # such images are dear to fetch, and are all of one kind
+        highest = max(highest, peak or 0)
+        if highest.bit_length() > _MOST_BITS_OF_A_SENSOR:
+            return
+    if highest:
+        likely = max(8, highest.bit_length() + highest.bit_length() % 2)
+        raise InputError(
+            f"its 16-bit images hold no value above {highest:,}, so they may use fewer bits. Give "
+            f"the dataset the camera's, as in `bit_depth: {likely}`, or 16 if they are that dark."
+        )
 
 
 @lru_cache(maxsize=8)

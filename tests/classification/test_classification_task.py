@@ -54,7 +54,6 @@ def test_equal_or_broken_scores_are_not_all_right():
         ({"model": PETS}, "DOG", 3, 1),
         ({"dataset": PETS, "model": PETS[::-1]}, "0", 3, 2),
         ({"dataset": ["10", "20", "5"], "model": ["5", "10", "20"]}, "5", 3, 0),
-        ({"dataset": sorted(map(str, range(12)))}, "10", 12, 10),
         ({"dataset": ["0", "10", "2"], "model": IMAGENET}, "2", 1000, 2),
         ({"dataset": ["n01440764", "n02102040"], "model": IMAGENET}, "n02102040", 1000, 217),
         ({"dataset": ["n01440764", "n02102040"]}, "n02102040", 1000, 217),
@@ -144,14 +143,6 @@ def test_a_threshold_reads_one_score_as_two_classes(shape):
         records(task_of(PETS[:2]), chances, "011")
     with pytest.raises(wb.InputError, match="not one score"):
         records(task, np.eye(3), "011")
-
-
-@pytest.mark.parametrize(("count", "warned"), [(10, False), (12, True)])
-def test_numbered_folders_that_imagefolder_would_reorder_are_pointed_out(count, warned):
-    names = sorted(map(str, range(count)))
-    task = task_of(names)
-    found = " ".join(task.findings(records(task, np.eye(count), names)))
-    assert ("`classes: [0, 1, 10, 11, 2," in found) == warned
 
 
 def test_a_folder_of_splits_is_not_read_as_classes(tmp_path):

@@ -1,4 +1,4 @@
-"""Any ordinary image becomes the RGB picture that a viewer shows."""
+"""Any ordinary image becomes the RGB pixels that training code reads from it."""
 
 import struct
 
@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
+from datasets_kit import read as read_dataset
 from washboard import tools
 from washboard.testing import picture
-from washboard.tools.images import check_image, to_image
+from washboard.tools.images import check_image
 from washboard.tools.resize import resize
 from washboard_plugins.tasks.classification.folders import Folders
 
@@ -51,7 +52,7 @@ HALF_CLEAR = np.dstack([RGB, np.repeat([[255], [0]], 12, 0) * np.ones(32)]).asty
         ("grey.png", pillow("L", GREY), GREY, 0),
         ("grey_alpha.png", pillow("LA", GREY), GREY, 0),
         ("palette.png", palette, GREY * [1, 0, -1] + [0, 0, 255], 0),
-        ("alpha.png", pillow("RGBA", HALF_CLEAR), np.where(HALF_CLEAR[..., 3:], RGB, 255), 0),
+        ("alpha.png", pillow("RGBA", HALF_CLEAR), RGB, 0),
         ("cmyk.jpg", pillow("CMYK", quality=100, subsampling=0), RGB, 4),
         ("grey16.png", lambda p: cv2.imwrite(str(p), GREY[..., 0] * np.uint16(257)), GREY, 0),
         ("grey16.tif", lambda p: cv2.imwrite(str(p), GREY[..., 0] * np.uint16(257)), GREY, 0),
@@ -117,7 +118,7 @@ def test_any_size_and_rotation_reads_as_in_opencv(tmp_path_factory, rows, column
 
 
 def test_a_transposed_array_can_be_perturbed():
-    image = to_image(RGB.transpose(2, 0, 1).copy().transpose(1, 2, 0))
+    image = tools.read_image(RGB.transpose(2, 0, 1).copy().transpose(1, 2, 0))
     assert image.flags.c_contiguous and (image == RGB).all()
 
 
@@ -173,3 +174,39 @@ def test_the_quick_area_resize_is_opencvs_but_for_exact_halves(height, width, ro
     theirs = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA)
     differing = resize(image, (rows, columns), "area") != theirs
     assert np.abs(exact[differing] % 1 - 0.5).max(initial=0) < 0.01
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm"])
+@pytest.mark.parametrize(("image", "bits"), [(RGB, 12), (GREY, 10), (RGB, 14)])
+def test_a_sensors_bits_are_never_read_as_sixteen(tmp_path, name, image, bits):
+    values = np.rint(image * ((2**bits - 1) / 255)).astype(np.uint16)
+    is_grey = image is GREY and name != "a.ppm"
+    cv2.imwrite(str(tmp_path / name), values[..., 0] if is_grey else values[..., ::-1])
+    with pytest.raises(wb.InputError, match=f"`bit_depth: {bits}`"):
+        read_dataset(type="images", path=tmp_path)
+    plan = read_dataset(type="images", path=tmp_path, bit_depth=bits)
+    assert np.array_equal(plan.scene(0).image, image)
+    with pytest.raises(wb.InputError, match="Correct the dataset's `bit_depth`"):
+        read_dataset(type="images", path=tmp_path, bit_depth=8).scene(0)
+
+
+def test_one_dark_frame_is_not_brightened(tmp_path):
+    for name, value in (("a.png", 1024), ("b.png", 51200)):
+        cv2.imwrite(str(tmp_path / name), np.full((4, 4), value, np.uint16))
+    plan = read_dataset(type="images", path=tmp_path)
+    assert [plan.scene(position).image.max() for position in (0, 1)] == [4, 200]
+
+
+def test_a_pillow_image_is_turned_as_its_file_is_and_left_unchanged(tmp_path):
+    sideways(tmp_path / "a.jpg")
+    opened = PIL.Image.open(tmp_path / "a.jpg")
+    for source in (opened, opened.convert("RGB"), opened):
+        assert np.array_equal(tools.read_image(source), tools.read_image(tmp_path / "a.jpg"))
+
+
+def test_files_sort_alike_on_every_platform(tmp_path):
+    names = ["B.png", "a/z.png", "a-b.png", "a.png"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert tools.list_images(tmp_path) == [tmp_path / name for name in names]

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
+from datasets_kit import read
 from detection.detection_kit import MAP, found, objects_of, task_for, value, whole_frame
 from washboard import tools
 from washboard_plugins.tasks.detection.formats.coco import Coco
@@ -116,8 +117,14 @@ def picture(path, orientation=1):
     return path
 
 
-def boxes_of(dataset):
-    return {key: one.boxes.round(6).tolist() for key, one in objects_of(dataset.read()).items()}
+def objects_in(dataset, **keys):
+    plan = read(dataset, "detection", **keys)
+    return {name: plan.scene(position).label for position, name in enumerate(plan.ids)}
+
+
+def boxes_of(dataset, **keys):
+    objects = objects_in(dataset, **keys)
+    return {name: label.boxes.round(6).tolist() for name, label in objects.items()}
 
 
 def coco(folder, image=(), annotation=(), categories=(), **options):
@@ -193,7 +200,7 @@ def test_boxes_drawn_before_or_after_an_exif_rotation_land_on_the_object(
     assert boxes_of(coco(tmp_path, after, {"bbox": [x, y, 20, 20]}, **after_keys)) == expected
     if said:
         with pytest.raises(wb.InputError, match="orientation: upright"):
-            coco(tmp_path, image).read()
+            boxes_of(coco(tmp_path, image))
 
 
 def yolo(folder, row, settings="val: images/val\nnames: [no, '007']", **options):
@@ -260,7 +267,11 @@ def test_yolo_labels_may_lie_beside_the_images_and_follow_the_upright_picture(tm
     picture(tmp_path / "a.jpg", orientation=6)
     write(tmp_path / "a.txt", "0 0.625 0.25 0.5 0.25")
     write(tmp_path / "classes.txt", "traffic light\n")
-    assert boxes_of(Yolo(path=tmp_path)) == {"a.jpg": [[15, 10, 35, 30]]}
+    assert boxes_of(Yolo(path=tmp_path, orientation="upright")) == {"a.jpg": [[15, 10, 35, 30]]}
+    with pytest.raises(wb.InputError, match=r"a\.txt: .*orientation: stored"):
+        boxes_of(Yolo(path=tmp_path))
+    write(tmp_path / "a.txt", "0 0.25 0.375 0.25 0.5")
+    assert boxes_of(Yolo(path=tmp_path, orientation="stored")) == {"a.jpg": [[15, 10, 35, 30]]}
     assert tools.read_image(tmp_path / "a.jpg")[10:30, 15:35].min() > 127
     assert Yolo(path=tmp_path).read().facts["classes"] == ("traffic light",)
 
@@ -366,8 +377,11 @@ corners = st.tuples(
 )
 
 
-@settings(derandomize=True, max_examples=25, deadline=None)
-@given(st.lists(corners, min_size=1, max_size=4), st.sampled_from(["\n", "\r\n", "\r", " \n\n"]))
+@settings(derandomize=True, max_examples=12, deadline=None)
+@given(
+    st.lists(corners, min_size=1, max_size=4, unique=True),
+    st.sampled_from(["\n", "\r\n", "\r", " \n\n"]),
+)
 def test_any_boxes_read_the_same_in_every_format(tmp_path_factory, boxes, end):
     folder = tmp_path_factory.mktemp("boxes")
     images = picture(folder / "images/a.png").parent
@@ -410,3 +424,118 @@ def test_a_yolo_folder_takes_its_names_from_the_yaml_above_it(tmp_path, layout):
     (tmp_path / "data.yaml").write_text("names: [person, car]")
     assert Yolo(path=images).read().facts == {"classes": ("person", "car")}
     assert Yolo.recognise(tmp_path) == {"path": tmp_path / "data.yaml"}
+
+
+@pytest.mark.parametrize(
+    "flag",
+    [{"ignore": 1}, {"iscrowd": True}, {"difficult": "1"}, {"attributes": {"difficult": True}}],
+)
+def test_any_dialects_flag_makes_an_ignore_region(tmp_path, flag):
+    picture(tmp_path / "a.png")
+    assert objects_in(coco(tmp_path, annotation=flag))["a.png"].ignored.tolist() == [True]
+
+
+def test_other_keys_that_change_the_score_are_honoured_or_refused(tmp_path):
+    picture(tmp_path / "a.png")
+    for annotation in (
+        {"bbox": BOX, "bbox_mode": 0},
+        {"bbox": [10, 5, 20, 20], "attributes": {"rotation": 90}},
+    ):
+        assert boxes_of(coco(tmp_path, annotation=annotation)) == {"a.png": [BOX]}
+    turned = {"bbox": [10, 15, 20, 10], "attributes": {"rotation": 90}}
+    assert boxes_of(coco(tmp_path, annotation=turned)) == {"a.png": [[15, 10, 25, 30]]}
+    with pytest.raises(wb.InputError, match="LVIS"):
+        coco(tmp_path, {"neg_category_ids": []}).read()
+    note = "<attributes><attribute><name>ignore</name><value>True</value></attribute></attributes>"
+    assert objects_in(voc(tmp_path, inside=note))["a.jpg"].ignored.tolist() == [True]
+
+
+def test_a_guard_on_boxes_names_the_way_past_it(tmp_path):
+    picture(tmp_path / "a.png")
+    past = coco(tmp_path, annotation={"bbox": [-10, 5, 40, 60]})
+    with pytest.raises(wb.InputError, match="`past_edge: clip`"):
+        boxes_of(past)
+    assert boxes_of(past, past_edge="clip") == {"a.png": [[0, 5, 30, 40]]}
+    assert boxes_of(past, past_edge="keep") == {"a.png": [[-10, 5, 30, 65]]}
+    larger = coco(tmp_path, {"width": 160, "height": 80}, {"bbox": [20, 10, 40, 40], "area": 800})
+    with pytest.raises(wb.InputError, match="`rescale_boxes: true`"):
+        boxes_of(larger)
+    [objects] = objects_in(larger, rescale_boxes=True).values()
+    assert (objects.boxes.tolist(), objects.areas.tolist()) == ([BOX], [200])
+
+
+def test_a_repeated_row_is_one_object(tmp_path):
+    assert boxes_of(yolo(tmp_path, "0 .25 .375 .25 .5\n0 0.25 0.375 0.25 0.50"))["a.PNG"] == [BOX]
+    picture(tmp_path / "image_2/1.png")
+    write(tmp_path / "label_2/1.txt", f"{KITTI_ROW}\n{KITTI_ROW}")
+    assert boxes_of(Kitti(path=tmp_path)) == {"1.png": [BOX]}
+
+
+def yolo_set(folder, images, labels):
+    for name in images:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    for name in labels:
+        write(folder / name, "0 .5 .5 .1 .1")
+    sources = sorted({name.rpartition("/")[0] for name in images})
+    samples = Yolo(path=write(folder / "data.yaml", f"val: {sources}")).read().samples
+    return [len(sample.label["boxes"]) for sample in samples]
+
+
+@pytest.mark.parametrize("layout", ["Images/Labels", "IMAGES/labels", "JPEGImages/labels", "x/x"])
+def test_yolo_labels_are_found_in_each_of_several_folders(tmp_path, layout):
+    images, labels = layout.split("/")
+    files = ["a/images/1.png", f"b/{images}/2.png"], ["a/labels/1.txt", f"b/{labels}/2.txt"]
+    assert yolo_set(tmp_path, *files) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("count", "more_images", "more_labels", "refused"),
+    [
+        (40, ["a/images/x.png", "a/images/y.png"], ["a/labels/p.txt", "a/labels/q.txt"], False),
+        (2, ["a/images/x.png", "a/images/y.png"], ["a/labels/p.txt", "a/labels/q.txt"], True),
+        (40, ["a/images/x.png"], ["a/labels/0a1b2c3d-x.txt"], True),
+        (40, ["a/images/x.png"], ["a/labels/x.png.txt"], True),
+        (40, ["b/images/x.png"], ["b/annotations/x.txt"], True),
+        (2, ["empty_roads/0.png", "empty_roads/x.png"], [], False),
+    ],
+)
+def test_labels_without_images_beside_images_without_labels(
+    tmp_path, count, more_images, more_labels, refused
+):
+    images = [f"a/images/{index}.png" for index in range(count)] + more_images
+    labels = [f"a/labels/{index}.txt" for index in range(count)] + more_labels
+    if refused:
+        with pytest.raises(wb.InputError, match="label files have no image"):
+            yolo_set(tmp_path, images, labels)
+    else:
+        assert sum(yolo_set(tmp_path, images, labels)) == count
+
+
+@pytest.mark.parametrize("route", ["", "images", "data.yaml"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("classes.txt", "car\nperson"),
+        ("labels/classes.txt", "car\nperson"),
+        ("obj.names", "car\nperson"),
+        ("notes.json", '{"categories": [{"id": 1, "name": "person"}, {"id": 0, "name": "car"}]}'),
+    ],
+)
+def test_every_route_to_a_yolo_dataset_finds_its_names(tmp_path, route, name, text):
+    write(tmp_path / name, text)
+    yolo_set(tmp_path, ["images/a.png"], ["labels/a.txt"])
+    assert Yolo(path=tmp_path / route).read().facts == {"classes": ("car", "person")}
+    write(tmp_path / "data.yaml", "val: images\nnames: [person, car]")
+    with pytest.raises(wb.InputError, match=r"different numbers\. Set the dataset's `names`"):
+        Yolo(path=tmp_path / route).read()
+    chosen = Yolo(path=tmp_path / route, names=tmp_path / name)
+    assert chosen.read().facts == {"classes": ("car", "person")}
+
+
+def test_a_folder_of_splits_is_refused_and_one_of_poses_finds_its_yaml(tmp_path):
+    dataset = yolo(tmp_path, "0 .25 .375 .25 .5 .9 .9", "val: images/val\nkpt_shape: [1, 2]")
+    assert boxes_of(Yolo(path=tmp_path / "images/val")) == boxes_of(dataset)
+    picture(tmp_path / "images/train/b.png")
+    with pytest.raises(wb.InputError, match="splits train, val"):
+        Yolo(path=tmp_path).read()

@@ -11,7 +11,8 @@ def results_of(suite, folder, **options):
 
 
 def test_the_detection_suite_scores_inside_the_expected_bounds(shared, tmp_path):
-    conditions = results_of(shared / "suites/detection.yaml", tmp_path)["conditions"]
+    plain = ["model.nms=plain"]  # as the reference was made
+    conditions = results_of(shared / "suites/detection.yaml", tmp_path, set=plain)["conditions"]
     expected = json.loads((shared / "reference/expected.json").read_text())
     for condition, bounds in expected["suites"]["detection.yaml"]["bounds"].items():
         for metric, (low, high) in bounds.items():

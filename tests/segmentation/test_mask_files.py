@@ -1,7 +1,9 @@
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
 
+import datasets_kit
 import washboard as wb
 from washboard_plugins.tasks.segmentation.cityscapes import Cityscapes
 from washboard_plugins.tasks.segmentation.mask_folders import Masks
@@ -94,7 +96,7 @@ def test_images_pair_with_masks_by_name(tmp_path):
     with pytest.raises(wb.InputError, match=r"no mask for extra\.jpg"):
         Masks(**keys).read()
     samples = Masks(**keys, split=["b/1.2", "a/1.2.JPG"]).read().samples
-    assert [(s.id, s.label.parent.name) for s in samples] == [("b/1.2", "b"), ("a/1.2", "a")]
+    assert [(s.id, s.label.source.parent.name) for s in samples] == [("b/1.2", "b"), ("a/1.2", "a")]
     with pytest.raises(wb.InputError, match="lacks c"):
         Masks(**keys, split=["c"]).read()
 
@@ -102,7 +104,7 @@ def test_images_pair_with_masks_by_name(tmp_path):
 def test_masks_beside_their_images(tmp_path):
     save(tmp_path, "1.jpg", "1_mask.png")
     [sample] = Masks(images=tmp_path, masks=tmp_path, mask_suffix="_mask").read().samples
-    assert (sample.image.name, sample.label.name) == ("1.jpg", "1_mask.png")
+    assert (sample.image.name, sample.label.source.name) == ("1.jpg", "1_mask.png")
 
 
 def test_cityscapes_label_ids_become_train_ids(tmp_path):
@@ -126,7 +128,9 @@ def test_exported_masks_read_back(tmp_path, keys):
     mask = np.array(WANTED, np.int16)
     section = Segmentation(dataset=keys).export(tmp_path, [("a/b.png", (2, 4), mask)])
     again = Segmentation(dataset={name: section[name] for name in ("classes", "ignore")})
-    assert again.label(tmp_path / section["masks"] / "a/b.png", (2, 4)).tolist() == WANTED
+    assert (
+        again.label(again.parse(tmp_path / section["masks"] / "a/b.png"), (2, 4)).tolist() == WANTED
+    )
 
 
 def test_validate_reads_every_mask(tmp_path):
@@ -137,3 +141,60 @@ def test_validate_reads_every_mask(tmp_path):
     suite = {"task": "segmentation", "dataset": {"type": "masks", "classes": CLASSES, **folders}}
     with pytest.raises(wb.InputError, match=r"b_L\.png: the mask holds the ids"):
         wb.validate(suite, model=np.asarray)
+
+
+def read_all(folder, masks, image=None, **keys):
+    for part in ("images", "masks"):
+        (folder / part).mkdir(exist_ok=True)
+    for index, mask in enumerate(masks):
+        mask.save(folder / f"masks/{index}.png")
+        photo = image or PIL.Image.new("RGB", mask.size)
+        photo.save(folder / f"images/{index}.png", exif=photo.getexif())
+    folders = {"images": folder / "images", "masks": folder / "masks"}
+    plan = datasets_kit.read(task="segmentation", type="masks", **folders, **keys)
+    return [plan.scene(index).label.tolist() for index in range(len(masks))]
+
+
+MANY = [f"c{index}" for index in range(150)]
+
+
+def greys(*values):
+    return [[value] * 3 for value in values]
+
+
+@pytest.mark.parametrize("palette", [[*greys(120, 140), [9, 0, 0]], greys(0, 100, 200)])
+def test_a_shared_palette_only_shows_the_ids(tmp_path, palette):
+    ids = [[[0, 1]], [[1, 2]], [[1, 1]]]
+    assert read_all(tmp_path, [with_palette(mask, palette) for mask in ids], classes=MANY) == ids
+
+
+def test_a_grey_palette_that_could_be_either_is_refused(tmp_path):
+    masks = [with_palette(mask, greys(0, 10, 20)) for mask in ([[0, 1, 2]], [[1, 1, 1]])]
+    with pytest.raises(wb.InputError, match="`palette: indices`"):
+        read_all(tmp_path, masks, classes=MANY)
+    assert read_all(tmp_path, masks, classes=MANY, palette="indices") == [[[0, 1, 2]], [[1] * 3]]
+
+
+def test_optimised_palettes_are_all_read_by_their_greys(tmp_path):
+    masks = [with_palette([[0, 1]], greys(*pair)) for pair in ((1, 2), (0, 255), (2, 200))]
+    assert read_all(tmp_path, masks[:2], classes=CLASSES) == [[[1, 2]], [[0, -1]]]
+    with pytest.raises(wb.InputError, match="holds the ids 200"):
+        read_all(tmp_path, masks, classes=CLASSES)
+    coloured = [with_palette([[0, 1]], SHOWN[pair]) for pair in ([0, 1], [1, 2], [0, 2])]
+    with pytest.raises(wb.InputError, match="differ in their palettes"):
+        read_all(tmp_path, coloured, classes=CLASSES)
+
+
+@pytest.mark.parametrize("tag", range(2, 9))
+def test_a_mask_turns_with_its_image_or_is_refused(tmp_path, tag):
+    stored = PIL.Image.fromarray(np.arange(6, dtype=np.uint8).reshape(2, 3))
+    image = stored.copy()
+    image.getexif()[274] = tag
+    upright = PIL.ImageOps.exif_transpose(image)
+    wanted = [np.asarray(upright).tolist()]
+    for mask, word in ((stored, "stored"), (upright, "upright")):
+        keys = {"orientation": word} if tag < 5 else {}
+        assert read_all(tmp_path, [mask], image, classes=MANY, **keys) == wanted
+    if tag < 5:
+        with pytest.raises(wb.InputError, match="orientation: stored"):
+            read_all(tmp_path, [stored], image, classes=MANY)

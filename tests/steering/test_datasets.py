@@ -12,6 +12,7 @@ from hypothesis import given, settings, strategies as st
 import washboard as wb
 from washboard.plan import Plan
 from washboard.suite.suite import load_suite
+from washboard.testing import picture
 from washboard.tools import Column, read_table
 
 EXPECTED = {"007.jpg": 1.5, "1479425442982805056.jpg": -0.25, "café.JPG": 3.0}
@@ -72,6 +73,9 @@ FORMS = {
     "windows paths": CLEAN.replace("007", "C:\\Users\\me\\IMG\\007").replace("caf", "IMG\\caf"),
     "another machine's paths": CLEAN.replace("007", "/home/me/IMG/007"),
     "decomposed accent": CLEAN.replace("é.JPG", "e\u0301.jpg"),
+    "spaces": CLEAN.replace(",", " "),
+    "spaces, no header": CLEAN.removeprefix("image,angle\n").replace(",", "  "),
+    "bare decimal commas": CLEAN.replace(",", ", ").replace("1.5", "1,5").replace("0.25", "0,25"),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
 }
 
@@ -235,3 +239,31 @@ def test_a_video_that_is_cut_short_is_refused(video):
     video.write_bytes(video.read_bytes()[:-1500])
     with pytest.raises(wb.InputError, match="cut short"):
         plan(type="images", path=video)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "gaps"),
+    [
+        ("uneven.mkv", "ffv1", [1, 1, 5, 1, 3] * 8),
+        ("one_pause.mkv", "ffv1", [1] * 20 + [60] + [1] * 19),
+        ("uneven.flv", "flv", [1, 1, 5, 1, 3] * 8),
+    ],
+)
+def test_a_changing_frame_rate_is_no_damage(tmp_path, name, codec, gaps):
+    import av
+
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, rate=30, width=32, height=32, pix_fmt="yuv420p")
+        for seed, tick in enumerate(np.cumsum(gaps)):
+            frame = av.VideoFrame.from_ndarray(picture((32, 32), seed), format="rgb24")
+            frame.pts = int(tick)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    assert len(plan(type="images", path=tmp_path / name).samples) == 40
+    whole = (tmp_path / name).read_bytes()
+    third = len(whole) // 3
+    holed = [whole[:third] + bytes(third) + whole[2 * third :]] if codec == "ffv1" else []
+    for damaged in (whole[: 2 * third], *holed):
+        (tmp_path / name).write_bytes(damaged)
+        with pytest.raises(wb.InputError, match="cut short"):
+            plan(type="images", path=tmp_path / name)

@@ -19,9 +19,9 @@ class Sample:
 
     id: str
     """Unique, and free of the folder's own path: it seeds the noise and pairs runs."""
-    image: Path | Image | Callable[[], Image | bytes]
-    """A callable gives pixels or a file's bytes. It should be a dataclass, so that a run can
-    fingerprint it by its fields."""
+    image: Path | Image | Callable[[], Any]
+    """A callable gives a path, a file's bytes, a Pillow image, an array or a tensor. A run
+    fingerprints it by its fields if it is a dataclass, and otherwise by its pixels."""
     label: Any = None
     """As the format gives it; the task's `parse` and `label` make sense of it."""
     group: str | None = None
@@ -59,6 +59,14 @@ class Dataset(Plugin):
     crop: PositiveInt | None = Field(None, description="A centred square, after that resize.")
     sequence: bool | None = Field(
         None, description="Whether the samples are consecutive frames. Videos and logs are."
+    )
+    bit_depth: int | None = Field(
+        None, ge=8, le=16, description="How many bits of its 16-bit images are in use, such as 12."
+    )
+    orientation: Literal["auto", "upright", "stored"] = Field(
+        "auto",
+        description="For images with an EXIF rotation: whether boxes and masks were drawn on the "
+        "upright picture or on the stored pixels. `auto` tells by their size, or else refuses.",
     )
     metadata: ExistingPath | None = Field(
         None, description="A table with a row for each image, and columns such as the weather."

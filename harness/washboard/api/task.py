@@ -1,20 +1,29 @@
 """Tasks: what labels and predictions mean."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from washboard.api.metric import Metric
 from washboard.api.options import Options
 from washboard.api.plugin import Plugin
 from washboard.api.records import Record, Records
+from washboard.api.turn import Turn
 from washboard.api.view import View
 from washboard.api.warp import Warp
 from washboard.arrays import Array, Image, Size
+from washboard.errors import InputError
+from washboard.tools.images import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+_SMALLEST_MAP = 16
 
 
 class Task(Plugin):
@@ -46,12 +55,24 @@ class Task(Plugin):
         """Check and convert a sample's label, for every sample before the run. Keep it cheap."""
         return raw
 
+    def upright(self, raw: Any, turn: Turn) -> Any:
+        """Before `parse`, for an image with an EXIF rotation: the label for the upright picture."""
+        raise InputError(
+            f"the image has an EXIF rotation, and the {self.name} task cannot turn labels. Give the "
+            "dataset `orientation: upright` if they were drawn on the picture that a viewer shows."
+        )
+
     def label(self, parsed: Any, size: Size) -> Any:
         """The label for a decoded image of this size. Load and check anything heavy here."""
         return parsed
 
     def move(self, label: Any, warp: Warp) -> Any:
-        """The label after the pixels have moved."""
+        """The label after the pixels have moved. One that holds a map of the image needs this."""
+        if holds_a_map(label, warp.size):
+            raise InputError(
+                f"the pixels were moved, but the {self.name} task's label holds a map that would "
+                "stay put. Define `move(self, label, warp)` on the task: `warp.mask` moves a map."
+            )
         return label
 
     @property
@@ -128,3 +149,16 @@ class Task(Plugin):
         Return the suite's `dataset` section that reads them back, with paths relative to `folder`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define export()")
+
+
+def holds_a_map(label: Any, size: Size) -> bool:
+    """Whether a label holds a picture, a picture's path, or an array as large as an image."""
+    if dataclasses.is_dataclass(label):
+        label = [getattr(label, field.name) for field in dataclasses.fields(label)]
+    if isinstance(label, Mapping):
+        label = list(label.values())
+    if isinstance(label, list | tuple):
+        return any(holds_a_map(member, size) for member in label)
+    if isinstance(label, Path | str):
+        return str(label).lower().endswith(IMAGE_SUFFIXES)
+    return any(sides == size or min(sides) >= _SMALLEST_MAP for sides in pairwise(np.shape(label)))

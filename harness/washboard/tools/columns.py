@@ -43,6 +43,8 @@ class Column:
     def matches(self, header: Sequence[str]) -> list[int]:
         if isinstance(self.given, int):
             return [self.given] if self.given < len(header) else []
+        if self.given in header:  # rather than another that differs only in its case or signs
+            return [index for index, cell in enumerate(header) if cell == self.given]
         names = [_folded(name) for name in ([self.given] if self.given else self.usual)]
         return [index for index, cell in enumerate(header) if _folded(cell) in names]
 

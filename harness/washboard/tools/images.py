@@ -2,18 +2,21 @@
 
 import io
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 import PIL.ImageFile
 import PIL.ImageOps
 
 from washboard.arrays import Array, Image, Size
 from washboard.errors import InputError
+from washboard.tools.pixels import array_values, as_rgb, picture_values, refuse_floats
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif", ".tif", ".tiff", ".ppm", ".pgm",
@@ -27,7 +30,7 @@ def size_of(image: Array) -> Size:
 
 
 @contextmanager
-def open_image(source: Path | bytes) -> Iterator[PIL.Image.Image]:
+def open_image(source: Path | bytes) -> Iterator[PIL.ImageFile.ImageFile]:
     """Open a file with Pillow. A damaged or oversized one is an input error that names it."""
     PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries switch it on for everyone
     path = source if isinstance(source, Path) else "the stored image"
@@ -42,14 +45,12 @@ def open_image(source: Path | bytes) -> Iterator[PIL.Image.Image]:
         raise InputError(f"{path}: cannot read this image ({error}). Replace it.") from error
 
 
-def read_image(path: Path | bytes) -> Image:
-    """The upright RGB picture that a viewer shows."""
-    with open_image(path) as picture:
-        _load(picture, path)
-        picture.getexif()
-        picture.info.pop("exif", None)  # or Pillow writes it anew, and fails on a camera's odd tag
-        PIL.ImageOps.exif_transpose(picture, in_place=True)
-        return _as_rgb(picture)
+def read_image(source: Any, bit_depth: int | None = None) -> Image:
+    """The upright 8-bit RGB pixels of a file, its bytes, a Pillow image, an array or a tensor.
+
+    `bit_depth` is how many bits of a 16-bit image are in use.
+    """
+    return as_rgb(_values(source, all_bits=bit_depth is not None), bit_depth)
 
 
 def check_image(path: Path) -> None:
@@ -60,33 +61,76 @@ def check_image(path: Path) -> None:
         else:
             picture.draft("L", (1, 1))
             _load(picture, path)
-            _refuse_floats(picture)
+            refuse_floats(picture)
 
 
-def to_image(source: Any) -> Image:
-    """An in-memory picture, from Pillow or as a uint8 array, as an `Image`."""
-    if isinstance(source, bytes):
-        return read_image(source)
+def exif_turn(source: Any) -> tuple[int | None, Size]:
+    """The EXIF orientation that `read_image` applies, if any, and the size before that turn."""
+    if isinstance(source, Path | bytes):
+        with open_image(source) as picture:
+            return exif_turn(picture)
+    if not isinstance(source, PIL.Image.Image):
+        return None, (0, 0)
+    # The base class reads the header alone; PNG's own method would decode the pixels.
+    tag = PIL.Image.Image.getexif(source).get(PIL.ExifTags.Base.Orientation)
+    if tag not in range(2, 9):
+        return None, (source.height, source.width)
+    is_swapped = tag >= 5 and source.format == "TIFF"  # Pillow gives its size upright
+    return tag, source.size if is_swapped else (source.height, source.width)
+
+
+def peak_of_16_bits(source: Any) -> int | None:
+    """The highest value in a 16-bit image. None for any other image, which is not decoded."""
+    if isinstance(source, Path) and source.suffix.lower() in {".jpg", ".jpeg"}:
+        return None
+    if isinstance(source, Path | bytes):
+        with open_image(source) as picture:
+            if not (picture.mode.startswith("I") or _has_deep_colour(picture)):
+                return None
+    values = _values(source, all_bits=True)
+    return int(np.atleast_3d(values)[..., :3].max()) if values.dtype == np.uint16 else None
+
+
+def _values(source: Any, *, all_bits: bool) -> Array:
     if isinstance(source, PIL.Image.Image):
-        return _as_rgb(source)
-    array = np.asarray(source)
-    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in {(), (3,), (4,)}:
-        raise InputError(
-            f"an image is {array.dtype} with shape {array.shape}. Give HxWx3 uint8 RGB, "
-            "and declare any scaling on the model."
-        )
-    if array.shape[2:] != (3,):
-        return _as_rgb(PIL.Image.fromarray(array))
-    return np.ascontiguousarray(array)  # OpenCV cannot write to a copy of a transposed array
+        return _upright_values(source.copy())
+    if not isinstance(source, Path | bytes):
+        return array_values(source)
+    with open_image(source) as picture:
+        needs_opencv = all_bits and _has_deep_colour(picture)
+        _load(picture, source)
+        if not needs_opencv:
+            return _upright_values(picture)
+    import cv2
+
+    content = np.frombuffer(_content(source), np.uint8)
+    return np.asarray(cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH))[..., ::-1]
 
 
-def _load(picture: PIL.Image.Image, path: Path | bytes) -> None:
+def _upright_values(picture: PIL.Image.Image) -> Array:
+    picture.getexif()
+    picture.info.pop("exif", None)  # or Pillow writes it anew, and fails on a camera's odd tag
+    PIL.ImageOps.exif_transpose(picture, in_place=True)
+    return picture_values(picture)
+
+
+def _has_deep_colour(picture: PIL.ImageFile.ImageFile) -> bool:
+    """Whether a file has 16 bits for each colour, of which Pillow keeps only the upper 8."""
+    decoding = str(picture.tile[0].args) if picture.tile else ""
+    is_deep = re.search(r";16[BLN]|'RGB', 65535", decoding) is not None
+    return is_deep and not picture.mode.startswith("I")
+
+
+def _content(source: Path | bytes) -> bytes:
+    return source.read_bytes() if isinstance(source, Path) else source
+
+
+def _load(picture: PIL.Image.Image, source: Path | bytes) -> None:
     """Decode it. If a JPEG's data stops short of its end marker, libjpeg fills the rest with grey."""
     picture.load()
     if picture.format == "JPEG" and np.isin(np.array(picture.getpixel((-1, -1))), (127, 128)).all():
         # Spare bytes before the marker change nothing, unless the decoder was still wanting data.
-        content = path.read_bytes() if isinstance(path, Path) else path
-        data, end, rest = content.rpartition(_JPEG_END)
+        data, end, rest = _content(source).rpartition(_JPEG_END)
         if _preview(data + end + rest) != _preview(data + b"U" * 1024 + end + rest):
             raise OSError("its data ends early")
 
@@ -95,21 +139,6 @@ def _preview(jpeg: bytes) -> bytes:
     with PIL.Image.open(io.BytesIO(jpeg)) as picture:
         picture.draft("L", (1, 1))
         return picture.tobytes()
-
-
-def _refuse_floats(picture: PIL.Image.Image) -> None:
-    if picture.mode == "F":
-        raise InputError("a floating-point image has no fixed range. Save it with 8 or 16 bits.")
-
-
-def _as_rgb(picture: PIL.Image.Image) -> Image:
-    _refuse_floats(picture)
-    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16 bits to white
-        picture = PIL.Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
-    if picture.has_transparency_data:
-        paper = PIL.Image.new("RGBA", picture.size, "white")
-        picture = PIL.Image.alpha_composite(paper, picture.convert("RGBA"))
-    return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
 
 
 def list_images(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
@@ -124,7 +153,8 @@ def list_images(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> lis
             name for name in folders if name[0] != "." and not _leads_back(here / name, folder)
         ]
         found += [here / name for name in files if name[0] != "."]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+    wanted = (path for path in found if path.suffix.lower() in suffixes)
+    return sorted(wanted, key=lambda path: path.parts)  # paths themselves ignore case on Windows
 
 
 def _leads_back(path: Path, top: Path) -> bool:
@@ -133,4 +163,4 @@ def _leads_back(path: Path, top: Path) -> bool:
         return False
     target = path.resolve()
     entered = (parent.resolve() for parent in path.parents if parent.is_relative_to(top))
-    return any(target.is_relative_to(one) or one.is_relative_to(target) for one in entered)
+    return any(target.is_relative_to(known) or known.is_relative_to(target) for known in entered)

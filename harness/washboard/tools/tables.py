@@ -1,4 +1,4 @@
-"""The one table reader, for text and Parquet files."""
+"""The one table reader, for text files, Parquet files and columns in memory."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -23,17 +23,32 @@ class Row:
 
 
 def read_table(
-    path: Path, columns: Mapping[str, Column], headerless: Sequence[str] = ()
+    source: Path | Mapping[str, Sequence[Any]],
+    columns: Mapping[str, Column],
+    headerless: Sequence[str] = (),
 ) -> list[Row]:
     """Each row's cells in the wanted columns, and its other cells as metadata.
 
-    A text file whose first row, below any title, starts with an image's name has no header;
-    `headerless` stands in for it.
+    `source` is a file, or the columns themselves by their names. A text file whose first row, below
+    any title, starts with an image's name has no header; `headerless` stands in for it.
     """
-    if path.suffix.lower() in {".parquet", ".pq"}:
-        return _read_parquet(path, columns)
+    if not isinstance(source, Path):
+        return _read_columns(source, columns)
+    if source.suffix.lower() in {".parquet", ".pq"}:
+        return _read_parquet(source, columns)
+    return _read_text(source, columns, headerless)
+
+
+def _read_columns(table: Mapping[str, Sequence[Any]], columns: Mapping[str, Column]) -> list[Row]:
+    cells = {at: list(map(as_text, values)) for at, values in enumerate(table.values())}
+    places = [f"row {row}" for row in range(len(cells[0]))]
+    return _rows(places, list(table), cells, _positions(list(table), columns))
+
+
+def _read_text(path: Path, columns: Mapping[str, Column], headerless: Sequence[str]) -> list[Row]:
     table = split_table(path, list(columns.values()), headerless)
-    wanted = _positions(path, columns, table.header)
+    with located(path):
+        wanted = _positions(table.header, columns)
     places = [f"{path}, row {number}" for number, _ in table.lines]
     cells = {at: [line[at] for _, line in table.lines] for at in range(len(table.header))}
     if "label" in wanted:
@@ -51,7 +66,8 @@ def _read_parquet(path: Path, columns: Mapping[str, Column]) -> list[Row]:
     with explained(f"{path}: cannot read this table", "Replace it.", (pa.ArrowException, OSError)):
         file = pq.ParquetFile(path)
         header = file.schema_arrow.names
-        wanted = _positions(path, columns, header)
+        with located(path):
+            wanted = _positions(header, columns)
         kept = [
             at
             for at, field in enumerate(file.schema_arrow)
@@ -68,9 +84,8 @@ def _read_parquet(path: Path, columns: Mapping[str, Column]) -> list[Row]:
     return _rows(places, header, cells, wanted)
 
 
-def _positions(path: Path, columns: Mapping[str, Column], header: Sequence[str]) -> dict[str, int]:
-    with located(path):
-        found = {role: column.position(header) for role, column in columns.items()}
+def _positions(header: Sequence[str], columns: Mapping[str, Column]) -> dict[str, int]:
+    found = {role: column.position(header) for role, column in columns.items()}
     return {role: at for role, at in found.items() if at is not None}
 
 
@@ -80,7 +95,7 @@ def _rows(
     cells: Mapping[int, Sequence[Any]],
     wanted: Mapping[str, int],
 ) -> list[Row]:
-    spent = {wanted.get("label")}
+    spent = {at for role, at in wanted.items() if role.startswith("label")}
     # Images that are named by numbers often have their time as their name, so that column is kept.
     if "image" in wanted and not all(str(name).isdecimal() for name in cells[wanted["image"]]):
         spent.add(wanted["image"])

@@ -4,39 +4,24 @@ import json
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import washboard as wb
 from washboard import tools
 
 _ROWS_AT_ONCE = 16
 _lock = threading.Lock()
 
 
-@dataclass(frozen=True, slots=True)
-class Embedded:
-    """An image file's bytes, in one cell."""
-
-    file: Path
-    column: str
-    row_group: int
-    row: int
-
-    def __call__(self) -> bytes:
-        version = self.file.stat().st_mtime_ns
-        with _lock:
-            return _copy_of(self.file, self.column, self.row_group, version).cell(self.row)
-
-    def __fingerprint__(self) -> wb.Array:
-        return np.frombuffer(self(), np.uint8)
+def _cell(file: Path, column: str, row_group: int, row: int) -> bytes:
+    version = file.stat().st_mtime_ns
+    with _lock:
+        return _copy_of(file, column, row_group, version).cell(row)
 
 
 class _Copy:
@@ -60,39 +45,21 @@ class _Copy:
 _copy_of = lru_cache(maxsize=32)(_Copy)
 
 
-def picture_column(file: Path, image: tools.Column) -> str | None:
-    """The name of the column of images, or None if it holds only their paths."""
-    schema = _open(file).schema_arrow
-    stored = [field.name for field in schema if _holds_files(field.type)]
-    if image.given is None and stored:
-        # Beside the images themselves, a column such as `image_id` is only metadata.
-        named = [stored[at] for at in image.matches(stored)]
-        if len(named or stored) == 1:
-            return (named or stored)[0]
-    with tools.located(file):
-        field = schema.field(image.position(schema.names))
-    if pa.types.is_nested(field.type) and field.name not in stored:
-        raise wb.InputError(
-            f"{file}: the column '{field.name}' holds {field.type}, not images. Set "
-            "`image_column` to one of paths, or of the bytes of PNG or JPEG files."
-        )
-    return field.name if field.name in stored else None
-
-
-def pictures(file: Path, column: str) -> Iterator[tuple[str, Embedded | None]]:
-    """Each row's file name, if it has one, and its image, if that is stored in the table."""
-    for row_group in range(_open(file).num_row_groups):
-        for row, (name, content) in enumerate(_cells(file, column, row_group)):
-            yield name or "", Embedded(file, column, row_group, row) if content else None
-
-
-def class_names(file: Path, label: tools.Column) -> tuple[str, ...]:
-    """The names that Hugging Face stores for a column of class numbers."""
+def columns_of(file: Path) -> tuple[list[str], list[str], dict[str, Any]]:
+    """All its columns, those that hold image files, and Hugging Face's description of each."""
     schema = _open(file).schema_arrow
     notes = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-    features = notes.get("info", {}).get("features", {})
-    feature = features.get(schema.field(label.position(schema.names)).name)
-    return tuple(feature.get("names", ())) if isinstance(feature, dict) else ()
+    stored = [field.name for field in schema if _holds_files(field.type)]
+    return schema.names, stored, notes.get("info", {}).get("features", {})
+
+
+def pictures(file: Path, column: str) -> list[tuple[str, Callable[[], bytes] | None]]:
+    """Each row's file name, if it has one, and its image, if that is stored in the table."""
+    return [
+        (name or "", partial(_cell, file, column, row_group, row) if content else None)
+        for row_group in range(_open(file).num_row_groups)
+        for row, (name, content) in enumerate(_cells(file, column, row_group))
+    ]
 
 
 def _holds_files(kind: pa.DataType) -> bool:

@@ -72,6 +72,11 @@ class Finder:
             fix = "A spreadsheet has rounded this id: export the column as text."
         raise wb.InputError(f"there is no image '{name}' in {self.folder}. {fix}")
 
+    def has_image(self, stem: str) -> bool:
+        """Whether the folder itself holds an image with this stem, or even several."""
+        entries = self._entries(self.folder, stem, is_folder=False)
+        return any(_folded(entry.stem) == _folded(stem) for entry in entries)
+
     def id(self, image: Path, name: str = "") -> str:
         """Its path in the folder, which is the same for every spelling; if outside, its `name`."""
         inside = image.is_relative_to(self.folder)

@@ -27,3 +27,11 @@ def parse_json(place: str, text: str) -> Any:
         raise wb.InputError(
             f"{place}: this is not JSON ({error}). Mend it, and check that the file is whole."
         ) from error
+
+
+def json_start(file: Path) -> str:
+    """The first part of a JSON file, to tell its format by; empty for any other path."""
+    if file.suffix.lower() != ".json" or not file.is_file():
+        return ""
+    with file.open(encoding="utf-8-sig", errors="replace") as text:
+        return text.read(100_000).lstrip()

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.datasets import _matroska
 
 _MISSING_SHARE = 0.02  # some containers only estimate their length
+_MOST_HOLES = 2  # so few long gaps between frames are damage, not a changing rate
 
 
 class _Player(threading.local):
@@ -49,16 +52,28 @@ class Frame:
 
 
 def frames_of(video: Path) -> list[Frame]:
-    capture, count = _open(video), 0
+    capture, times = _open(video), []
     while capture.grab():
-        count += 1
+        times.append(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
     stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-    if count + 1 < stated * (1 - _MISSING_SHARE):
+    seems_short = len(times) + 1 < stated * (1 - _MISSING_SHARE)
+    if seems_short and not _is_only_uneven(video, times, stated / capture.get(cv2.CAP_PROP_FPS)):
         raise wb.InputError(
-            f"{video}: only {count} of its {stated} frames can be read, so it is cut short or "
+            f"{video}: only {len(times)} of its {stated} frames can be read, so it is cut short or "
             "damaged. Replace it, or copy what is left: ffmpeg -i IN -c copy OUT."
         )
-    return [Frame(video, index) for index in range(count)]
+    return [Frame(video, index) for index in range(len(times))]
+
+
+def _is_only_uneven(video: Path, times: list[float], seconds: float) -> bool:
+    """Where the frame rate varies, a count that is worked out from the duration is too high."""
+    if _matroska.is_matroska(video):
+        return _matroska.is_whole(video)
+    gaps = np.diff(times)
+    long_gaps = gaps[gaps > 1.5 * gaps.min(initial=np.inf)]
+    if len(long_gaps) <= _MOST_HOLES:
+        return False
+    return times[-1] - times[0] + long_gaps.max() >= seconds * (1 - _MISSING_SHARE)
 
 
 def _open(video: Path) -> cv2.VideoCapture:

@@ -45,8 +45,14 @@ class Csv(LabelTable):
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
-        tables = [one for one in (path, *path.glob("*")) if one.suffix.lower() in {".csv", ".tsv"}]
-        if len(tables) != 1 or tables[0].name == "driving_log.csv":
+        # Roboflow's `_classes.csv` and `_annotations.csv` have no row of one label for each image.
+        files = [path] if path.is_file() else list(path.glob("[!._]*"))
+        tables = [file for file in files if file.suffix.lower() in {".csv", ".tsv"}]
+        if path.is_file() and path.suffix.lower() == ".txt" and _lists_labels(path):
+            tables = [path]
+        if len(tables) != 1 or tables[0].name in {"driving_log.csv", "data.txt"}:
+            return None
+        if not _lists_labels(tables[0]) and path.is_dir():  # it may be only metadata
             return None
         folders = {image.parent for image in tools.list_images(tables[0].parent)}
         return {"path": tables[0]} | ({"images": folders.pop()} if len(folders) == 1 else {})
@@ -56,3 +62,11 @@ class Csv(LabelTable):
         rows = tools.read_table(self.path, columns | self.label_columns(), ("image", "label"))
         finder = Finder(self.images or self.path.parent, self.path.parent)
         return wb.Data([finder.sample_of(row) for row in rows])
+
+
+def _lists_labels(file: Path) -> bool:
+    columns = {"image": tools.Column.image(None), "label": tools.Column.label(None)}
+    try:
+        return bool(tools.read_table(file, columns, ("image", "label")))
+    except wb.InputError:
+        return False

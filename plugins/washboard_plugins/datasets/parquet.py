@@ -1,6 +1,5 @@
 """Parquet tables, with their images inside them or beside them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -10,24 +9,23 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder
-from washboard_plugins.datasets.csv import ColumnName, LabelTable
+from washboard_plugins.datasets._listing import HELD_OUT
+from washboard_plugins.datasets._records import RecordTable, class_facts, joined
 
 _SUFFIXES = (".parquet", ".pq")
-_SPLITS = ("validation", "valid", "val", "test", "train")
+_SPLITS = (*HELD_OUT, "train")
 
 
-class Parquet(LabelTable):
+class Parquet(RecordTable):
     """A Parquet table with a row for each image: its path, its bytes, or Hugging Face's struct."""
 
     name = "parquet"
-    tasks = ("steering", "classification")
 
     path: wb.ExistingPath = Field(description="A file, or a folder of files with the same columns.")
     split: str | None = Field(None, description="In a folder, only the files of this split.")
     images: wb.ExistingPath | None = Field(
         None, description="The folder that paths start from. By default, the table's."
     )
-    image_column: ColumnName = Field(None, description="A name or a position from 0.")
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
@@ -35,17 +33,21 @@ class Parquet(LabelTable):
         if not files or files[0].suffix.lower() not in _SUFFIXES:
             return None
         splits = {_split_of(file, path) for file in files}
-        held_out = next((split for split in _SPLITS if split in splits), None)
-        return {"path": path} | ({"split": held_out} if len(splits) > 1 else {})
+        known = [split for split in _SPLITS if split in splits]
+        return {"path": path} | ({"split": known[0]} if len(splits) > 1 else {})
 
     def read(self) -> wb.Data:
-        files = self._files()
-        samples = [sample for file in files for sample in self._samples(file)]
+        parts = [self._read_file(file) for file in self._files()]
+        if any(part.facts != parts[0].facts for part in parts):
+            raise wb.InputError(
+                f"{self.path}: its files number their classes differently. Point `path` at one."
+            )
+        samples = [sample for part in parts for sample in part.samples]
         names = {sample.id for sample in samples}
         embedded = not all(isinstance(sample.image, Path) for sample in samples)
         if embedded and ("" in names or len(names) < len(samples)):
             samples = [replace(sample, id=str(row)) for row, sample in enumerate(samples)]
-        return wb.Data(samples, self._facts(files))
+        return wb.Data(samples, parts[0].facts)
 
     def _files(self) -> list[Path]:
         files = _files_in(self.path)
@@ -59,35 +61,38 @@ class Parquet(LabelTable):
             raise wb.InputError(f"{self.path} has no split '{self.split}'. It has {choices}.")
         return [file for file in files if self.split in (None, _split_of(file, self.path))]
 
-    def _samples(self, file: Path) -> Iterator[wb.Sample]:
+    def _read_file(self, file: Path) -> wb.Data:
         from washboard_plugins.datasets import _embedded
 
-        finder = Finder(self.images or file.parent, file.parent)
-        image = tools.Column.image(self.image_column)
-        column = _embedded.picture_column(file, image)
-        if column is None:
-            for row in tools.read_table(file, {"image": image} | self.label_columns()):
-                yield finder.sample_of(row)
-            return
-        rows = tools.read_table(file, self.label_columns())
-        for row, (name, picture) in zip(rows, _embedded.pictures(file, column), strict=True):
-            if picture is None:
-                yield finder.sample_of(replace(row, cells=row.cells | {"image": name}))
+        header, stored, features = _embedded.columns_of(file)
+        with tools.located(file):
+            image, label_names = self.image_name(header, stored), self.label_names(header)
+        # The table reader keeps the cells of `label`, and of any list, as they are.
+        roles = {name: f"label {name}" if len(label_names) > 1 else "label" for name in label_names}
+        wanted = {
+            role: name for name, role in (roles | {image: "image"}).items() if name not in stored
+        }
+        columns = {role: tools.Column(role, name) for role, name in wanted.items()}
+        rows = tools.read_table(file, columns | {"group": self.label_columns()["group"]})
+        pictures = {
+            name: _embedded.pictures(file, name) for name in (image, *roles) if name in stored
+        }
+        finder, samples = Finder(self.images or file.parent, file.parent), []
+        for at, row in enumerate(rows):
+            labels = {name: row.cells.get(role) for name, role in roles.items()}
+            for name in labels.keys() & pictures.keys():  # a mask
+                path, content = pictures[name][at]
+                with tools.located(row.place):
+                    labels[name] = content or finder.image(path)
+            path, content = pictures[image][at] if image in stored else (row.cells["image"], None)
+            if content:
+                sample = wb.Sample(
+                    PureWindowsPath(path).name, content, joined(labels), place=row.place
+                )
             else:
-                label, group = row.cells["label"], row.cells.get("group")
-                name = PureWindowsPath(name).name
-                yield wb.Sample(name, picture, label, group, row.place, row.metadata)
-
-    def _facts(self, files: list[Path]) -> dict[str, Any]:
-        from washboard_plugins.datasets import _embedded
-
-        lists = {_embedded.class_names(file, self.label_columns()["label"]) for file in files}
-        if len(lists) > 1:
-            raise wb.InputError(
-                f"{self.path}: its files number their classes differently. Point `path` at one."
-            )
-        classes = lists.pop()
-        return {"classes": classes} if classes else {}
+                sample = finder.sample(str(path), joined(labels), row.place)
+            samples.append(replace(sample, group=row.cells.get("group"), metadata=row.metadata))
+        return wb.Data(samples, class_facts(features, label_names))
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Annotated, Any
 
@@ -28,6 +28,7 @@ _SPELLINGS = {  # Pascal VOC's and Darknet's words, and COCO's
 }
 _PLACEHOLDER = re.compile(r"|n/a|label_\d+", re.IGNORECASE)
 ONE_SCORE = "If one score decides two classes, give the model a `threshold`: 0 for a logit, or 0.5."
+IMAGENET_CLASSES = 1000
 _WNID = re.compile(r"n\d{8}(?!\d)")
 
 
@@ -80,7 +81,8 @@ class NamedOutputs(wb.Options):
 
 def key(name: str) -> str:
     """A name without its case, separators and dialect."""
-    if wnid := _WNID.match(name):
+    wnid = _WNID.match(name)
+    if wnid:
         return wnid[0]
     bare = re.sub(r"[\s_\-/,]+", "", name.casefold())
     return _SPELLINGS.get(bare, bare)
@@ -97,10 +99,17 @@ def imagenet() -> dict[str, str]:
     return {line[:9]: line[10:] for line in text.splitlines()}
 
 
-def is_imagenet(names: Sequence[str]) -> bool:
+def imagenet_start(names: Sequence[str]) -> int | None:
+    """Where ImageNet-1k's classes begin, in a list that may add a background before or after."""
+    if len(names) not in (IMAGENET_CLASSES, IMAGENET_CLASSES + 1):
+        return None
+    starts = range(len(names) - IMAGENET_CLASSES + 1)
+    return next((at for at in starts if _is_imagenet(tuple(names[at:][:IMAGENET_CLASSES]))), None)
+
+
+@lru_cache(maxsize=8)
+def _is_imagenet(names: tuple[str, ...]) -> bool:
     """Whether these are ImageNet-1k's classes in order. Libraries reword a few of them."""
-    if len(names) != 1000:
-        return False
     own = [{wnid, key(words), *map(key, words.split(","))} for wnid, words in imagenet().items()]
     known = set().union(*own)
     agree = [key(name) in keys for name, keys in zip(names, own, strict=True) if key(name) in known]
@@ -121,10 +130,11 @@ class ModelClasses:
         self.names = names
         self._by_name: dict[str, set[int]] = defaultdict(set)
         self._by_synonym: dict[str, set[int]] = defaultdict(set)
-        entries = list(imagenet().items()) if is_imagenet(names) else None
+        start = imagenet_start(names)
+        entries = {} if start is None else dict(enumerate(imagenet().items(), start))
         for index, name in enumerate(names):
             if not is_placeholder(name):
-                wnid, words = entries[index] if entries else (name, name)
+                wnid, words = entries.get(index, (name, name))
                 first, *others = words.split(",")
                 for word in (name, wnid, words, first):
                     self._by_name[key(word)].add(index)
@@ -153,7 +163,8 @@ class ModelClasses:
         return list(bearers)
 
     def _source(self, name: str) -> int:
-        if found := self._only(name, self._bearers(name)):
+        found = self._only(name, self._bearers(name))
+        if found:
             return found[0]
         if name.isdecimal() and int(name) < len(self.names):
             return int(name)
@@ -169,7 +180,9 @@ def match_classes(
     They match by `class_map` where it speaks, else by name. An ambiguous name is an input error.
     """
     finder = ModelClasses(model, class_map)
-    names = list(imagenet()) if is_imagenet(dataset) and is_imagenet(model) else dataset
+    names, start = list(dataset), imagenet_start(dataset)
+    if start is not None and imagenet_start(model) is not None:
+        names[start : start + IMAGENET_CLASSES] = imagenet()  # whose ids, unlike its words, differ
     for target in finder.mapped.values():
         if target and key(target) not in map(key, dataset):
             hint = tools.suggest(target, dataset)
@@ -180,7 +193,8 @@ def match_classes(
     else:
         for index, name in enumerate(names):
             outputs = finder.outputs(name)
-            if (rival := to_dataset[outputs].max(initial=-1)) >= 0:
+            rival = to_dataset[outputs].max(initial=-1)
+            if rival >= 0:
                 raise wb.InputError(
                     f"the dataset's classes {rival} ({dataset[rival]}) and {index} "
                     f"({dataset[index]}) both match one class of the model. Rename one of them."

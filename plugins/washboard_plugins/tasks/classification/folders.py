@@ -5,8 +5,7 @@ from typing import Any
 
 import washboard as wb
 from washboard import tools
-
-_HELD_OUT = ("val", "valid", "validation", "test")
+from washboard_plugins.datasets._listing import HELD_OUT, held_out, in_clips
 
 
 class Folders(wb.Dataset):
@@ -19,17 +18,19 @@ class Folders(wb.Dataset):
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
-        path = next((path / split for split in _HELD_OUT if (path / split).is_dir()), path)
+        path = held_out(path)
         classes = {
             image.parent.name for image in tools.list_images(path) if image.parent.parent == path
         }
-        return {"path": path} if len(classes) > 1 and "images" not in classes else None
+        has_other_labels = classes & {"images", "JPEGImages"}
+        return {"path": path} if len(classes) > 1 and not has_other_labels else None
 
     def read(self) -> wb.Data:
         files = [file.relative_to(self.path) for file in tools.list_images(self.path)]
         if not files:
             raise wb.InputError(f"{self.path} holds no images. Check the path.")
-        if loose := [file for file in files if len(file.parts) == 1]:
+        loose = [file for file in files if len(file.parts) == 1]
+        if loose:
             raise wb.InputError(
                 f"{self.path}: {tools.abridge(loose, 3)} must be in a class's folder. For images "
                 "that are not sorted so, use a `csv` dataset."
@@ -38,9 +39,9 @@ class Folders(wb.Dataset):
         # An empty folder is still a class, and holds its place in the order.
         names = {path.name for path in self.path.glob("[!.]*/") if path.is_dir()}
         names -= {"__MACOSX"}  # which unzipping a Mac's archive leaves
-        if "train" in names and names <= {"train", *_HELD_OUT} and len(files[0].parts) > 2:
+        if "train" in names and names <= {"train", *HELD_OUT} and len(files[0].parts) > 2:
             raise wb.InputError(
                 f"{self.path} holds the splits {tools.abridge(sorted(names))}, not classes. Point "
                 "`path` at the one to test on."
             )
-        return wb.Data(samples, {"classes": tuple(sorted(names))})
+        return wb.Data(in_clips(samples, self), {"classes": tuple(sorted(names))})

@@ -10,12 +10,18 @@ import numpy as np
 import washboard as wb
 from washboard import tools
 from washboard_plugins.tasks._classes import (
+    IMAGENET_CLASSES,
     ModelClasses,
-    NamedOutputs,
     imagenet,
     key,
     match_classes,
     titles,
+)
+from washboard_plugins.tasks.classification.numbering import (
+    ModelKeys,
+    first_output,
+    match_by_number,
+    match_by_order,
 )
 
 _INDEX = re.compile(r"(\d+)(\.0*)?")  # a table with a gap in it writes 3 as 3.0
@@ -35,7 +41,7 @@ Label = int | str | Output
 class ClassLabels:
     classes: tuple[str, ...]
     """The dataset's, if it lists them."""
-    model: NamedOutputs
+    model: ModelKeys
 
     def parse(self, raw: Any) -> int | str:
         """An index among the dataset's classes or, if it lists none, the model's index or name."""
@@ -46,7 +52,8 @@ class ClassLabels:
                 return self._only(text, self._places[text])
             if key(text) in self._places:
                 return self._only(text, self._places[key(text)])
-        if number := _INDEX.fullmatch(text):
+        number = _INDEX.fullmatch(text)
+        if number:
             if classes and int(number[1]) >= len(classes):
                 raise wb.InputError(
                     f"the label is {text}, but the dataset's classes run from 0 to "
@@ -65,7 +72,7 @@ class ClassLabels:
     def written(self, label: Label) -> int | str:
         """The text that `parse` reads as this label."""
         if isinstance(label, Output):
-            return label.index
+            return label.index - self._first_output
         # Where classes are named by numerals, a numeral is read as a name.
         return (
             self.classes[label] if isinstance(label, int) and str(label) in self._places else label
@@ -85,16 +92,20 @@ class ClassLabels:
         if self.classes:
             return np.flatnonzero(self.to_dataset(count) == label).tolist()
         if isinstance(label, int):
-            if label >= count:
+            start = first_output(self.model, count)
+            if start + label >= count:
+                fix = "Number the labels from 0, or name the dataset's `classes`."
+                if start:
+                    fix = "If the labels count its background, give it `class_order: numeric`."
                 raise wb.InputError(
-                    f"a label is {label}, but the model's classes run from 0 to {count - 1}. "
-                    "Number the labels from 0, or name the dataset's `classes`."
+                    f"a label is {label}, but the model's classes run from 0 to "
+                    f"{count - start - 1}. {fix}"
                 )
-            return [label]
+            return [start + label]
         if self.model.classes:
             found, hint = self._finder.outputs(label), "Pair it in the model's `class_map`."
         else:
-            known = count == 1000 and key(label) in imagenet()
+            known = count == IMAGENET_CLASSES and key(label) in imagenet()
             found = [list(imagenet()).index(key(label))] if known else []
             hint = "Name the model's `classes`, in the order of its outputs."
         if not found:
@@ -109,18 +120,17 @@ class ClassLabels:
 
     def _match(self, count: int) -> wb.Array:
         classes, names = self.classes, self.model.classes
-        if all(map(str.isdecimal, classes)) and not set(classes) <= set(names):
-            numbers = [str(int(name)) for name in classes]
-            # Folders 0 to 999 sort as 0, 1, 10: the number is the index, if the model has it.
-            if not self.model.class_map and max(map(int, classes)) < count:
-                return match_classes([str(i) for i in range(count)], numbers)
-        if not names and self._wordnet and count == 1000:
+        numbered = match_by_number(classes, self.model, count)
+        if numbered is not None:
+            return numbered
+        if not names and self._wordnet and count == IMAGENET_CLASSES:
             names = tuple(imagenet())
         if not names:
             self.model.check_count(count, [len(classes)])
-            return np.arange(count)
+            return match_by_order(classes, self.model)
         match = match_classes(names, classes, self.model.class_map)
-        if lacking := [name for i, name in enumerate(classes) if i not in match]:
+        lacking = [name for index, name in enumerate(classes) if index not in match]
+        if lacking:
             raise wb.InputError(
                 f"the model has no class for the dataset's {tools.abridge(lacking)}. It has "
                 f"{tools.abridge(titles(names))}. Pair them in the model's `class_map`."
@@ -137,14 +147,15 @@ class ClassLabels:
     def label_title(self, label: Label) -> str:
         if isinstance(label, Output):
             return self.output_title(label.index)
-        return self.title(label) if isinstance(label, int) else titles([label])[0]
+        if isinstance(label, str):
+            return titles([label])[0]
+        return self.title(label if self.classes else self._first_output + label)
 
     def output_title(self, index: int, count: int = 0) -> str:
         if self._model_titles:
             return self._model_titles[index]
-        if count and self.classes and (known := self.to_dataset(count)[index]) >= 0:
-            return self._dataset_titles[known]
-        return f"class {index}"
+        known = self.to_dataset(count)[index] if count and self.classes else -1
+        return self._dataset_titles[known] if known >= 0 else f"class {index}"
 
     def _only(self, text: str, places: set[int]) -> int:
         if len(places) > 1:
@@ -161,6 +172,10 @@ class ClassLabels:
             for spelling in (name, key(name)):
                 places.setdefault(spelling, set()).add(index)
         return places
+
+    @cached_property
+    def _first_output(self) -> int:
+        return first_output(self.model, len(self.model.classes))
 
     @cached_property
     def _matches(self) -> dict[int, wb.Array]:

@@ -11,9 +11,10 @@ from pydantic import Field
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs
+from washboard_plugins.tasks._classes import ONE_SCORE
 from washboard_plugins.tasks.classification.labels import ClassLabels, Label, Output
 from washboard_plugins.tasks.classification.metrics import Top1, Top5
+from washboard_plugins.tasks.classification.numbering import ModelKeys
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,7 +36,7 @@ class Classification(wb.Task):
         False, description="Let only the dataset's classes compete, as ImageNet-A and -R do."
     )
     dataset: ClassKeys = ClassKeys()
-    model: NamedOutputs = NamedOutputs()
+    model: ModelKeys = ModelKeys()
 
     def check(self, *, labelled: bool) -> None:
         if self.restrict and not self.dataset.classes:
@@ -115,23 +116,13 @@ class Classification(wb.Task):
     def findings(self, clean: wb.Records) -> list[str]:
         found = []
         if self.dataset.classes and not self.model.classes:
-            outputs = range(count := int(clean["outputs"][0]))
-            order = [
-                f"{i} is {self._labels.output_title(i, count)}"
-                for i in outputs
-                if self._labels.to_dataset(count)[i] >= 0
-            ]
+            count = int(clean["outputs"][0])
+            used = np.flatnonzero(self._labels.to_dataset(count) >= 0)
+            order = [f"{output} is {self._labels.output_title(output, count)}" for output in used]
             found.append(
                 f"The model names no classes. Assumed: output {tools.abridge(order, 4)}. "
                 "Give the model's `classes` to be sure."
             )
-            numbers = [int(name) for name in self.dataset.classes if name.isdecimal()]
-            if numbers != sorted(numbers) == list(outputs):
-                found.append(
-                    "Each folder's number was taken as its output. torchvision's ImageFolder sorts "
-                    "them as text instead: if the model was trained with it, give it "
-                    f"`classes: [{tools.abridge(numbers, 30)}]`."
-                )
         commonest = np.unique(clean["label"], return_counts=True)[1].max()
         if commonest < len(clean) and (clean["rank"] == 1).sum() <= commonest:
             found.append(
@@ -149,7 +140,8 @@ class Classification(wb.Task):
         return {"type": "csv", "path": "labels.csv", "images": "images", **section}
 
     def _checked(self, output: Any, images: int) -> Any:
-        shape = tuple(np.shape(output := self.model.scores(output, 2)))
+        output = self.model.scores(output, 2)
+        shape = tuple(np.shape(output))
         if len(shape) < 2 or shape[0] != images or shape[1] < 2 or set(shape[2:]) - {1}:
             raise wb.InputError(
                 f"the model's output for {images} images has shape {shape}. It must be (N, C), "

@@ -1,7 +1,8 @@
 """Labelled and detected boxes, and their geometry. A box is x1, y1, x2, y2, in pixels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,9 +23,23 @@ class Detections:
     classes: wb.Array
     invalid: bool = False
     """Whether the model's output held a number that is not finite."""
+    shapes: bool = False
+    """Whether the model also gave masks or keypoints."""
 
     def __getitem__(self, rows: wb.Array) -> Self:
-        return type(self)(self.boxes[rows], self.scores[rows], self.classes[rows], self.invalid)
+        return replace(
+            self, boxes=self.boxes[rows], scores=self.scores[rows], classes=self.classes[rows]
+        )
+
+    def best(self, most_per_class: int) -> Self:
+        """The detections that are scored, best first."""
+        found = self[np.argsort(-self.scores, kind="stable")]
+        if len(found.scores) <= most_per_class:
+            return found
+        by_class = np.argsort(found.classes, kind="stable")
+        classes = found.classes[by_class]
+        places = np.arange(len(classes)) - np.searchsorted(classes, classes)
+        return found[np.sort(by_class[places < most_per_class])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +49,36 @@ class Objects:
     boxes: wb.Array
     classes: wb.Array
     ignored: wb.Array
+    own_areas: wb.Array | None = None
+    """Where the labels give each object's area, as COCO gives that of its outline."""
+    shapes: bool = False
+    """Whether the labels also hold masks or keypoints."""
 
     def __getitem__(self, rows: wb.Array) -> Self:
-        return type(self)(self.boxes[rows], self.classes[rows], self.ignored[rows])
+        areas = None if self.own_areas is None else self.own_areas[rows]
+        return type(self)(
+            self.boxes[rows], self.classes[rows], self.ignored[rows], areas, self.shapes
+        )
+
+    def __fingerprint__(self) -> Any:
+        """Stored baselines pair by the hash of just these, in just this form."""
+        return None, {"boxes": self.boxes, "classes": self.classes, "ignored": self.ignored}
+
+    @property
+    def areas(self) -> wb.Array:
+        """Each object's area in pixels: its own where that is known, and otherwise its box's."""
+        of_boxes = sides(self.boxes).prod(axis=1)
+        if self.own_areas is None:
+            return of_boxes
+        return np.where(np.isfinite(self.own_areas), self.own_areas, of_boxes)
+
+    def with_boxes(self, boxes: wb.Array) -> Self:
+        """The same objects in other boxes. Their own areas grow as the boxes do."""
+        if self.own_areas is None:
+            return replace(self, boxes=boxes)
+        before, after = sides(self.boxes).prod(axis=1), sides(boxes).prod(axis=1)
+        growth = np.divide(after, before, out=np.ones_like(after), where=before > 0)
+        return replace(self, boxes=boxes, own_areas=self.own_areas * growth)
 
     def moved(self, warp: wb.Warp) -> Self:
         """Each box as the clipped hull of its moved edges."""
@@ -55,7 +97,12 @@ class Objects:
     def _placed(self, boxes: wb.Array, size: wb.Size) -> Self:
         boxes = clipped(boxes, size)
         slivers = (sides(boxes) < SMALLEST_SIDE).any(axis=1)
-        return replace(self, boxes=boxes, ignored=self.ignored | slivers)
+        return replace(self.with_boxes(boxes), ignored=self.ignored | slivers)
+
+
+def has_shapes(found: Mapping[str, Any]) -> bool:
+    """Whether a label or an output holds more than boxes."""
+    return "masks" in found or "keypoints" in found
 
 
 def sides(boxes: wb.Array) -> wb.Array:

@@ -1,11 +1,16 @@
 """A sample's label, as a dataset gives it: a dict in the manner of torchvision's targets.
 
-- `boxes`: (K, 4), as x1, y1, x2, y2 in the upright image's pixels.
+- `boxes`: (K, 4), as x1, y1, x2, y2 in the image's pixels.
 - `labels`: K class names, or indices into the dataset's `classes`. None marks a region that
   excuses every class.
+- `box_format`, optional: `xywh` or `cxcywh`, if they are not.
 - `iscrowd`, optional: K flags, true for an ignore region.
+- `area`, optional: K areas in pixels, where an object's own is less than its box's.
 - `size`, optional: the height and width that the boxes were drawn on.
 - `relative`, optional: true if the boxes are fractions of the width and height.
+- `masks` or `keypoints`, optional: any value. They are not scored, and the metric's title says so.
+
+`dialects.py` brings other spellings into this form.
 """
 
 from collections.abc import Mapping
@@ -17,7 +22,8 @@ import numpy as np
 import washboard as wb
 from washboard import tools
 from washboard_plugins.tasks._classes import key
-from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Objects, sides
+from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Objects, clipped, has_shapes, sides
+from washboard_plugins.tasks.detection.keys import DatasetKeys
 
 # Labelling tools round, and people drag a little past the edge.
 _OVERSHOOT_PIXELS = 2
@@ -32,67 +38,74 @@ class Annotation:
     size: wb.Size | None
     relative: bool
 
-    def on(self, size: wb.Size) -> Objects:
+    def on(self, size: wb.Size, keys: DatasetKeys) -> Objects:
         """The objects in an image of this size."""
-        if self.size and self.size != size:
+        drawn_on = self.size or size
+        if drawn_on != size and not keys.rescale_boxes:
             raise wb.InputError(
-                f"the labels are for a {self.size[1]}x{self.size[0]} image, but it is "
-                f"{size[1]}x{size[0]}. Use the original image, or rescale the labels with it."
+                f"the labels are for a {drawn_on[1]}x{drawn_on[0]} image, but it is "
+                f"{size[1]}x{size[0]}. Use the original image or, if it was only resized, give "
+                "the dataset `rescale_boxes: true`."
             )
         limits = np.array(size[::-1] * 2)
-        boxes = self.objects.boxes * limits if self.relative else self.objects.boxes
+        scale = limits if self.relative else limits / np.array(drawn_on[::-1] * 2)
+        objects = self.objects.with_boxes(self.objects.boxes * scale)
+        if keys.past_edge == "clip":
+            boxes = clipped(objects.boxes, size)
+            unseen = (sides(boxes) == 0).any(axis=1)
+            return replace(objects.with_boxes(boxes), ignored=objects.ignored | unseen)
         slack = np.maximum(_OVERSHOOT_PIXELS, _OVERSHOOT_SHARE * limits)
-        if (outside := ((boxes < -slack) | (boxes > limits + slack)).any(axis=1)).any():
+        outside = ((objects.boxes < -slack) | (objects.boxes > limits + slack)).any(axis=1)
+        if outside.any() and keys.past_edge is None:
             raise wb.InputError(
-                f"{_named(boxes, outside)} lies outside its {size[1]}x{size[0]} image. "
-                "Correct the box, or check that the labels belong to these images."
+                f"{_named(objects.boxes, outside)} lies outside its {size[1]}x{size[0]} image. If "
+                "the labels do belong to these images, give the dataset `past_edge: clip` to cut "
+                "boxes off at the edge, or `past_edge: keep` for a model that predicts them whole."
             )
-        return replace(self.objects, boxes=boxes)
+        return objects
 
 
-def parse(raw: Any, classes: Mapping[str, int], count: int) -> Annotation:
-    """Check a label. `classes` gives each name's index; `count` bounds indices, unless it is 0."""
-    try:
-        boxes = np.asarray(raw["boxes"], np.float64)
-        names = raw["labels"].tolist() if hasattr(raw["labels"], "tolist") else list(raw["labels"])
-        crowds = np.asarray(raw.get("iscrowd", [False] * len(names)), bool)
-    except (TypeError, KeyError, IndexError, ValueError) as error:
-        raise wb.InputError(
-            "a detection label is a dict of `boxes` (K, 4) and `labels` (K,), "
-            f"but this is {str(raw)[:60]}."
-        ) from error
-    boxes = boxes if boxes.size else boxes.reshape(0, 4)
-    if boxes.shape != (len(names), 4) or crowds.shape != (len(names),):
-        raise wb.InputError(
-            f"there are {len(names)} labels for boxes of shape {boxes.shape}. "
-            "Give each box x1, y1, x2, y2 and one label."
-        )
-    if (broken := ~(np.isfinite(boxes).all(axis=1) & (sides(boxes) >= 0).all(axis=1))).any():
+def parse(raw: Mapping[str, Any], keys: DatasetKeys, indices: Mapping[str, int]) -> Annotation:
+    """Check a label. `indices` gives the place of each of the dataset's classes."""
+    boxes = raw["boxes"]
+    broken = ~(np.isfinite(boxes).all(axis=1) & (sides(boxes) >= 0).all(axis=1))
+    if broken.any():
         raise wb.InputError(
             f"{_named(boxes, broken)} has a width or height that is negative or not a number. "
             "Correct the box."
         )
-    indices = np.array([_index(name, classes, count) for name in names], int)
-    size = raw.get("size")
-    annotation = Annotation(
-        Objects(boxes, indices, crowds | (indices == ANY_CLASS)),
-        (int(size[0]), int(size[1])) if size is not None else None,
-        bool(raw.get("relative")),
-    )
+    classes = np.array([_index(name, indices, len(keys.classes)) for name in raw["labels"]], int)
+    ignored = raw["iscrowd"] | (classes == ANY_CLASS)
+    objects = Objects(boxes, classes, ignored, raw.get("area"), has_shapes(raw))
+    annotation = Annotation(objects, raw.get("size"), bool(raw.get("relative")))
     if annotation.size:
-        annotation.on(annotation.size)  # so that a stray box is found before the run
+        annotation.on(annotation.size, keys)  # so that a stray box is found before the run
     return annotation
 
 
-def _index(label: Any, classes: Mapping[str, int], count: int) -> int:
+def upright(raw: Mapping[str, Any], turn: wb.Turn) -> Mapping[str, Any]:
+    """The label for the upright picture, which is what a run decodes."""
+    size = raw.get("size")
+    is_clear = size in (turn.stored_size, turn.size) or turn.declared
+    if not len(raw["boxes"]) and not turn.declared:
+        return {**raw, "size": turn.size if size == turn.stored_size else size}
+    if not turn.applies_to(size if is_clear else None):
+        return raw
+    turn = replace(turn, stored_size=size) if size and size != turn.size else turn
+    boxes = turn.boxes(raw["boxes"], relative=bool(raw.get("relative")))
+    return {**raw, "boxes": boxes, "size": size and turn.size}
+
+
+def _index(label: Any, indices: Mapping[str, int], count: int) -> int:
     if label is None:
         return ANY_CLASS
     if isinstance(label, str):
-        if label in classes:
-            return classes[label]
-        if alike := [index for name, index in classes.items() if key(name) == key(label)]:
+        if label in indices:
+            return indices[label]
+        alike = [index for name, index in indices.items() if key(name) == key(label)]
+        if alike:
             return alike[0]
-        hint = tools.suggest(label, classes) if classes else "List them."
+        hint = tools.suggest(label, indices) if indices else "List them."
         raise wb.InputError(f"'{label}' is not among the dataset's `classes`. {hint}")
     if label != int(label) or not 0 <= label < (count or np.inf):
         raise wb.InputError(

@@ -6,19 +6,6 @@ import washboard as wb
 from washboard_plugins.tasks.detection.box_metric import EVERY_THRESHOLD, IOU_THRESHOLDS, SIZES
 from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Detections, Objects, overlaps, sides
 
-MOST_PER_CLASS = 100
-
-
-def ranked(found: Detections) -> Detections:
-    """The detections that COCO scores, best first."""
-    found = found[np.argsort(-found.scores, kind="stable")]
-    if len(found.scores) <= MOST_PER_CLASS:
-        return found
-    by_class = np.argsort(found.classes, kind="stable")
-    classes = found.classes[by_class]
-    places = np.arange(len(classes)) - np.searchsorted(classes, classes)
-    return found[np.sort(by_class[places < MOST_PER_CLASS])]
-
 
 def match(found: Detections, truth: Objects) -> tuple[wb.Array, wb.Array]:
     """Which ranked detections hit an object, and which are excused. Bit t is for threshold t."""

@@ -14,7 +14,7 @@ import numpy as np
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.tasks.detection.boxes import Detections, Objects, sides
+from washboard_plugins.tasks.detection.boxes import Detections, Objects, has_shapes, sides
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -47,7 +47,8 @@ def per_image(output: Any, count: int) -> Sequence[Mapping[str, Any]]:
         lengths = {len(output[key]) for key in KEYS}
         if _is_flat(output) or lengths != {count}:
             raise wb.InputError(f"the model's arrays do not hold {count} images. {_CONTRACT}")
-        output = [_unpadded({key: output[key][i] for key in KEYS}) for i in range(count)]
+        shapes = {"masks": None} if has_shapes(output) else {}
+        output = [_unpadded({key: output[key][i] for key in KEYS}) | shapes for i in range(count)]
     if not isinstance(output, list | tuple) or not all(map(_has_keys, output)):
         raise wb.InputError(f"the model returned {_described(output)}. {_CONTRACT}")
     if len(output) != count:
@@ -78,7 +79,7 @@ def as_detections(found: Mapping[str, Any]) -> Detections:
             "most of the model's boxes end before they begin. Give x1, y1, x2, y2, not a width "
             "and a height; a `postprocess` function can convert them."
         )
-    return Detections(boxes, scores, labels.astype(int))
+    return Detections(boxes, scores, labels.astype(int), shapes=has_shapes(found))
 
 
 def _has_keys(value: Any) -> bool:

@@ -1,7 +1,6 @@
 """The detection task."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,37 +8,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 import washboard as wb
-from washboard import tools
-from washboard_plugins.tasks._classes import ClassMap, match_classes
-from washboard_plugins.tasks.detection import drawing, labels, matching
+from washboard_plugins.tasks.detection import dialects, drawing, labels, matching
 from washboard_plugins.tasks.detection.average_precision import (
     MeanAveragePrecision,
     MeanAveragePrecision50,
 )
 from washboard_plugins.tasks.detection.boxes import ANY_CLASS, Detections, Objects, clipped
 from washboard_plugins.tasks.detection.export import as_coco
+from washboard_plugins.tasks.detection.findings import findings
+from washboard_plugins.tasks.detection.keys import DatasetKeys, ModelKeys
 from washboard_plugins.tasks.detection.output import RawOutput, as_detections, per_image
+from washboard_plugins.tasks.detection.pairing import Pairing
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-_LOW_MAP50 = 5
-_ENOUGH_OBJECTS = 10
-
-
-class DatasetKeys(wb.Options):
-    classes: wb.Names = Field((), description="The class names, where the format has none.")
-
-
-class ModelKeys(wb.Options):
-    asks = {"classes": False}
-
-    classes: wb.Names = Field((), description="The name of each label that the model gives.")
-    class_map: ClassMap = Field(default_factory=dict)
-    clip_boxes: bool = Field(False, description="Cut detections off at the edge of the image.")
+_COCO_DETECTIONS = 100
 
 
 class Detection(wb.Task):
@@ -55,24 +42,36 @@ class Detection(wb.Task):
     confident: float = Field(
         0.25, description="The score from which a box is drawn, and is the truth for consistency."
     )
+    max_detections: PositiveInt | None = Field(
+        None, description="The most detections of a class that count in an image. COCO's is 100."
+    )
 
     def class_name(self, index: int) -> str:
         names = self.dataset.classes or self.model.classes
         return names[index] if index < len(names) else str(index)
 
     def check(self, *, labelled: bool) -> None:
-        if self._to_dataset is not None and self._to_dataset.max() < 0:
-            raise wb.InputError(
-                f"none of the model's classes ({tools.abridge(self.model.classes)}) is among the "
-                f"dataset's ({tools.abridge(self.dataset.classes)}). Correct the model's `classes`, "
-                "or pair them on the model with `class_map: {model's class: dataset's class}`."
-            )
+        self._pairing.check()
+
+    def upright(self, raw: Any, turn: wb.Turn) -> Any:
+        return labels.upright(dialects.standard(raw, self.dataset.box_format), turn)
 
     def parse(self, raw: Any) -> labels.Annotation:
-        return labels.parse(raw, self._indices, len(self.dataset.classes))
+        label = dialects.standard(raw, self.dataset.box_format)
+        annotation = labels.parse(label, self.dataset, self._indices)
+        objects = annotation.objects
+        most = np.unique(objects.classes[~objects.ignored], return_counts=True)[1].max(initial=0)
+        if self.max_detections is None and most > _COCO_DETECTIONS:
+            raise wb.InputError(
+                f"the image has {most} objects of one class, but COCO scores only the best "
+                f"{_COCO_DETECTIONS} detections of each, so no model could find them all. Raise "
+                f"the limit, as in `task: {{type: detection, max_detections: {max(1000, 2 * most)}}}`, "
+                f"or set it to {_COCO_DETECTIONS} for COCO's own figure."
+            )
+        return annotation
 
     def label(self, parsed: labels.Annotation, size: wb.Size) -> Objects:
-        return parsed.on(size)
+        return parsed.on(size, self.dataset)
 
     def move(self, label: Objects, warp: wb.Warp) -> Objects:
         return label.moved(warp)
@@ -82,7 +81,7 @@ class Detection(wb.Task):
         return [self._in_frame(as_detections(found), view) for found, view in pairs]
 
     def record(self, prediction: Detections, label: Objects) -> wb.Record:
-        scored = self._model_classes(label.classes) >= 0
+        scored = self._pairing.to_model(label.classes) >= 0
         matched, excused = matching.match(prediction, label)
         located, misnamed = matching.naming(self._confident(prediction), label[scored])
         return {
@@ -95,12 +94,16 @@ class Detection(wb.Task):
             "boxes": self._confident(prediction).boxes.astype(np.float32).ravel(),
             "located": int(located),
             "misnamed": int(misnamed),
+            **matching.by_size(prediction, label, scored & ~label.ignored),
+            "shapes": prediction.shapes and label.shapes,
             "invalid": prediction.invalid,
         }
 
     def as_label(self, prediction: Detections) -> Objects:
         sure = self._confident(prediction)
-        return Objects(sure.boxes, sure.classes, np.zeros(len(sure.classes), bool))
+        return Objects(
+            sure.boxes, sure.classes, np.zeros(len(sure.classes), bool), shapes=sure.shapes
+        )
 
     def loss(self, output: Any, labels: Sequence[Objects], views: Sequence[wb.View]) -> "Tensor":
         import torch
@@ -149,36 +152,7 @@ class Detection(wb.Task):
         }
 
     def findings(self, clean: wb.Records) -> list[str]:
-        findings = []
-        scored = len(clean.ragged("objects").values)
-        if unscored := Counter(map(self.class_name, clean.ragged("unscored").values)):
-            counts = tools.abridge((f"{name} ({n})" for name, n in unscored.most_common()), 40)
-            findings.append(
-                f"{unscored.total()} of {unscored.total() + scored} objects are left out of the "
-                f"scores, because the model has no class of their name: {counts}. "
-                "Pair classes on the model with `class_map`."
-            )
-        if self.model.classes and not self.dataset.classes and scored:
-            used = np.unique(clean.ragged("objects").values)
-            order = tools.abridge((f"{index} is {self.class_name(index)}" for index in used), 4)
-            findings.append(
-                f"The dataset names no classes. Assumed: {order}. Give its `classes` to be sure."
-            )
-        located, misnamed = clean["located"].sum(), clean["misnamed"].sum()
-        if located >= _ENOUGH_OBJECTS and misnamed > 0.4 * located:
-            findings.append(
-                f"The model gives the wrong class to {misnamed} of the {located} objects that it "
-                "finds. Check the order of its `classes`: some lists start with a background "
-                "class, and COCO's has 80 names or 91."
-            )
-        elif (
-            scored and MeanAveragePrecision50().score(clean, np.ones((1, len(clean)))) < _LOW_MAP50
-        ):
-            findings.append(
-                f"The clean mAP50 is under {_LOW_MAP50}. Check that boxes are x1, y1, x2, y2 in "
-                "the pixels of the model's input, and check its `classes`, `color` and `scale`."
-            )
-        return findings
+        return findings(clean)
 
     def export(self, folder: Path, labels: Iterable[tuple[str, wb.Size, Any]]) -> dict[str, Any]:
         labels = list(labels)
@@ -193,46 +167,17 @@ class Detection(wb.Task):
         return {name: index for index, name in enumerate(self.dataset.classes)}
 
     @cached_property
-    def _to_dataset(self) -> wb.Array | None:
-        """Each model class's index in the dataset, or -1. None where either side has no names."""
-        names, class_map = self.model.classes, self.model.class_map
-        if not names:  # a map from numbers is enough
-            highest = max((int(source) for source in class_map if source.isdecimal()), default=-1)
-            names = ("",) * (highest + 1)
-        if not (names and self.dataset.classes):
-            return None
-        return match_classes(names, self.dataset.classes, class_map)
-
-    def _dataset_classes(self, classes: wb.Array) -> wb.Array:
-        if (count := len(self.model.classes)) and classes.max(initial=0) >= count:
-            raise wb.InputError(
-                f"the model gave the label {classes.max()}, but its `classes` name only {count}, "
-                "counted from 0. List every label, with any background class or unused id."
-            )
-        if self._to_dataset is not None:
-            return np.append(self._to_dataset, -1).take(classes, mode="clip")
-        if self.dataset.classes:
-            raise wb.InputError(
-                "the model's labels are numbers, and which class each stands for is never guessed. "
-                "Give the model `classes`: a list of names, or a file with one on each line."
-            )
-        return classes
-
-    def _model_classes(self, classes: wb.Array) -> wb.Array:
-        """For each dataset class, the first of the model's that stands for it, or -1."""
-        if self._to_dataset is None:
-            return np.where(classes < (len(self.model.classes) or np.inf), classes, -1)
-        same = (classes[:, None] == self._to_dataset) & (self._to_dataset >= 0)
-        return np.where(same.any(axis=1), same.argmax(axis=1), -1)
+    def _pairing(self) -> Pairing:
+        return Pairing(self.dataset.classes, self.model)
 
     def _in_frame(self, found: Detections, view: wb.View) -> Detections:
         boxes = view.to_frame(found.boxes.reshape(-1, 2)).reshape(-1, 4)
         boxes = clipped(boxes, view.frame) if self.model.clip_boxes else boxes
-        found = replace(found, boxes=boxes, classes=self._dataset_classes(found.classes))
-        return matching.ranked(found[found.classes >= 0])
+        found = replace(found, boxes=boxes, classes=self._pairing.to_dataset(found.classes))
+        return found[found.classes >= 0].best(self.max_detections or _COCO_DETECTIONS)
 
     def _target(self, label: Objects, view: wb.View) -> Objects:
-        classes = self._model_classes(label.classes)
+        classes = self._pairing.to_model(label.classes)
         known = (classes >= 0) | (label.classes == ANY_CLASS)
         return replace(label, classes=classes)[known].seen(view)
 
@@ -240,7 +185,9 @@ class Detection(wb.Task):
         if prediction is None:
             return drawing.marks(label, None, self.class_name)
         if label is not None:  # an object that the model has no class for is no miss
-            label = replace(label, ignored=label.ignored | (self._model_classes(label.classes) < 0))
+            label = replace(
+                label, ignored=label.ignored | (self._pairing.to_model(label.classes) < 0)
+            )
         return drawing.marks(label, self._confident(prediction), self.class_name)
 
     def _confident(self, found: Detections) -> Detections:

@@ -1,6 +1,5 @@
 """The Cityscapes layout (Cordts et al., CVPR 2016)."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +7,7 @@ from pydantic import Field
 
 import washboard as wb
 from washboard_plugins.datasets._finder import Finder
+from washboard_plugins.datasets._listing import in_clips
 from washboard_plugins.tasks.segmentation.mask_folders import paired
 
 _LABEL_IDS = {  # in the order of their train ids
@@ -42,4 +42,6 @@ class Cityscapes(wb.Dataset):
             "ids": _LABEL_IDS,
             "ignore": [value for value in range(34) if value not in _LABEL_IDS],
         }
-        return replace(paired(images, masks, "Unpack both archives in full."), facts=facts)
+        return wb.Data(
+            in_clips(paired(images, masks, "Unpack both archives in full."), self), facts
+        )

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.tasks._classes import key
+from washboard_plugins.tasks.segmentation.mask_sources import PaletteReading
 from washboard_plugins.tasks.segmentation.masks import NOTHING, Legend
 
 
@@ -37,6 +38,9 @@ class MaskKeys(wb.Options):
     ] = Field(
         None, description="Ids, colours or classes to leave out. 255, except with two classes."
     )
+    palette: PaletteReading | None = Field(
+        None, description="Whether a palette mask's ids are its `indices` or the `greys` it shows."
+    )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -64,7 +68,7 @@ class MaskKeys(wb.Options):
                 colours[item] = NOTHING
             else:
                 raise wb.InputError("`ignore` holds a colour, so give the dataset's `colors` too.")
-        return Legend(ids, colours)
+        return Legend(ids, colours, self.palette)
 
     @cached_property
     def scored(self) -> wb.Array:

@@ -1,16 +1,15 @@
-"""Masks: reading them from files, and counting their overlap."""
+"""Masks: what their ids and colours mean, and how two of them overlap."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.ImageOps
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.tasks.segmentation.mask_sources import MaskSource, PaletteReading
 
 # A mask is HxW int16: class indices, or one of these.
 NOTHING = -1
@@ -30,31 +29,15 @@ class Legend:
 
     ids: Mapping[int, int]
     colours: Mapping[Colour, int]
+    palette: PaletteReading | None = None
 
-    def read(self, source: Path | wb.Array) -> wb.Array:
-        stored = self._open(source) if isinstance(source, Path) else source
+    def read(self, source: MaskSource) -> wb.Array:
+        stored = source.values(self.ids, self.palette, in_colour=bool(self.colours))
         if stored.dtype.kind not in "biu" or stored.ndim < 2 or stored.shape[2:] not in {(), (3,)}:
             raise wb.InputError(
                 f"the mask is {stored.dtype} with shape {stored.shape}. Give HxW integer ids."
             )
         return self._from_colours(stored) if stored.ndim == 3 else self._from_ids(stored)
-
-    def _open(self, path: Path) -> wb.Array:
-        with tools.open_image(path) as picture:
-            if picture.format == "JPEG":
-                raise wb.InputError("JPEG changes the ids in a mask. Export the masks as PNG.")
-            PIL.ImageOps.exif_transpose(picture, in_place=True)
-            if self.colours or picture.mode not in {"1", "L", "P", "F", "I", "I;16", "I;16B"}:
-                return np.asarray(picture.convert("RGB"))
-            stored = np.asarray(picture)
-            if picture.mode == "P":
-                # An optimiser stores a grey mask as a palette of its ids. Black and white is not.
-                shown = np.asarray(picture.convert("RGB"))
-                if _is_grey(shown):
-                    greys = set(np.unique(shown).tolist())
-                    if greys <= self.ids.keys() and not greys <= {0, 255}:
-                        return shown[..., 0]
-            return stored
 
     def _from_ids(self, ids: wb.Array) -> wb.Array:
         if ids.dtype == np.uint8:

@@ -11,11 +11,13 @@ import PIL.Image
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.tasks._classes import ONE_SCORE, NamedOutputs, match_classes, titles
+from washboard_plugins.tasks._classes import titles
 from washboard_plugins.tasks.segmentation import drawing, resizing
 from washboard_plugins.tasks.segmentation.mask_keys import MaskKeys
-from washboard_plugins.tasks.segmentation.masks import FOREIGN, INVALID, NOTHING, overlap
+from washboard_plugins.tasks.segmentation.mask_sources import MaskSource
+from washboard_plugins.tasks.segmentation.masks import NOTHING, overlap
 from washboard_plugins.tasks.segmentation.metrics import MeanIou, PixelAccuracy, counts
+from washboard_plugins.tasks.segmentation.outputs import ModelKeys, Outputs
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,24 +30,27 @@ class Segmentation(wb.Task):
     default_metrics = (MeanIou, PixelAccuracy)
 
     dataset: MaskKeys = MaskKeys()
-    model: NamedOutputs = NamedOutputs()
+    model: ModelKeys = ModelKeys()
 
     def check(self, *, labelled: bool) -> None:
         if labelled and not self.dataset.names:
             raise wb.InputError("name the dataset's `classes`, in the order of their mask ids.")
         if labelled and not self.dataset.scored.any():
             raise wb.InputError("the dataset's `ignore` leaves no class to score.")
-        _ = self._to_dataset
+        _ = self._outputs.to_dataset  # which refuses classes that do not match
 
-    def parse(self, raw: Any) -> Path | wb.Array:
-        if not isinstance(raw, str | PathLike):
-            return np.asarray(raw)
-        if not Path(raw).is_file():
-            raise wb.InputError(f"the label '{raw}' is not a mask file. Use a `masks` dataset.")
-        return Path(raw)
+    def upright(self, raw: Any, turn: wb.Turn) -> MaskSource:
+        return self.parse(raw).upright(turn)
 
-    def label(self, parsed: Path | wb.Array, size: wb.Size) -> wb.Array:
-        with tools.located(parsed if isinstance(parsed, Path) else "the label"):
+    def parse(self, raw: Any) -> MaskSource:
+        if isinstance(raw, str | PathLike):
+            if not Path(raw).is_file():
+                raise wb.InputError(f"the label '{raw}' is not a mask file. Use a `masks` dataset.")
+            raw = Path(raw)
+        return raw if isinstance(raw, MaskSource) else MaskSource(raw)
+
+    def label(self, parsed: MaskSource, size: wb.Size) -> wb.Array:
+        with tools.located(parsed.source if isinstance(parsed.source, Path) else "the label"):
             mask = self.dataset.legend.read(parsed)
             if mask.shape != size:
                 raise wb.InputError(
@@ -58,8 +63,8 @@ class Segmentation(wb.Task):
         return warp.mask(label, NOTHING)
 
     def decode(self, output: Any, views: Sequence[wb.View]) -> list[wb.Array]:
-        maps = self._checked(output, len(views))
-        return [self._mask(one, view) for one, view in zip(maps, views, strict=True)]
+        batch = self._outputs.checked(output, views)
+        return [self._outputs.mask(maps, view) for maps, view in zip(batch, views, strict=True)]
 
     def record(self, prediction: wb.Array, label: wb.Array) -> wb.Record:
         return overlap(prediction, label)
@@ -86,12 +91,13 @@ class Segmentation(wb.Task):
         def bilinear(maps: "Tensor", size: wb.Size) -> "Tensor":
             return functional.interpolate(maps, size, mode="bilinear")
 
-        if (output := self._checked(output, len(views))).ndim == 3:
+        output = self._outputs.checked(output, views)
+        if output.ndim == 3:
             raise wb.InputError(
                 "class ids have no loss. Have the model return (N, C, h, w) scores."
             )
         for scores, label, view in zip(output.float().split(1), labels, views, strict=True):
-            scores = self._by_dataset_class(resizing.to_frame(scores, view, bilinear))
+            scores = self._outputs.by_dataset_class(resizing.to_frame(scores, view, bilinear))
             seen = label[resizing.seen(view)[1]]
             target = torch.from_numpy(seen.astype(np.int64))[None].to(scores.device)
             losses = functional.cross_entropy(
@@ -127,7 +133,8 @@ class Segmentation(wb.Task):
 
     def findings(self, clean: wb.Records) -> list[str]:
         labelled, found = counts(clean, "labelled").sum(0), []
-        if unseen := clean["unseen"].sum():
+        unseen = clean["unseen"].sum()
+        if unseen:
             found.append(
                 f"The model's crop hides {unseen / labelled.sum():.1%} of the labelled pixels, "
                 "which count as missed."
@@ -163,71 +170,5 @@ class Segmentation(wb.Task):
         return titles(self.dataset.names or self.model.classes)
 
     @cached_property
-    def _to_dataset(self) -> wb.Array | None:
-        """What each of the model's classes counts as. None where they all stand for themselves."""
-        names, scored = self.dataset.names, self.dataset.scored
-        if not names:
-            return None
-        to_dataset = np.arange(len(names))
-        if self.model.classes:
-            to_dataset = match_classes(self.model.classes, names, self.model.class_map)
-            if lacking := [names[i] for i in np.flatnonzero(scored) if i not in to_dataset]:
-                raise wb.InputError(
-                    f"the model has no class for the dataset's {tools.abridge(lacking)}. It has "
-                    f"{tools.abridge(self.model.classes, 20)}. Pair them in the model's `class_map`, "
-                    "or list them in the dataset's `ignore`."
-                )
-        to_dataset = np.where((to_dataset >= 0) & scored[to_dataset], to_dataset, FOREIGN)
-        same = np.array_equal(to_dataset, np.arange(len(names)))
-        return None if same else to_dataset.astype(np.int16)
-
-    def _checked(self, output: Any, images: int) -> Any:
-        shape = tuple(np.shape(output := self.model.scores(output, 4)))
-        if len(shape) not in (3, 4) or shape[0] != images:
-            raise wb.InputError(
-                f"the model's output for {images} images has shape {shape}. It must be "
-                "(N, C, h, w) scores or (N, h, w) ids; `postprocess` can reshape it."
-            )
-        if len(shape) == 3 or shape[1] == 1:
-            return output.reshape(images, *shape[-2:])
-        self.model.check_count(shape[1], self._counts())
-        return output
-
-    def _counts(self) -> range:
-        """How many outputs fit the dataset: an ignored class at the end needs none."""
-        scored = np.flatnonzero(self.dataset.scored)
-        return range(scored[-1] + 1, len(self.dataset.names) + 1) if len(scored) else range(0)
-
-    def _mask(self, maps: wb.Array, view: wb.View) -> wb.Array:
-        mask = np.full(view.frame, NOTHING, np.int16)
-        if not np.isfinite([maps.min(), maps.max()]).all():
-            return np.full_like(mask, INVALID)
-        if maps.ndim == 3:
-            ids = resizing.best_class(maps.astype(np.float32, copy=False), view)
-        else:
-            ids = resizing.to_frame(self._ids(maps), view, resizing.nearest)
-        mask[resizing.seen(view)[1]] = ids if self._to_dataset is None else self._to_dataset[ids]
-        return mask
-
-    def _ids(self, ids: wb.Array) -> wb.Array:
-        if ids.dtype.kind == "f" and (ids != np.rint(ids)).any():
-            raise wb.InputError(
-                "the model gives one score per pixel, which is not a class id. " + ONE_SCORE
-            )
-        count = len(self.model.classes or self.dataset.names) or np.iinfo(np.int16).max
-        if ids.min() < 0 or ids.max() >= count:
-            raise wb.InputError(
-                f"the model gives the ids {ids.min()} to {ids.max()}, but the classes run from 0 "
-                f"to {count - 1}. Name all of the model's `classes`."
-            )
-        return ids.astype(np.int16)
-
-    def _by_dataset_class(self, scores: "Tensor") -> "Tensor":
-        """Scores whose softmax is each dataset class's probability, and last that of any other."""
-        import torch
-
-        if self._to_dataset is None:
-            return scores
-        targets = self._to_dataset[: scores.shape[1]]
-        groups = [np.flatnonzero(targets == i) for i in (*range(len(self.dataset.names)), FOREIGN)]
-        return torch.stack([scores[:, group].logsumexp(1) for group in groups], 1)
+    def _outputs(self) -> Outputs:
+        return Outputs(self.dataset, self.model)

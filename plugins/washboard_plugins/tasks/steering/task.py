@@ -113,24 +113,8 @@ class Steering(wb.Task):
         return "always straight", wb.Records(self, straight)
 
     def findings(self, clean: wb.Records) -> list[str]:
-        found = []
-        ours, floor = (MeanAccuracy().per_sample(one) for one in (clean, self.floor(clean)[1]))
-        if (ours - floor).mean() <= 2 * (ours - floor).std() / math.sqrt(len(clean)):
-            found.append(
-                f"Clean MA is {ours.mean():.1f}, not clearly above the {floor.mean():.1f} of "
-                f"always steering straight. "
-                + ("The samples may be too few to tell. " if ours.mean() > floor.mean() else "")
-                + _CAUSES
-            )
-        finite = np.isfinite(clean["prediction"])
-        labels, predictions = clean["label"][finite], clean["prediction"][finite]
-        if len(labels) > 2 and np.ptp(labels):
-            slope = np.cov(labels, predictions)[0, 1] / labels.var(ddof=1)
-            if not 0.5 <= slope <= 2:
-                found.append(
-                    f"The slope of prediction on label is {slope:.3g}, not near 1. {_CAUSES}"
-                )
-        return found
+        found = (_no_better(clean, self.floor(clean)[1]), _wrong_slope(clean))
+        return [f"{finding} {_CAUSES}" for finding in found if finding]
 
     def export(self, folder: Path, labels: Iterable[tuple[str, wb.Size, float]]) -> dict[str, Any]:
         with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
@@ -149,6 +133,29 @@ class Steering(wb.Task):
                 f"({count}, 1). Pick the angle with `output` or `postprocess`."
             )
         return output.reshape(count) * (self.model.degrees * (-1 if self.model.flip_sign else 1))
+
+
+def _no_better(clean: wb.Records, straight: wb.Records) -> str | None:
+    ours, floor = MeanAccuracy().per_sample(clean), MeanAccuracy().per_sample(straight)
+    lead = ours - floor
+    if lead.mean() > 2 * lead.std() / math.sqrt(len(lead)):
+        return None
+    doubt = " The samples may be too few to tell." if lead.mean() > 0 else ""
+    return (
+        f"Clean MA is {ours.mean():.1f}, not clearly above the {floor.mean():.1f} of always "
+        f"steering straight.{doubt}"
+    )
+
+
+def _wrong_slope(clean: wb.Records) -> str | None:
+    finite = np.isfinite(clean["prediction"])
+    labels, predictions = clean["label"][finite], clean["prediction"][finite]
+    if len(labels) <= 2 or not np.ptp(labels):
+        return None
+    slope = np.cov(labels, predictions)[0, 1] / labels.var(ddof=1)
+    if 0.5 <= slope <= 2:
+        return None
+    return f"The slope of prediction on label is {slope:.3g}, not near 1."
 
 
 def _numbers(output: Any, count: int) -> wb.Array:

@@ -1,71 +1,68 @@
-"""What the box formats share: label files, numbers, and EXIF rotation."""
+"""What the box formats share: label files, numbers, and the boxes themselves."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, Literal
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
-import PIL.ExifTags
-import PIL.Image
-from pydantic import Field
 
 import washboard as wb
-from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 from washboard_plugins.datasets._text import lines_of
+from washboard_plugins.tasks.detection.dialects import IGNORE_FLAGS
 
-Orientation = Annotated[
-    Literal["auto", "upright", "stored"],
-    Field(
-        description="For images with an EXIF rotation: whether the boxes were drawn on the upright "
-        "picture or on the stored pixels. `auto` tells by the size in the labels."
-    ),
-]
-_TURNS = {  # EXIF orientation: swap x and y, then mirror x, mirror y
-    2: (False, True, False),
-    3: (False, True, True),
-    4: (False, False, True),
-    5: (True, False, False),
-    6: (True, True, False),
-    7: (True, True, True),
-    8: (True, False, True),
-}
+_FLAGS = {"1": True, "1.0": True, "true": True, "yes": True} | dict.fromkeys(
+    ("", "0", "0.0", "false", "no", "none", "unspecified"), False
+)
+
+Corners = tuple[float, ...]
 
 
-def box_label(rows: Sequence[tuple[Any, Sequence[float], bool]], **more: Any) -> dict[str, Any]:
-    """The detection task's label, from each box's class, corners and ignore flag."""
+class Box(NamedTuple):
+    name: str | int | None
+    corners: Corners
+    ignored: bool = False
+
+
+def box_label(boxes: Sequence[Box], *, shapes: bool = False, **more: Any) -> dict[str, Any]:
+    """The detection task's label. `shapes` says that the file also has outlines or keypoints."""
     return {
-        "labels": [row[0] for row in rows],
-        "boxes": [list(row[1]) for row in rows],
-        "iscrowd": [row[2] for row in rows],
+        "labels": [box.name for box in boxes],
+        "boxes": [list(box.corners) for box in boxes],
+        "box_format": "xyxy",
+        "iscrowd": [box.ignored for box in boxes],
+        **({"masks": None} if shapes else {}),
         **more,
     }
 
 
-def upright(label: dict[str, Any], image: Path, orientation: str) -> dict[str, Any]:
-    """The label for the upright picture, which is what a run decodes."""
-    with tools.open_image(image) as picture:
-        # The base class reads the header alone; PNG's own method would decode the pixels.
-        turn = _TURNS.get(PIL.Image.Image.getexif(picture).get(PIL.ExifTags.Base.Orientation, 1))
-        stored = (picture.height, picture.width)
-        if turn and turn[0] and picture.format == "TIFF":  # Pillow gives its size upright
-            stored = stored[::-1]
-    if not turn or orientation == "upright":
-        return label
-    swap, *mirrors = turn
-    size = stored[::-1] if swap else stored
-    if orientation == "auto" and label["boxes"] and (size == stored or not label["size"]):
-        raise wb.InputError(
-            f"{image} has an EXIF rotation, and its size does not tell whether the boxes were "
-            "drawn before or after it. Give the dataset `orientation: upright` if they were drawn "
-            "on the picture that a viewer shows, or `orientation: stored`."
-        )
-    if orientation == "auto" and label["size"] != stored:
-        return label
-    corners = np.reshape(label["boxes"], (-1, 2, 2))[..., :: -1 if swap else 1]
-    corners = np.where(mirrors, size[::-1] - corners[:, ::-1], corners)
-    declared = size if label["size"] == stored else label["size"]
-    return label | {"boxes": corners.reshape(-1, 4).tolist(), "size": declared}
+def is_ignored(attributes: Iterable[tuple[str, Any]]) -> bool:
+    """Whether any of an object's attributes makes it an ignore region."""
+    ignored = False
+    for name, value in attributes:
+        if name.lower() in IGNORE_FLAGS:
+            word = str(value).strip().lower()
+            if word not in _FLAGS:
+                raise wb.InputError(f"`{name}` must be 0 or 1, not {value}.")
+            ignored |= _FLAGS[word]
+    return ignored
+
+
+def hull(points: Sequence[float]) -> Corners:
+    """The box around a polygon, which is given as x, y, x, y and so on."""
+    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+
+
+def rotated(corners: Corners, degrees: float, pivot: Sequence[float] | None = None) -> Corners:
+    """The box around one that is turned clockwise about a pivot, by default its centre."""
+    if not degrees % 360:
+        return corners
+    x1, y1, x2, y2 = corners
+    points = np.array([x1 + y1 * 1j, x2 + y1 * 1j, x2 + y2 * 1j, x1 + y2 * 1j])
+    centre = points.mean() if pivot is None else complex(pivot[0], pivot[1])
+    points = centre + (points - centre) * np.exp(1j * np.radians(degrees))
+    return hull(points.view(float).tolist())
 
 
 def declared_size(height: Any, width: Any) -> wb.Size | None:
@@ -86,6 +83,21 @@ def numbers(words: Iterable[Any]) -> list[float]:
     return found
 
 
+def read_xml(file: Path, root_tag: str) -> ElementTree.Element:
+    try:
+        root = ElementTree.fromstring(file.read_bytes().lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise wb.InputError(
+            f"cannot read this XML ({error}). Check that it is whole, and saved as UTF-8."
+        ) from error
+    if root.tag != root_tag:
+        raise wb.InputError(
+            f"a file of this format starts with <{root_tag}>, not <{root.tag}>. Check the "
+            "dataset's `type`."
+        )
+    return root
+
+
 def label_files(folder: Path, suffix: str, split: Path | None) -> dict[str, Path]:
     """All of a folder's by their stems, or those that a split names, one on each line."""
     files = Finder(folder, suffixes=(suffix,)).by_stem()
@@ -93,8 +105,8 @@ def label_files(folder: Path, suffix: str, split: Path | None) -> dict[str, Path
         return files
     chosen = {}
     for place, line in lines_of(split):
-        # VOC's lists for one class have a second column.
-        if (stem := next((one for one in (line, line.split()[0]) if one in files), None)) is None:
+        stem = line if line in files else line.split()[0]  # VOC's lists may have a second column
+        if stem not in files:
             raise wb.InputError(f"{place}: '{line}' has no label file. Add it, or drop the line.")
         chosen[stem] = files[stem]
     if not chosen:
@@ -104,6 +116,8 @@ def label_files(folder: Path, suffix: str, split: Path | None) -> dict[str, Path
 
 def image_of(stem: str, images: Finder, named: str = "") -> Path:
     """A label file's image. `named` is the path that the labels give, which is often stale."""
-    spellings = (stem, PureWindowsPath(named).stem)
-    found = next(filter(None, (images.find(one, prefer=named) for one in spellings)), None)
-    return found or images.image(stem)  # which says what is missing
+    return (
+        images.find(stem, prefer=named)
+        or images.find(PureWindowsPath(named).stem, prefer=named)
+        or images.image(stem)  # which says what is missing
+    )

@@ -1,5 +1,6 @@
 """COCO JSON."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,14 +12,19 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
-from washboard_plugins.datasets._text import read_json
+from washboard_plugins.datasets._listing import HELD_OUT, held_out
+from washboard_plugins.datasets._text import json_start, read_json
 from washboard_plugins.tasks.detection.formats._boxes import (
-    Orientation,
+    Box,
     box_label,
     declared_size,
+    is_ignored,
     numbers,
-    upright,
+    rotated,
 )
+
+_TOP_KEYS = re.compile(r'"(images|annotations|categories|licenses)"\s*:\s*\[')
+_CORNERS_MODE, _SIZE_MODE = 0, 1  # Detectron2's `bbox_mode`
 
 
 class Coco(wb.Dataset):
@@ -31,39 +37,41 @@ class Coco(wb.Dataset):
     images: wb.ExistingPath | None = Field(
         None, description="The folder of images; by default the JSON file's own."
     )
-    orientation: Orientation = "auto"
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
-        if path.suffix.lower() != ".json" or path.name in {"manifest.json", "meta.json"}:
+        file = _labels_in(path) if path.is_dir() else path
+        if file is None or not _is_coco(file):
             return None
-        root, split = path.parent.parent, path.stem.rpartition("_")[2]
-        usual = (root / split, root / "images" / split, path.parent / "images", path.parent)
-        return {"path": path, "images": first_folder(*usual)}
+        root, split = file.parent.parent, file.stem.rpartition("_")[2]
+        usual = [file.parent / "images", file.parent]
+        if file.parent.name.lower() == "annotations":
+            usual.insert(0, root / "images")
+        return {"path": file, "images": first_folder(root / split, root / "images" / split, *usual)}
 
     def read(self) -> wb.Data:
         document = self._document()
+        categories, images = self._by_id(document, "categories"), self._by_id(document, "images")
         names = {}
-        for key, category in self._by_id(document, "categories").items():
+        for key, category in categories.items():
             with self._entry(f"category {key}"):
                 if category["name"] is None:
                     raise wb.InputError("its `name` is null. Give it one.")
                 names[key] = str(category["name"])
-        images = self._by_id(document, "images")
-        rows: dict[str, list[Any]] = {key: [] for key in images}
+        found: dict[str, list[tuple[Box, Any]]] = {key: [] for key in images}
         # A name may be listed twice, as in Roboflow's exports, so long as only one has boxes.
         in_use: dict[str, str] = {}
         for number, annotation in enumerate(document["annotations"], 1):
             with self._entry(f"annotation number {number}"):
                 image = _known(annotation["image_id"], images, "images")
                 category = _known(annotation["category_id"], names, "categories")
-                if in_use.setdefault(name := names[category], category) != category:
+                name = names[category]
+                if in_use.setdefault(name, category) != category:
                     raise wb.InputError(f"two categories are named '{name}'. Rename one.")
-                x, y, width, height = numbers(annotation["bbox"])
-                crowd = any(numbers([annotation.get("iscrowd") or 0]))
-                rows[image].append((name, (x, y, x + width, y + height), crowd))
+                flags = [*categories[category].items(), *images[image].items()]
+                found[image].append((_box(name, annotation, flags), annotation))
         finder = Finder(self.images or self.path.parent)
-        samples = [self._sample(key, images[key], rows[key], finder) for key in images]
+        samples = [self._sample(key, images[key], found[key], finder) for key in images]
         return wb.Data(samples, {"classes": tuple(dict.fromkeys(names.values()))})
 
     def _document(self) -> dict[str, list[Any]]:
@@ -86,12 +94,27 @@ class Coco(wb.Dataset):
         return dict(sorted(pairs, key=lambda pair: (pair[0].isdecimal() * len(pair[0]), pair[0])))
 
     def _sample(
-        self, key: str, entry: dict[str, Any], rows: list[Any], finder: Finder
+        self, key: str, entry: dict[str, Any], found: list[tuple[Box, Any]], finder: Finder
     ) -> wb.Sample:
         with self._entry(f"image {key}"):
-            image = finder.image(name := entry["file_name"], rooted_elsewhere=True)
-            size = declared_size(entry.get("height"), entry.get("width"))
-            label = upright(box_label(rows, size=size), image, self.orientation)
+            if "neg_category_ids" in entry or entry.get("not_exhaustive_category_ids"):
+                raise wb.InputError(
+                    "as in LVIS, it says that only some classes were labelled here, which these "
+                    "scores cannot allow for. Remove `neg_category_ids` and "
+                    "`not_exhaustive_category_ids` to score every class on every image."
+                )
+            name = entry["file_name"]
+            image = finder.image(name, rooted_elsewhere=True)
+            # One annotation that is listed twice, under one id, is one object.
+            once = {
+                (str(a.get("id", at)), box): a for at, (box, a) in enumerate(found, -len(found))
+            }
+            label = box_label(
+                [box for _, box in once],
+                shapes=any(a.get("segmentation") or a.get("keypoints") for a in once.values()),
+                area=[annotation.get("area") or None for annotation in once.values()],
+                size=declared_size(entry.get("height"), entry.get("width")),
+            )
         return wb.Sample(finder.id(image, name), image, label, place=f"{self.path}, image {key}")
 
     @contextmanager
@@ -105,6 +128,39 @@ class Coco(wb.Dataset):
                 raise wb.InputError(
                     f"this is not COCO's form ({error}). A `bbox` is [x, y, width, height]."
                 ) from error
+
+
+def _is_coco(file: Path) -> bool:
+    start = json_start(file)
+    return start.startswith("{") and bool(_TOP_KEYS.search(start))
+
+
+def _labels_in(folder: Path) -> Path | None:
+    """The file to test on in a download of COCO, or an export of Roboflow, CVAT or Label Studio."""
+    if (folder / "labels").is_dir():  # YOLO's text is the dataset's own form
+        return None
+    folder = held_out(folder)
+    files = [*folder.glob("annotations/instances_*.json")] or [*folder.glob("annotations/*.json")]
+    files = sorted(filter(_is_coco, files or folder.glob("*.json")), key=str)
+    for split in HELD_OUT:
+        named = [file for file in files if file.stem.rpartition("_")[2].lower().startswith(split)]
+        if named:
+            return named[0]
+    return files[0] if len(files) == 1 else None
+
+
+def _box(name: str, annotation: dict[str, Any], flags: list[tuple[str, Any]]) -> Box:
+    """`flags` are the keys of its category and its image, which may also mark it as ignored."""
+    x, y, width, height = numbers(annotation["bbox"])
+    mode = annotation.get("bbox_mode", _SIZE_MODE)
+    if mode not in (_CORNERS_MODE, _SIZE_MODE):
+        raise wb.InputError(f"its `bbox_mode` is {mode}. Write it as [x, y, width, height].")
+    corners = (x, y, width, height) if mode == _CORNERS_MODE else (x, y, x + width, y + height)
+    attributes = annotation.get("attributes")  # where CVAT keeps its own keys
+    attributes = attributes if isinstance(attributes, dict) else {}
+    [degrees] = numbers([attributes.get("rotation") or 0])
+    ignored = is_ignored([*annotation.items(), *attributes.items(), *flags])
+    return Box(name, rotated(corners, degrees), ignored)
 
 
 def _id(value: Any) -> str:

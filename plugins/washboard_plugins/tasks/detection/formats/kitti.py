@@ -8,8 +8,10 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.datasets._listing import in_clips
 from washboard_plugins.datasets._text import lines_of
 from washboard_plugins.tasks.detection.formats._boxes import (
+    Box,
     box_label,
     image_of,
     label_files,
@@ -47,11 +49,11 @@ class Kitti(wb.Dataset):
             samples.append(wb.Sample(images.id(image), image, _label(file), place=str(file)))
         names = {name for sample in samples for name in sample.label["labels"] if name}
         classes = _CLASSES if names <= set(_CLASSES) else sorted(names)
-        return wb.Data(samples, {"classes": classes})
+        return wb.Data(samples if self.split else in_clips(samples, self), {"classes": classes})
 
 
 def _label(file: Path) -> dict[str, Any]:
-    rows = []
+    boxes = []
     for place, line in lines_of(file):
         with tools.located(place):
             if len(words := line.split()) not in _FIELDS:
@@ -60,5 +62,6 @@ def _label(file: Path) -> dict[str, Any]:
                     "the class, with no space in it, and the fifth to eighth are the box."
                 )
             region = words[0].lower() == "dontcare"
-            rows.append((None if region else words[0], numbers(words[1:8])[3:], region))
-    return box_label(rows)
+            corners = tuple(numbers(words[1:8])[3:])
+            boxes.append(Box(None if region else words[0], corners, region))
+    return box_label(list(dict.fromkeys(boxes)))

@@ -1,5 +1,6 @@
 """Pascal VOC XML."""
 
+import re
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -9,18 +10,20 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.datasets._listing import HELD_OUT, held_out, in_clips, refuse_mixed_splits
 from washboard_plugins.tasks.detection.formats._boxes import (
-    Orientation,
+    Box,
     box_label,
     declared_size,
     image_of,
+    is_ignored,
     label_files,
     numbers,
-    upright,
+    read_xml,
+    rotated,
 )
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
 class Voc(wb.Dataset):
@@ -37,11 +40,22 @@ class Voc(wb.Dataset):
     origin: int = Field(
         1, ge=0, le=1, description="The first pixel's number: 1 in VOC, 0 in some tools' exports."
     )
-    orientation: Orientation = "auto"
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
-        return {"path": path} if any(path.glob("Annotations/*.xml")) else None
+        path = held_out(path)
+        files = (file for at in ("[aA]nnotations/**", ".") for file in path.glob(f"{at}/[!.]*.xml"))
+        file = next(files, None)
+        text = tools.read_text(file) if file else ""
+        if not re.search(r"<annotation[\s>]", text):
+            return None
+        keys: dict[str, Any] = {"path": path}
+        listed = [split for split in HELD_OUT if (path / f"ImageSets/Main/{split}.txt").is_file()]
+        if listed:
+            keys["split"] = listed[0]
+        if (path / "labelmap.txt").is_file() or "Label Studio" in text:
+            keys["origin"] = 0  # as CVAT and Label Studio count
+        return keys
 
     def read(self) -> wb.Data:
         annotations = first_folder(self.path / "Annotations", self.path / "annotations", self.path)
@@ -55,37 +69,33 @@ class Voc(wb.Dataset):
         for stem, file in label_files(annotations, ".xml", split).items():
             with tools.located(file):
                 samples.append(self._sample(stem, file, images))
+        refuse_mixed_splits(self.path, samples)
         names = sorted({name for sample in samples for name in sample.label["labels"]})
-        return wb.Data(samples, {"classes": names})
+        return wb.Data(samples if split else in_clips(samples, self), {"classes": names})
 
     def _sample(self, stem: str, file: Path, images: Finder) -> wb.Sample:
-        try:
-            root = ElementTree.fromstring(file.read_bytes().lstrip())
-        except (ElementTree.ParseError, ValueError, LookupError) as error:
-            raise wb.InputError(
-                f"cannot read this XML ({error}). Check that it is whole, and saved as UTF-8."
-            ) from error
-        if root.tag != "annotation":
-            raise wb.InputError(f"a VOC file starts with <annotation>, not <{root.tag}>.")
-        rows = []
+        root, boxes = read_xml(file, "annotation"), []
         for number, element in enumerate(root.findall("object"), 1):  # not their <part>s
             with tools.located(f"object {number}"):
-                rows.append(self._row(element))
+                boxes.append(self._box(element))
         size = declared_size(_text(root, "size/height"), _text(root, "size/width"))
+        outlined = root.find("object/polygon") is not None
+        label = box_label(list(dict.fromkeys(boxes)), shapes=outlined, size=size)
         image = image_of(stem, images, _text(root, "filename"))
-        label = upright(box_label(rows, size=size), image, self.orientation)
         return wb.Sample(images.id(image), image, label, place=str(file))
 
-    def _row(self, element: ElementTree.Element) -> tuple[str, Any, bool]:
+    def _box(self, element: ElementTree.Element) -> Box:
         tags = ["name", *(f"bndbox/{corner}" for corner in _CORNERS)]
-        name, *corners = texts = [_text(element, tag) for tag in tags]
+        texts = [_text(element, tag) for tag in tags]
         if "" in texts:
             raise wb.InputError(f"it has no <{tags[texts.index('')]}>. Add it.")
-        if (difficult := _FLAGS.get(_text(element, "difficult").lower())) is None:
-            raise wb.InputError("<difficult> must be 0 or 1.")
-        x1, y1, x2, y2 = numbers(corners)
+        attributes = {child.tag: child.text or "" for child in element}
+        for attribute in element.iterfind("attributes/attribute"):  # where CVAT keeps its own
+            attributes[_text(attribute, "name")] = _text(attribute, "value")
+        x1, y1, x2, y2, degrees = numbers([*texts[1:], attributes.get("rotation") or 0])
         # Both corners name pixels inside the box: 1 to 1 is the first pixel, which spans 0 to 1.
-        return name, (x1 - self.origin, y1 - self.origin, x2, y2), difficult
+        corners = (x1 - self.origin, y1 - self.origin, x2, y2)
+        return Box(texts[0], rotated(corners, degrees), is_ignored(attributes.items()))
 
 
 def _text(element: ElementTree.Element, tag: str) -> str:

@@ -4,17 +4,27 @@ import os
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import Field
 
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder
+from washboard_plugins.datasets._listing import held_out, in_clips, refuse_mixed_splits
 from washboard_plugins.datasets._text import lines_of
-from washboard_plugins.tasks.detection.formats._boxes import box_label, numbers
+from washboard_plugins.tasks.detection.formats._boxes import Box, Corners, box_label, hull, numbers
+from washboard_plugins.tasks.detection.formats._yolo_files import (
+    label_files,
+    labels_folder,
+    subfolder,
+)
+from washboard_plugins.tasks.detection.formats._yolo_settings import (
+    Settings,
+    class_names,
+    native_path,
+)
 
-_LARGEST_FRACTION = 1.5  # beyond this a value is surely in pixels; the task checks the rest
-_VALIDATION = ("val", "validation", "valid")
+# A value beyond these is surely in pixels, or a keypoint's visibility. The task checks the rest.
+_LARGEST_IN_A_BOX, _LARGEST_IN_A_POLYGON = 4, 1.5
 
 
 class Yolo(wb.Dataset):
@@ -23,7 +33,9 @@ class Yolo(wb.Dataset):
     name = "yolo"
     tasks = ("detection",)
 
-    path: wb.ExistingPath = Field(description="The dataset's YAML, or a folder of images.")
+    path: wb.ExistingPath = Field(
+        description="The dataset's YAML, Darknet's .data file, or a folder of images."
+    )
     split: str | None = Field(
         None, description="The YAML's key to read; by default `val`, or else the only one it has."
     )
@@ -32,126 +44,55 @@ class Yolo(wb.Dataset):
         description="The folder of .txt files; by default the images' path with `labels` for "
         "`images`, or else their own folder.",
     )
+    names: wb.ExistingPath | None = Field(
+        None, description="The file that names the classes, if several near the labels disagree."
+    )
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
-        if (path / "data.yaml").is_file():
-            return {"path": path / "data.yaml"}
-        is_root = (path / "images").is_dir() and any(path.glob("labels/**/*.txt"))
-        if not is_root and path.suffix.lower() not in {".yaml", ".yml"}:
-            return None
-        return {"path": min(path.glob("*.y*ml"), default=path / "images") if is_root else path}
+        if path.is_file():
+            return {"path": path} if path.suffix.lower() in Settings.SUFFIXES else None
+        settings = Settings.inside(path)
+        if settings:
+            return {"path": settings.file}
+        path = held_out(path)
+        folder = held_out(subfolder(path, "images") or path)
+        stems = {image.stem for image in tools.list_images(folder)}
+        files = tools.list_images(labels_folder(folder), [".txt"])
+        labelled = [file for file in files if file.stem in stems]
+        # KITTI's rows start with a name, and its files may also be in `labels`.
+        rows = (line for file in labelled for _, line in lines_of(file))
+        return {"path": folder} if next(rows, " ")[0].isdecimal() else None
 
     def read(self) -> wb.Data:
-        settings = {} if self.path.is_dir() else self._settings()
         if self.path.is_dir():
-            sources, names = [self.path], self._listed_names()
+            settings, sources = Settings.around(self.path), [self.path]
         else:
-            sources, names = self._sources(settings), self._names(settings)
+            settings = Settings.read(self.path)
+            sources = settings.sources(self.split)
         images = list(dict.fromkeys(image for source in sources for image in _images(source)))
         if not images:
             raise wb.InputError(f"{tools.abridge(sources)} holds no images. Check the path.")
         folders = [source for source in sources if source.is_dir()]
         root = Path(os.path.commonpath([*folders, *(image.parent for image in images)]))
-        files = self._label_files(images, root)
-        if not any(files):
-            raise wb.InputError(
-                f"no image in {root} has a .txt file, in a `labels` folder or beside it. "
-                "Set `labels` to their folder."
+        files = label_files(images, root, self.labels)
+        keypoints = settings is not None and "kpt_shape" in settings.keys
+        samples = [
+            wb.Sample(
+                image.relative_to(root).as_posix(),
+                image,
+                _label(file, keypoints),
+                place=str(file or image),
             )
-        samples = []
-        for image, file in zip(images, files, strict=True):
-            label = _label(file, keypoints="kpt_shape" in settings)
-            name = image.relative_to(root).as_posix()
-            samples.append(wb.Sample(name, image, label, place=str(file or image)))
-        return wb.Data(samples, {"classes": names} if names else {})
-
-    def _settings(self) -> dict[str, Any]:
-        try:  # every value stays text, so that a class may be called `no` or `007`
-            settings = yaml.load(tools.read_text(self.path), yaml.BaseLoader)
-        except yaml.YAMLError as error:
-            raise wb.InputError(f"{self.path} is not valid YAML. {error}") from error
-        if not isinstance(settings, dict):
-            raise wb.InputError(f"{self.path} is not a dataset YAML, with `val` and `names`.")
-        return settings
-
-    def _names(self, settings: dict[str, Any]) -> tuple[str, ...]:
-        names = settings.get("names", [])
-        if isinstance(names, dict):
-            names = [names.get(str(index)) for index in range(len(names))]
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise wb.InputError(
-                f"{self.path}: `names` must be a list, or be numbered from 0 without gaps."
-            )
-        if names and settings.get("nc", str(len(names))) != str(len(names)):
-            raise wb.InputError(
-                f"{self.path}: `nc` is {settings['nc']}, but there are {len(names)} `names`. "
-                "Correct one of them."
-            )
-        return tuple(names)
-
-    def _listed_names(self) -> tuple[str, ...]:
-        """From a classes.txt among the labels, or else the dataset's YAML in a folder above."""
-        for folder in (self.labels or _twin(self.path), self.path):
-            if (file := folder / "classes.txt").is_file():
-                return tuple(" ".join(line.split()) for _, line in lines_of(file))
-        for folder in self.path.parents[:2]:  # as in images/val, and valid/images
-            if (file := folder / "data.yaml").is_file():
-                dataset = Yolo(path=file)
-                return dataset._names(dataset._settings())
-        return ()
-
-    def _sources(self, settings: dict[str, Any]) -> list[Path]:
-        """The split's folders and lists of images."""
-        listed = [key for key in (*_VALIDATION, "test", "train") if _entries(settings.get(key))]
-        # Never another split in place of a missing one: that would score the training images.
-        is_clear = len(listed) == 1 or any(key in _VALIDATION for key in listed)
-        key = self.split or (listed[0] if is_clear else "val")
-        entries = _entries(settings.get(key))
-        found = [source for entry in entries if (source := self._find(entry, settings))]
-        if not entries or len(found) < len(entries):
-            others = "".join(f" or write `split: {other}`" for other in listed if other != key)
-            raise wb.InputError(
-                f"{self.path}: `{key}` ({tools.abridge(entries) or 'not given'}) does not lead to "
-                f"images. Correct it in that file{others}."
-            )
-        return found
-
-    def _find(self, entry: str, settings: dict[str, Any]) -> Path | None:
-        # `path` is often another machine's, and Roboflow writes ../valid for ./valid.
-        home = self.path.parent
-        root = home / _path(str(settings.get("path", "")))
-        places = (root / _path(entry), home / _path(entry), home / _path(entry.removeprefix("../")))
-        return next((Path(os.path.normpath(place)) for place in places if place.exists()), None)
-
-    def _label_files(self, images: list[Path], root: Path) -> list[Path | None]:
-        finders = {}
-        for folder in {image.parent for image in images}:
-            twin = _twin(folder) if tools.list_images(_twin(folder), [".txt"]) else folder
-            home = self.labels / folder.relative_to(root) if self.labels else twin
-            finders[folder] = Finder(home)
-        pairs = [(image, finders[image.parent].find(f"{image.stem}.txt")) for image in images]
-        # A file in another spelling is this image's only if no image has its very name.
-        owned = {file for image, file in pairs if file and file.stem == image.stem}
-        return [
-            file if file and (file.stem == image.stem or file not in owned) else None
-            for image, file in pairs
+            for image, file in files.items()
         ]
-
-
-def _entries(value: Any) -> list[str]:
-    entries = value if isinstance(value, list) else [value]
-    return [entry for entry in entries if isinstance(entry, str) and entry]
-
-
-def _path(written: str) -> Path:
-    return Path(written.replace("\\", "/")).expanduser()
-
-
-def _twin(folder: Path) -> Path:
-    """The same path with `labels` for its last `images`."""
-    before, found, after = f"{folder.as_posix()}/".rpartition("/images/")
-    return Path(f"{before}/labels/{after}") if found else folder
+        if self.path.is_dir():
+            refuse_mixed_splits(self.path, samples)
+        first_file = next(filter(None, files.values()))
+        nearby = [first_file.parent, self.labels or labels_folder(root), root]
+        names = class_names(self.names, settings, nearby, listed_first=self.path.is_dir())
+        ordered = in_clips(samples, self) if folders == sources else samples
+        return wb.Data(ordered, {"classes": names} if names else {})
 
 
 def _images(source: Path) -> list[Path]:
@@ -159,9 +100,9 @@ def _images(source: Path) -> list[Path]:
         return tools.list_images(source)
     images, finder = [], Finder(source.parent)
     for place, line in lines_of(source):
-        # Darknet's lists start from the folder that it was run in.
+        image = Path(os.path.normpath(source.parent / native_path(line)))
         with tools.located(place):
-            if not (image := Path(os.path.normpath(source.parent / _path(line)))).is_file():
+            if not image.is_file():  # Darknet's lists start from the folder that it was run in
                 image = finder.find(line, rooted_elsewhere=True) or image
             if not image.is_file():
                 raise wb.InputError(
@@ -172,26 +113,29 @@ def _images(source: Path) -> list[Path]:
 
 
 def _label(file: Path | None, keypoints: bool) -> dict[str, Any]:
-    """An image without a file has no objects."""
-    rows = []
+    """An image without a file has no objects. A repeated row counts once, as in Ultralytics."""
+    boxes, shapes = [], False
     for place, line in lines_of(file) if file else ():
         with tools.located(place):
             index, *values = numbers(line.split())
             if index % 1:
                 raise wb.InputError(f"the class is {index:g}. Start the row with a whole number.")
-            rows.append((int(index), _corners(values[:4] if keypoints else values), False))
-    return box_label(rows, relative=True)
+            boxes.append(Box(int(index), _corners(values[:4] if keypoints else values)))
+            shapes |= len(values) > 4
+    return box_label(list(dict.fromkeys(boxes)), shapes=shapes, relative=True)
 
 
-def _corners(values: list[float]) -> tuple[float, ...]:
+def _corners(values: list[float]) -> Corners:
     if len(values) < 4 or len(values) % 2:
         raise wb.InputError(
             f"there are {len(values)} numbers after the class. Give the centre's x and y, the "
-            "width and the height, or a polygon's x y pairs, with no score."
+            "width and the height, or a polygon's x y pairs, with no score. For keypoints, the "
+            "dataset's YAML needs `kpt_shape`."
         )
-    if max(values) > _LARGEST_FRACTION:
+    is_polygon = len(values) > 4
+    if max(values) > (_LARGEST_IN_A_POLYGON if is_polygon else _LARGEST_IN_A_BOX):
         raise wb.InputError("the values must be fractions of the image's size, from 0 to 1.")
-    if len(values) > 4:
-        return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
+    if is_polygon:
+        return hull(values)
     x, y, width, height = values
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
