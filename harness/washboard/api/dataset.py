@@ -51,8 +51,6 @@ class Dataset(Plugin):
     kind = "dataset"
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that it serves; empty for any."""
-    settles: ClassVar[tuple[str, ...]] = ()
-    """The task's keys that the format fixes, so that `washboard init` does not ask for them."""
 
     every: PositiveInt = Field(1, description="Keep every n-th sample.")
     resize: PositiveInt | None = Field(None, description="The shorter side, before perturbing.")

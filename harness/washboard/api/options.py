@@ -12,8 +12,11 @@ from washboard.tools.files import read_text
 class Options(BaseModel):
     """A frozen group of suite keys. An unknown key is an error."""
 
-    asks: ClassVar[dict[str, bool]] = {}
+    init_questions: ClassVar[dict[str, bool]] = {}
     """The keys that `washboard init` asks for, and whether each needs an answer."""
+    known_keys: ClassVar[tuple[str, ...]] = ()
+    """The task's keys that a model or a dataset fills in, so that `init` does not ask for them."""
+    asks: ClassVar[dict[str, bool]] = {}
 
     model_config = ConfigDict(
         frozen=True,
@@ -59,7 +62,8 @@ def locate(value: object) -> Path:
 
 
 def _existing(value: object) -> Path:
-    if not (path := locate(value)).exists():
+    path = locate(value)
+    if not path.exists():
         raise ValueError(f"{path} does not exist. A path is relative to the file that declares it")
     return path
 

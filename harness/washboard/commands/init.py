@@ -70,7 +70,7 @@ def init(
         text += f"plugins: {_as_yaml(list(registry.files), file.parent)}\n"
     for section, cls, keys in (("dataset", reader, dataset_keys), ("model", loader, model_keys)):
         classes = [type(task.model_fields[section].default), cls]
-        settled = cls.settles
+        settled = cls.known_keys
         keys = interview.complete(section, {"type": cls.name} | keys, classes, settled)
         text += f"\n{section}:\n" + _commented(keys, classes, file.parent)
     write_file(file, text + _TAIL)
@@ -113,7 +113,7 @@ class _Interview:
     ) -> dict[str, Any]:
         for cls in classes:
             needed = [name for name, field in cls.model_fields.items() if field.is_required()]
-            for name, required in (dict.fromkeys(needed, True) | getattr(cls, "asks", {})).items():
+            for name, required in (dict.fromkeys(needed, True) | getattr(cls, "init_questions", {})).items():
                 if name not in {*keys, *settled} and self._known(f"{section}.{name}") is None:
                     question = cls.model_fields[name].description or ""
                     self._answer(f"{section}.{name}", question, cls, required=required)

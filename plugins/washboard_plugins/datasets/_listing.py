@@ -13,8 +13,11 @@ HELD_OUT = ("val", "valid", "validation", "test")
 
 
 def held_out(folder: Path) -> Path:
-    """The folder's subfolder for such a split, or else the folder itself."""
-    return next((folder / split for split in HELD_OUT if (folder / split).is_dir()), folder)
+    """The folder's subfolder for such a split or for its only one, or else the folder itself."""
+    splits = (
+        (*HELD_OUT, "train") if list(folder.glob("[!._]*/")) == [folder / "train"] else HELD_OUT
+    )
+    return next((folder / split for split in splits if (folder / split).is_dir()), folder)
 
 
 def refuse_mixed_splits(folder: Path, samples: Sequence[wb.Sample]) -> None:

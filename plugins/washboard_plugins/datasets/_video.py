@@ -11,6 +11,19 @@ import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets import _matroska
 
+_SUFFIXES = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mpg",
+    ".mpeg",
+    ".ts",
+    ".flv",
+    ".wmv",
+)
 _MISSING_SHARE = 0.02  # some containers only estimate their length
 _MOST_HOLES = 2  # so few long gaps between frames are damage, not a changing rate
 
@@ -49,6 +62,10 @@ class Frame:
             return wb.Sample(name, self, place=f"{self.video}, frame {self.index}")
         label, group = row.cells["label"], row.cells.get("group")
         return wb.Sample(name, self, label, group, row.place, row.metadata)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
 
 
 def frames_of(video: Path) -> list[Frame]:

@@ -1,6 +1,5 @@
 """Images without labels."""
 
-import mimetypes
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +8,24 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._listing import in_clips
-from washboard_plugins.datasets._video import frames_of
+from washboard_plugins.datasets._video import frames_of, is_video
 
 
 class Images(wb.Dataset):
     """A folder of images or a video, with no labels. It is scored by `consistency`."""
 
     name = "images"
-    settles = ("unit", "classes", "ignore")  # these describe labels
+    known_keys = ("unit", "classes", "ignore")  # these describe labels
 
     path: wb.ExistingPath = Field(description="A folder, a video, or one image.")
 
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
-        is_media = (mimetypes.guess_type(path)[0] or "").startswith(("video", "image"))
-        return {"path": path} if is_media or (path.is_dir() and tools.list_images(path)) else None
+        if path.is_dir():
+            has_table = any(path.glob("*.parquet"))  # which is likely to hold their labels
+            return {"path": path} if tools.list_images(path) and not has_table else None
+        is_image = path.suffix.lower() in tools.IMAGE_SUFFIXES
+        return {"path": path} if is_image or is_video(path) else None
 
     def read(self) -> wb.Data:
         if self.path.is_dir():

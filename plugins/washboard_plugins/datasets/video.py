@@ -1,6 +1,5 @@
 """A video with a table of labels."""
 
-import mimetypes
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ from pydantic import Field
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.datasets._video import frames_of
+from washboard_plugins.datasets._video import frames_of, is_video
 from washboard_plugins.datasets.csv import ColumnName, LabelTable
 
 
@@ -26,8 +25,7 @@ class Video(LabelTable):
     @classmethod
     def recognise(cls, path: Path) -> dict[str, Any] | None:
         table = path.with_suffix(".csv")
-        is_video = (mimetypes.guess_type(path)[0] or "").startswith("video")
-        return {"path": path, "labels": table} if is_video and table.exists() else None
+        return {"path": path, "labels": table} if is_video(path) and table.exists() else None
 
     def read(self) -> wb.Data:
         usual = ("frame", "frame_index", "frame_number")

@@ -22,7 +22,7 @@ class DatasetKeys(wb.Options):
 
 
 class ModelKeys(wb.Options):
-    asks = {"classes": False}
+    init_questions = {"classes": False}
 
     classes: wb.Names = Field((), description="The name of each label that the model gives.")
     class_map: ClassMap = Field(default_factory=dict)

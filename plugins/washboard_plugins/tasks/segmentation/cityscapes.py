@@ -22,7 +22,7 @@ class Cityscapes(wb.Dataset):
     """Cityscapes as it is downloaded, scored on its 19 training classes."""
 
     name = "cityscapes"
-    settles = ("classes", "ignore")
+    known_keys = ("classes", "ignore")
     tasks = ("segmentation",)
 
     path: wb.ExistingPath = Field(description="The folder that holds leftImg8bit and gtFine.")

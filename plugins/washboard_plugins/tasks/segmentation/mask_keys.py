@@ -27,7 +27,7 @@ Ignored = Annotated[int | Colour | str, Field(union_mode="left_to_right")]
 
 
 class MaskKeys(wb.Options):
-    asks = {"classes": True, "ignore": False}
+    init_questions = {"classes": True, "ignore": False}
 
     classes: wb.Names = Field((), description="The classes, in the order of their ids from 0.")
     ids: dict[int, str] = Field({}, description="Each mask id's class, if not in that order.")

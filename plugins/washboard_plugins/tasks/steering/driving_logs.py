@@ -46,7 +46,7 @@ class SullyChen(wb.Dataset):
     """Sully Chen's driving data, of 2017 or 2018. Degrees."""
 
     name = "sullychen"
-    settles = ("unit",)
+    known_keys = ("unit",)
     tasks = ("steering",)
 
     path: wb.ExistingPath = Field(description="data.txt, or its folder.")
@@ -74,7 +74,7 @@ class UdacitySimulator(wb.Dataset):
     """The Udacity simulator's log. Full lock, 1, is 25 degrees."""
 
     name = "udacity_sim"
-    settles = ("unit",)
+    known_keys = ("unit",)
     tasks = ("steering",)
 
     path: wb.ExistingPath = Field(description="driving_log.csv, or its folder.")

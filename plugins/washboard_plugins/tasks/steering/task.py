@@ -34,7 +34,7 @@ Unit = Annotated[Literal["degrees", "radians"] | float, BeforeValidator(_unit)]
 
 
 class AngleKeys(wb.Options):
-    asks = {"unit": True}
+    init_questions = {"unit": True}
 
     unit: Unit | None = Field(None, description=f"Never guessed: {_UNITS}.")
 
