@@ -4,9 +4,10 @@ BIN := .venv/bin
 .PHONY: demo test lint docs bench
 
 demo: .venv/.core
-	$(BIN)/washboard baseline demo --out reports/demo-plain.parquet
-	$(BIN)/washboard run demo-hardened --baseline reports/demo-plain.parquet \
-	  --set 'gates=[{condition: clean, max_drop: 1}, {scenario: "*", max_drop: 1}]'
+	$(BIN)/washboard baseline demo-hardened --out reports/demo-baseline.parquet --force
+	$(BIN)/washboard run demo-quantised --baseline reports/demo-baseline.parquet
+	@echo "The plain model is less robust, so the same gates should fail it."
+	$(BIN)/washboard run demo --baseline reports/demo-baseline.parquet; test $$? -eq 1
 
 test: .venv/.extras
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -15,12 +15,11 @@ from pathlib import Path
 import numpy as np
 
 import washboard as wb
-from washboard.analysis.limits import STEPS, Limits
-from washboard.analysis.mixtures import Mixture, Pantry, chain_of
-from washboard.analysis.scale import Scale, scales_of
-from washboard.analysis.study import Study
-from washboard.commands.analysing import open_model
-from washboard.commands.options import prepare
+from washboard_plugins.analyses.scale import Scale, scales_of
+from washboard_plugins.analyses.study import Study
+from washboard_plugins.analyses.suites import open_model
+from washboard_plugins.limits.mixtures import Mixture, Pantry, chain_of
+from washboard_plugins.limits.search import STEPS, Limits
 
 SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
 TIMED = ("steering=200", "detection=128", "segmentation=21")

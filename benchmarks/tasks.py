@@ -18,9 +18,7 @@ from measure import CORES, SHARED, header, row
 
 import washboard as wb
 from washboard.commands import finished
-from washboard.commands.options import prepare
-from washboard.running.parallel import one_thread_each
-from washboard.running.runner import Runner
+from washboard.tools.parallel import one_thread_each
 
 ALL_117 = "scenarios={single: [basic], combined: [combined], unseen: [unseen]}"
 CASES = {

@@ -15,8 +15,7 @@ import numpy as np
 import torch
 
 import washboard as wb
-from washboard.commands.options import prepare
-from washboard.training.setup import open_trainer
+from washboard_plugins.train.setup import open_trainer
 
 VALUE = ["value_darker", "value_lighter"]
 SUMMARIES = ("mmai", "amai", "mce")

@@ -1,5 +1,6 @@
 """A suite's samples, read and checked, and the metrics that fit them."""
 
+import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -11,17 +12,30 @@ from washboard.api.metric import Metric
 from washboard.api.plugin import serves
 from washboard.api.scene import Scene
 from washboard.api.task import Task
+from washboard.arrays import Image
 from washboard.errors import InputError
 from washboard.samples import check_file, decode, place_of, read_samples, to_scene
 from washboard.suite.sections import DatasetSection
 from washboard.suite.suite import Suite
-from washboard.tools.fingerprint import digest, digest_or_none
+from washboard.tools.fingerprint import digest, digest_or_none, short_digest
 from washboard.tools.messages import blame, located
+
+
+@dataclass(frozen=True, slots=True)
+class _Hashes:
+    """Of one sample, as it was when it was first read. None is for what cannot be hashed."""
+
+    picture: str
+    label: str | None
+    whole: str | None
+    """With the id and the group, for the fingerprint of the dataset."""
+    content: str | None
+    record: str
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The samples to evaluate, with their labels parsed."""
+    """The samples to evaluate, with their labels parsed. A position is an index into them."""
 
     suite: Suite
     task: Task
@@ -29,42 +43,44 @@ class Plan:
     samples: Sequence[Sample]
     sequence: bool
     parent: "Plan | None" = None
-    _digests: dict[str, str | None] = field(default_factory=dict)
+    _hashes: dict[str, _Hashes] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def read(cls, suite: Suite, section: DatasetSection | None = None) -> Self:
-        """Read the suite's dataset, or another one in its place."""
-        suite = replace(suite, dataset=section) if section else suite
+    def read(cls, suite: Suite) -> Self:
         task, data = read_samples(suite)
         return cls(suite, task, data.samples, data.sequence)
 
     def other(self, dataset: DatasetSection) -> "Plan":
         """The samples of another dataset, for the same suite."""
-        return Plan.read(self.suite, dataset)
+        return Plan.read(replace(self.suite, dataset=dataset))
 
     def take(self, positions: Sequence[int]) -> "Plan":
         samples = [self.samples[position] for position in positions]
         return replace(self, samples=samples, parent=self.whole())
 
-    def with_suite(self, suite: Suite) -> "Plan":
-        """The same samples under other scenarios."""
-        return replace(self, suite=suite)
+    def with_suite(self, **changes: object) -> "Plan":
+        """The same samples for a changed suite, such as one with other scenarios."""
+        return replace(self, suite=replace(self.suite, **changes), parent=self.whole())  # type: ignore[arg-type]
 
     def limited(self, limit: int | None) -> "Plan":
         """At most `limit` samples, spread evenly."""
-        if limit is not None and limit < 1:
-            raise InputError(f"--limit {limit}: give 1 or more.")
         count = len(self.samples)
         if limit is None or limit >= count:
             return self
         return self.take([index * count // limit for index in range(limit)])
 
     def whole(self) -> "Plan":
+        """The whole dataset."""
         return self.parent or self
 
     @cached_property
     def ids(self) -> list[str]:
         return [sample.id for sample in self.samples]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each sample's position, by its id."""
+        return {name: position for position, name in enumerate(self.ids)}
 
     @property
     def labelled(self) -> bool:
@@ -92,42 +108,102 @@ class Plan:
         """Whether a metric takes the clean predictions as the truth."""
         return not all(metric.needs_labels for metric in self.metrics)
 
+    def clip_of(self, sample: Sample) -> str | None:
+        """In a sequence each group is a clip, and so are the samples that have none."""
+        return str(sample.group or "") if self.sequence else None
+
+    @cached_property
+    def clips(self) -> dict[str | None, list[int]]:
+        """The positions of each clip's frames, in order."""
+        clips: dict[str | None, list[int]] = {}
+        for position, sample in enumerate(self.samples):
+            clips.setdefault(self.clip_of(sample), []).append(position)
+        return clips
+
     def scene(self, position: int) -> Scene:
         """Decode a sample, and apply the dataset's own resize and crop."""
-        sample, dataset = self.samples[position], self.suite.dataset.dataset
+        sample = self.samples[position]
         with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
-            scene = to_scene(sample, decode(sample, dataset), self.task, dataset)
-        return replace(scene, seed=self.suite.seed)
+            image = decode(sample, self._dataset)
+            scene = to_scene(sample, image, self.task, self._dataset)
+            self._check_unchanged(sample, image)
+        frame = self.whole()._frame_numbers[sample.id] if self.sequence else 0
+        return replace(scene, seed=self.suite.seed, clip=self.clip_of(sample), frame=frame)
 
     def picture_digest(self, position: int) -> str:
         """Of a sample's decoded pixels alone, so that a renamed copy is still known."""
         sample = self.samples[position]
         with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
-            return digest(decode(sample, self.suite.dataset.dataset))
+            return digest(decode(sample, self._dataset))
 
     def check_files(self) -> None:
-        """Read every file once, to refuse a damaged one now and to fingerprint the rest."""
-        unread = [sample for sample in self.samples if sample.id not in self._digests]
+        """Read every file once, to refuse a damaged one now and to hash the rest."""
+        unread = [sample for sample in self.samples if sample.id not in self._hashes]
         with ThreadPoolExecutor() as pool:
-            digests = pool.map(_sample_digest, unread, [self.suite.dataset.dataset] * len(unread))
-            self._digests.update(zip((sample.id for sample in unread), digests, strict=True))
+            for sample, hashes in zip(unread, pool.map(self._hash, unread), strict=True):
+                self._hashes[sample.id] = hashes
 
     def check_labels(self) -> None:
         """Refuse now a label that is only read beside its image, such as a mask."""
         if self.labelled and type(self.task).label is not Task.label:
             with ThreadPoolExecutor() as pool:
-                list(pool.map(lambda at: self.scene(at).id, range(len(self.samples))))
+                list(pool.map(lambda position: self.scene(position).id, range(len(self.samples))))
 
     @property
     def fingerprint(self) -> str | None:
-        """Of ids, images and labels."""
+        """Of all the ids, images and labels, in their order."""
+        samples = [hashes.whole for hashes in self._all_hashes()]
+        framing = self._dataset.resize, self._dataset.crop
+        return None if None in samples else digest(samples, *framing)
+
+    @property
+    def sample_keys(self) -> list[str | None]:
+        """Of each sample's pixels and label. Two runs are compared on the samples that match."""
+        return [hashes.content for hashes in self._all_hashes()]
+
+    @property
+    def record_keys(self) -> list[str]:
+        """Of all that each sample brings to a record, such as the id that seeds its noise."""
+        return [hashes.record for hashes in self._all_hashes()]
+
+    @property
+    def _dataset(self) -> Dataset:
+        return self.suite.dataset.dataset
+
+    @cached_property
+    def _frame_numbers(self) -> dict[str, int]:
+        return {
+            self.ids[position]: number
+            for frames in self.clips.values()
+            for number, position in enumerate(frames)
+        }
+
+    def _all_hashes(self) -> list[_Hashes]:
         self.check_files()
-        dataset, samples = self.suite.dataset.dataset, [self._digests[name] for name in self.ids]
-        return None if None in samples else digest(samples, dataset.resize, dataset.crop)
+        return [self._hashes[name] for name in self.ids]
 
+    def _hash(self, sample: Sample) -> _Hashes:
+        dataset = self._dataset
+        with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
+            check_file(sample, dataset)
+            picture = digest_or_none(sample.image) or digest(decode(sample, dataset))
+            label = digest_or_none(sample.label)
+            whole = digest_or_none(sample.id, picture, sample.label, sample.group)
+            camera = dataset.camera.seen_in(None, dataset.every).model_dump(exclude_none=True)
+            seen = dataset.resize, dataset.crop, camera, sample.depth or dataset.depth
+            content = label and short_digest(picture, label, seen)
+        # A sample that cannot be hashed gets a key that no later run will have.
+        known = content or uuid.uuid4().hex
+        record = short_digest(known, sample.id, self.clip_of(sample), repr(sample.metadata))
+        return _Hashes(picture, label, whole, content, record)
 
-def _sample_digest(sample: Sample, dataset: Dataset) -> str | None:
-    with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
-        check_file(sample, dataset)
-        picture = digest_or_none(sample.image) or digest(decode(sample, dataset))
-        return digest_or_none(sample.id, picture, sample.label, sample.group)
+    def _check_unchanged(self, sample: Sample, image: Image) -> None:
+        """A record is stored under the hashes that were taken before the run."""
+        if (before := self._hashes.get(sample.id)) is None:
+            return
+        picture = digest_or_none(sample.image) or digest(image)
+        if (picture, digest_or_none(sample.label)) != (before.picture, before.label):
+            raise InputError(
+                "its image or label changed while the run was reading the dataset. Let the data "
+                "settle, take out any random transform, and run this again; finished work is kept."
+            )

@@ -1,10 +1,8 @@
 """Runs on disk: a folder of Parquet parts with a manifest, or one baseline file."""
 
 import json
-import uuid
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,16 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict, ValidationError
 
-from washboard.api.audit import ConditionInfo
 from washboard.api.records import Ragged
 from washboard.arrays import Array
 from washboard.errors import InputError
-from washboard.suite.gates import Gate
-from washboard.tools.files import replacing, write_file
+from washboard.manifest import FORMAT, Manifest
+from washboard.parts import note, read_sealed, write_sealed
+from washboard.tools.files import readable, write_file
 
-FORMAT = 1
 MANIFEST = "run.json"
 RECORDS = "records"
 BASELINE = "compared_with.parquet"
@@ -31,70 +27,50 @@ MEASURE = "measure."
 AGAINST_CLEAN = "against_clean."
 """The prefix of the columns that compare a prediction with the one on the clean image."""
 PROBE = "probe."
-"""The prefix of the columns that a runner's probe adds."""
-_KEYS = ("position", "condition")
-
-
-class Fingerprints(BaseModel):
-    """Content hashes; None for what could not be hashed."""
-
-    model: str | None
-    data: str | None
-    conditions: str | None
-    task: str | None
-    plugins: str | None
-
-
-class Manifest(BaseModel):
-    """All that scoring needs besides the records."""
-
-    model_config = ConfigDict(ser_json_inf_nan="constants")
-
-    format: int = FORMAT
-    name: str
-    description: str = ""
-    suite: dict[str, Any]
-    task: dict[str, Any]
-    metrics: list[dict[str, Any]]
-    conditions: list[ConditionInfo]
-    scenarios: dict[str, list[str]]
-    against_clean: bool
-    """Whether the records also compare each prediction with the clean one."""
-    gates: list[Gate] | None = None
-    """None if the run is not to be gated; empty for the defaults."""
-    allow_inconclusive: bool = False
-    early_stop: bool = False
-    """Whether conditions were dropped once their gates were settled."""
-    baseline_name: str | None = None
-    """Set if the folder's copy of a baseline is in force."""
-    published_baseline: str | None = None
-    shard: tuple[int, int] | None = None
-    seed: int
-    samples: list[str]
-    groups: list[str | None] | None
-    sequence: bool
-    fingerprints: Fingerprints
-    plugin_files: str = ""
-    """A hash of the suite's own plugin files, which a baseline should share."""
-    versions: dict[str, str]
-    device: str
-    findings: list[str] = []
-    replay: list[float] = []
-    """The model's answers on a few clean samples, which a resumed run must give again."""
+"""The prefix of the columns that a probe adds."""
+BRIGHTNESS = "sample.brightness"
+_PLACE = ("sample", "condition", "position", "sample_key", "condition_key")
+_NOT_IN_A_BASELINE = {
+    "gates",
+    "allow_inconclusive",
+    "early_stop",
+    "baseline_name",
+    "published_baseline",
+    "condition_keys",
+    "record_keys",
+    "evaluations",
+}
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_file(folder / MANIFEST, manifest.model_dump_json())
 
 
-def write_part(folder: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    names = dict.fromkeys(name for row in rows for name in row)
-    _add_part(folder, pa.table({name: [row.get(name) for row in rows] for name in names}))
+def as_numbers(keys: Sequence[str]) -> Array:
+    """Keys as the records hold them."""
+    return np.frombuffer(bytes.fromhex("".join(keys)), ">i8").astype(np.int64)
 
 
-def _add_part(folder: Path, table: pa.Table) -> None:
-    with replacing(folder / RECORDS / f"{uuid.uuid4().hex}.parquet") as temporary:
-        pq.write_table(table, temporary, compression="zstd")
+def keyer(manifest: Manifest) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """A function that adds the keys of its sample and its condition to a row."""
+    ids = [condition.id for condition in manifest.conditions]
+    conditions = dict(zip(ids, as_numbers(manifest.condition_keys).tolist(), strict=True))
+    samples = dict(zip(manifest.samples, as_numbers(manifest.record_keys).tolist(), strict=True))
+
+    def keyed(row: dict[str, Any]) -> dict[str, Any]:
+        keys = {"sample_key": samples[row["sample"]], "condition_key": conditions[row["condition"]]}
+        return row | keys
+
+    return keyed
+
+
+@dataclass(frozen=True, eq=False)
+class _Records:
+    """The records that a manifest names. A folder may hold others, from earlier plans."""
+
+    fields: dict[str, pa.Array]
+    rows: Array
+    versions: list[dict[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +80,7 @@ class StoredRun:
     path: Path
     manifest: Manifest
     parts: Sequence[Path]
+    _loaded: _Records | None = field(default=None, repr=False)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -113,34 +90,23 @@ class StoredRun:
             raise InputError(f"{path} is not a run's folder or a baseline file. Check the path.")
         with readable(path):
             if path.is_file():
-                text, parts = (pq.read_schema(path).metadata or {})[b"washboard"], [path]
+                keys = note(read_sealed(path, seal_required=False), "washboard")
             else:
-                text, parts = (
-                    (path / MANIFEST).read_bytes(),
-                    sorted(path.glob(f"{RECORDS}/*.parquet")),
-                )
-            if (version := (keys := json.loads(text))["format"]) != FORMAT:
+                keys = json.loads((path / MANIFEST).read_bytes())
+            if (version := keys["format"]) > FORMAT:
                 raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade Washboard.")
-            return cls(path, Manifest.model_validate(keys), parts)
+            manifest = Manifest.model_validate(keys)
+        return cls(path, manifest, [path]) if path.is_file() else cls.of(path, manifest)
 
-    @cached_property
-    def table(self) -> pa.Table:
-        tables = []
-        for part in self.parts:
-            with readable(part):
-                file = pq.ParquetFile(part, read_dictionary=["condition"])
-                tables.append(file.read([n for n in file.schema_arrow.names if n != "sample"]))
-        return pa.concat_tables(tables, promote_options="permissive").unify_dictionaries()
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest) -> Self:
+        """Those of a folder's records that this manifest names."""
+        return cls(folder, manifest, sorted(folder.glob(f"{RECORDS}/*.parquet")))
 
-    @cached_property
+    @property
     def rows(self) -> Array:
-        """(conditions, samples): each record's row in `table`, or -1 if it is not there yet."""
-        ids = pa.array([condition.id for condition in self.manifest.conditions])
-        rows = np.full((len(ids), len(self.manifest.samples)), -1, np.int32)
-        if self.parts:
-            conditions = pc.index_in(self.table["condition"], ids).to_numpy()
-            rows[conditions, self.table["position"].to_numpy()] = np.arange(len(self.table))
-        return rows
+        """(conditions, samples): each record's row, or -1 if it is not there yet."""
+        return self._records.rows
 
     @property
     def complete(self) -> bool:
@@ -151,13 +117,27 @@ class StoredRun:
         """The positions of the samples that have a record under every condition."""
         return np.flatnonzero((self.rows >= 0).all(axis=0))
 
+    @property
+    def versions(self) -> list[dict[str, str]]:
+        """Each set of library versions that made some of the records."""
+        return self._records.versions
+
+    @cached_property
+    def metadata(self) -> dict[str, list[Any]]:
+        """Each column's value for each sample, with the clean frame's `brightness`."""
+        columns = dict(self.manifest.metadata)
+        if (grey := self._records.fields.get(BRIGHTNESS)) is not None:
+            clean = pa.array(self.rows[0], mask=self.rows[0] < 0)
+            columns.setdefault("brightness", grey.take(clean).to_pylist())
+        return columns
+
     def columns(self, condition: int, positions: Array | None = None) -> dict[str, Array | Ragged]:
         """One condition's records for these samples, or else for the finished ones."""
         rows = self.rows[condition, self.finished if positions is None else positions]
         columns: dict[str, Array | Ragged] = {}
-        for name, whole in self._fields.items():
+        for name, whole in self._records.fields.items():
             column = whole.take(rows)
-            if column.null_count == len(column):
+            if name == BRIGHTNESS or column.null_count == len(column):
                 continue
             if pa.types.is_large_list(column.type):
                 values = column.flatten().to_numpy(zero_copy_only=False)
@@ -166,52 +146,107 @@ class StoredRun:
                 columns[name] = column.to_numpy(zero_copy_only=False)
         return columns
 
-    @cached_property
-    def _fields(self) -> dict[str, pa.Array]:
-        fields = {}
-        for name in self.table.column_names:
-            if name not in _KEYS:
-                column = self.table[name]
-                if pa.types.is_list(column.type):
-                    column = column.cast(pa.large_list(column.type.value_type))
-                fields[name] = column.combine_chunks()
-        return fields
+    def narrowed(self, samples: Sequence[str], conditions: Sequence[str]) -> Self:
+        """The run on those of these samples and conditions that it has, in the order given."""
+        manifest = self.manifest
+        positions = _indexes(samples, manifest.samples)
+        indexes = _indexes(conditions, [condition.id for condition in manifest.conditions])
+        records = replace(self._records, rows=self.rows[np.ix_(indexes, positions)])
+        return replace(self, manifest=manifest.narrowed(positions, indexes), _loaded=records)
 
-    def copy_records(self, folder: Path) -> None:
-        """Start another run with these records, less the probe's columns."""
-        kept = [name for name in self.table.column_names if not name.startswith(PROBE)]
-        _add_part(folder, self.table.select(kept))
+    def with_manifest(self, manifest: Manifest) -> Self:
+        """The same samples and conditions with other gates or metrics, and no second reading."""
+        return replace(self, manifest=manifest, _loaded=self._records)
 
     def save_as_baseline(self, file: Path) -> None:
-        """One file with the records and no local path. The same run gives the same bytes."""
-        conditions = [one.model_copy(update={"options": {}}) for one in self.manifest.conditions]
-        local = {
-            "replay",
-            "gates",
-            "allow_inconclusive",
-            "early_stop",
-            "baseline_name",
-            "published_baseline",
+        """One file with the records, the columns that are sliced and no local path.
+
+        The same run gives the same bytes.
+        """
+        conditions = [c.model_copy(update={"options": {}}) for c in self.manifest.conditions]
+        slices = self.manifest.suite.get("slices", [])
+        sliced = {entry["column"] for entry in slices}
+        portable = {
+            "suite": {"slices": slices} if slices else {},
+            "conditions": conditions,
+            "metadata": {name: column for name, column in self.metadata.items() if name in sliced},
         }
-        portable = {"suite": {}, "conditions": conditions}
-        manifest = Manifest.model_validate(self.manifest.model_dump(exclude=local) | portable)
+        keys = self.manifest.model_dump(exclude=_NOT_IN_A_BASELINE) | portable
         ids = pa.array([condition.id for condition in conditions])
-        order, count = self.rows.ravel(), len(manifest.samples)
+        count, fields = len(self.manifest.samples), self._records.fields
         columns = {
             "position": np.tile(np.arange(count), len(ids)),
             "condition": ids.take(np.repeat(np.arange(len(ids)), count)),
-        } | {name: column.take(order) for name, column in sorted(self._fields.items())}
-        table = pa.table(columns, metadata={"washboard": manifest.model_dump_json()})
-        with replacing(file) as temporary:
-            pq.write_table(table, temporary, compression="zstd", use_dictionary=["condition"])
+        }
+        for name in sorted(fields.keys() - {BRIGHTNESS}):
+            columns[name] = fields[name].take(self.rows.ravel())
+        manifest = Manifest.model_validate(keys).model_dump_json()
+        write_sealed(file, pa.table(columns), {"washboard": manifest})
+
+    @cached_property
+    def _records(self) -> _Records:
+        if self._loaded is not None:
+            return self._loaded
+        manifest = self.manifest
+        rows = np.full((len(manifest.conditions), len(manifest.samples)), -1, np.int32)
+        tables, versions, count = [], [], 0
+        for part in self.parts:
+            with readable(part):
+                conditions, positions = self._places(part)
+                named = (conditions >= 0) & (positions >= 0)
+                if not named.any():
+                    continue
+                file = read_sealed(part, seal_required=manifest.format > 1)
+                table = file.read([n for n in file.schema_arrow.names if n not in _PLACE])
+                made_with = note(file, "versions") if manifest.record_keys else manifest.versions
+                rows[conditions[named], positions[named]] = count + np.arange(named.sum())
+            tables.append(table if named.all() else table.filter(named))
+            count += int(named.sum())
+            if made_with not in versions:
+                versions.append(made_with)
+        return _Records(_fields(tables), rows, versions)
+
+    def _places(self, part: Path) -> tuple[Array, Array]:
+        """Each row's condition and position in the manifest, or -1."""
+        if self.manifest.record_keys:
+            keys = pq.ParquetFile(part).read(["condition_key", "sample_key"])
+            conditions, samples = self._keys
+            return conditions.find(keys["condition_key"]), samples.find(keys["sample_key"])
+        table = pq.ParquetFile(part, read_dictionary=["condition"]).read(["condition", "position"])
+        ids = pa.array([condition.id for condition in self.manifest.conditions])
+        conditions = pc.index_in(table["condition"], ids).fill_null(-1).to_numpy()
+        return conditions, table["position"].to_numpy()
+
+    @cached_property
+    def _keys(self) -> tuple["_Keys", "_Keys"]:
+        return _Keys(self.manifest.condition_keys), _Keys(self.manifest.record_keys)
 
 
-@contextmanager
-def readable(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, KeyError, TypeError, ValueError, ValidationError) as error:
-        raise InputError(
-            f"{path} is damaged, or is not from Washboard ({type(error).__name__}). Restore it; "
-            "if it is kept in Git LFS, run `git lfs pull`."
-        ) from error
+class _Keys:
+    """Finds stored keys in a manifest's list."""
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        numbers = as_numbers(keys)
+        self.order = np.argsort(numbers)
+        self.sorted = numbers[self.order]
+
+    def find(self, column: pa.ChunkedArray) -> Array:
+        stored = column.to_numpy()
+        nearest = np.searchsorted(self.sorted, stored).clip(max=len(self.sorted) - 1)
+        return np.where(self.sorted[nearest] == stored, self.order[nearest], -1)
+
+
+def _fields(tables: Sequence[pa.Table]) -> dict[str, pa.Array]:
+    if not tables:
+        return {}
+    table, fields = pa.concat_tables(tables, promote_options="permissive"), {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_list(column.type):
+            column = column.cast(pa.large_list(column.type.value_type))
+        fields[name] = column.combine_chunks()
+    return fields
+
+
+def _indexes(wanted: Sequence[str], known: Sequence[str]) -> list[int]:
+    index = {name: at for at, name in enumerate(known)}
+    return [index[name] for name in wanted if name in index]

@@ -3,6 +3,8 @@ import PIL.Image
 import pytest
 import yaml
 
+import washboard as wb
+
 # The model steers by the brightness of one patch, a degree for each grey level. The labels are its
 # clean answers, so a perturbation that adds k levels costs exactly k degrees of MAE.
 CODE = """
@@ -93,13 +95,11 @@ def project(tmp_path):
 @pytest.fixture
 def evaluations(monkeypatch):
     """The (condition, sample) of every record that is made from now on."""
-    from washboard.running.runner import Runner
-
-    made, rows = [], Runner.rows
+    made, rows = [], wb.Engine.rows
 
     def counting(self, batch):
         made.extend((one.condition.id, one.sample) for one in batch)
         return rows(self, batch)
 
-    monkeypatch.setattr(Runner, "rows", counting)
+    monkeypatch.setattr(wb.Engine, "rows", counting)
     return made

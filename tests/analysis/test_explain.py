@@ -3,13 +3,11 @@ import json
 import numpy as np
 import pytest
 import torch
-from typer.testing import CliRunner
 
 import washboard as wb
-from washboard.analysis.hidden import separability
-from washboard.cli import analysing  # noqa: F401
-from washboard.cli.app import app
+from washboard.cli import execute
 from washboard.scoring.resampling import Resampling
+from washboard_plugins.explain.hidden import separability
 
 LIGHT = {"light": ["lift", "idle"]}
 
@@ -97,12 +95,11 @@ def test_separability_is_chance_on_features_that_only_know_the_sample():
     assert overall.value == pytest.approx(25, abs=5)
 
 
-def test_a_named_layer_from_the_command_line(project, tmp_path):
+def test_a_named_layer_from_the_command_line(project, tmp_path, capsys):
     suite, out = project(scenarios=LIGHT), tmp_path / "out"
     flags = ["--out", str(out), "--frames", "1", "--condition", "lift/[13]", "--layer", "head"]
-    done = CliRunner().invoke(app, ["explain", str(suite), *flags])
-    assert done.exit_code == 0, done.exception
-    assert "lift/3" in done.output
+    assert execute(["explain", str(suite), *flags]) == 0
+    assert "lift/3" in capsys.readouterr().out
     (view,) = json.loads((out / "analysis.json").read_text())["models"]
     assert (view["hidden"]["layer"], view["hidden"]["width"]) == ("the output of head", 1)
     assert list(view["points"]) == ["clean", "lift/1", "lift/3"]

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
-from washboard.analysis.limits import STEPS, Search
-from washboard.analysis.mixtures import search_mixtures
-from washboard.analysis.scale import Scale
-from washboard.analysis.study import Point
 from washboard.scoring.results import Estimate
+from washboard_plugins.analyses.scale import Scale
+from washboard_plugins.analyses.study import Point
+from washboard_plugins.limits.mixtures import search_mixtures
+from washboard_plugins.limits.search import STEPS, Search
 
 
 def scale(**traits):
@@ -177,11 +177,10 @@ def test_another_report_is_not_overwritten(project, tmp_path):
 
 
 def test_an_interrupted_search_resumes(project, tmp_path, evaluations, monkeypatch):
-    from washboard.running.runner import Runner
 
     suite, keys = project(), {"drop": 12.5, "budget": 0, "workers": 1}
     whole = wb.limits(suite, out=tmp_path / "whole", **keys)
-    needed, rows = len(evaluations), Runner.rows
+    needed, rows = len(evaluations), wb.Engine.rows
 
     def failing(self, batch):
         if len(evaluations) > 1.5 * needed:
@@ -189,7 +188,7 @@ def test_an_interrupted_search_resumes(project, tmp_path, evaluations, monkeypat
         return rows(self, batch)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Runner, "rows", failing)
+        patch.setattr(wb.Engine, "rows", failing)
         wb.limits(suite, out=tmp_path / "out", **keys)
     assert wb.limits(suite, out=tmp_path / "out", **keys).limits == whole.limits
     assert len(evaluations) == 2 * needed

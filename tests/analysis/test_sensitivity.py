@@ -8,11 +8,11 @@ import pytest
 import scipy.linalg
 import torch
 from hypothesis import given, settings, strategies as st
+from washboard.analysis import features
 
 import washboard as wb
-from washboard.analysis import features
-from washboard.analysis.fid import Gaussian
-from washboard.analysis.sensitivity import choose_levels
+from washboard_plugins.sensitivity.curves import choose_levels
+from washboard_plugins.sensitivity.fid import Gaussian
 
 
 def textbook_fid(a, b):

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 import washboard as wb
 from washboard import tools
 from washboard.suite.document import parse
-from washboard.suite.writing import as_yaml
+from washboard.tools.yaml_writing import as_yaml
 
 FILE = Path("suite.yaml")
 

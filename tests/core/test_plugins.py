@@ -15,12 +15,15 @@ from washboard.testing import PERTURBATION_CHECKS
 
 # What a perturbation cannot do without.
 NEEDS = {
+    "apgd": {"steps": 2},
+    "auto": {"members": [{"type": "push_positive", "steps": 2}]},
+    "patch": {"steps": 0},
     "chain": {"steps": ["fog/2", "noise@9", "distortion/2"]},
     "albumentations": {"transform": "GaussNoise"},
     "pgd": {"steps": 2},
     "square": {"queries": 30},
 }
-READS_FILES = {"prerendered"}  # it has its own tests, with the files
+OWN_TESTS = {"prerendered", "released_corruption"}  # they need files, or one size
 REGISTRY = Registry()
 
 
@@ -41,7 +44,7 @@ def subject():
 
 @pytest.mark.parametrize("check", PERTURBATION_CHECKS)
 @pytest.mark.parametrize(
-    "name", [p.name for p in REGISTRY.all(wb.Perturbation) if p.name not in READS_FILES]
+    "name", [p.name for p in REGISTRY.all(wb.Perturbation) if p.name not in OWN_TESTS]
 )
 def test_every_perturbation_keeps_the_contract(name, check, subject):
     entry = {"type": name, **NEEDS.get(name, {})}

@@ -34,8 +34,8 @@ class Net(nn.Module):
 '''
 PLUGIN = """
 import washboard as wb
-from washboard_plugins.predictors.agreement import Agreement
-from washboard_plugins.predictors.paper import Paper
+from washboard_plugins.monitor.predictors.agreement import Agreement
+from washboard_plugins.monitor.predictors.paper import Paper
 
 BENCHMARK = (
     {"type": "calibrated_gaussian", "strengths": [0, 8, 16, 32]},

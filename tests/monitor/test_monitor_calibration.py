@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import washboard as wb
-from washboard.monitoring.accuracy import agreement
-from washboard.monitoring.calibration import Examples
-from washboard_plugins.predictors.paper import Paper
+from washboard_plugins.monitor.accuracy import agreement
+from washboard_plugins.monitor.calibration import Examples
+from washboard_plugins.monitor.predictors.paper import Paper
 
 
 def examples(signal, scores, frames=None, perturbations=None):

@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-import sys
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -15,10 +14,10 @@ from scipy import stats
 
 import washboard as wb
 from washboard import tools
-from washboard.cli import main
-from washboard.monitoring.fitting import Recipe, calibration_conditions, choose_predictors
-from washboard.monitoring.observer import Observer
+from washboard.cli import execute
 from washboard.suite.suite import load_suite
+from washboard_plugins.monitor.fitting import Recipe, calibration_conditions, choose_predictors
+from washboard_plugins.monitor.observer import Observer
 
 QUIET = {"workers": 1, "progress": False}
 
@@ -27,14 +26,8 @@ def table(file):
     return list(csv.DictReader(file.read_text().splitlines()))
 
 
-def command(monkeypatch, *arguments):
-    monkeypatch.setattr(
-        sys, "argv", ["washboard", "monitor", *map(str, arguments), "--workers", "1"]
-    )
-    monkeypatch.setattr(sys, "path", [*sys.path])
-    with pytest.raises(SystemExit) as stop:
-        main()
-    return stop.value.code
+def command(*arguments):
+    return execute(["monitor", *map(str, arguments), "--workers", "1"])
 
 
 def test_the_figures_are_those_of_the_frames_under_the_benchmark_alone(evaluated):
@@ -175,7 +168,6 @@ def test_predict_flags_poor_and_strange_frames_of_a_folder_or_a_video(
     video.release()
     for source in ("frames", "drive.avi"):
         assert not command(
-            monkeypatch,
             "predict",
             saved.folder,
             tmp_path / source,
@@ -194,7 +186,7 @@ def test_predict_flags_poor_and_strange_frames_of_a_folder_or_a_video(
 
 def test_the_commands_fit_and_evaluate(project, tmp_path, monkeypatch, capsys):
     choices = ["--predictor", "curve", "--layer", "fine", "--steps", 5, "--limit", 4]
-    assert not command(monkeypatch, "fit", project / "fit.yaml", "--out", tmp_path / "m", *choices)
+    assert not command("fit", project / "fit.yaml", "--out", tmp_path / "m", *choices)
     assert "The decoder reads fine," in capsys.readouterr().out
     assert {file.suffix for file in (tmp_path / "m").glob("*.*")} <= {
         ".json",
@@ -204,7 +196,6 @@ def test_the_commands_fit_and_evaluate(project, tmp_path, monkeypatch, capsys):
         "",
     }
     assert not command(
-        monkeypatch,
         "evaluate",
         tmp_path / "m",
         project / "test.yaml",
@@ -226,7 +217,7 @@ def test_the_commands_fit_and_evaluate(project, tmp_path, monkeypatch, capsys):
 def test_another_model_is_refused(project, saved, tmp_path, monkeypatch, capsys, change, cause):
     for verb, source in (("predict", "test/images"), ("evaluate", "test.yaml")):
         changed = ["--set", change.format(project), "--out", tmp_path]
-        assert command(monkeypatch, verb, saved.folder, project / source, *changed) == 2
+        assert command(verb, saved.folder, project / source, *changed) == 2
         assert cause in capsys.readouterr().err
 
 

@@ -4,10 +4,10 @@ import torch
 from torchvision.models.segmentation import lraspp_mobilenet_v3_large
 
 import washboard as wb
-from washboard.monitoring.decoder import Decoder, train
-from washboard.monitoring.layers import find_layers
-from washboard.monitoring.observer import Observer
 from washboard.suite.model_objects import ModelObject
+from washboard_plugins.monitor.decoder import Decoder, train
+from washboard_plugins.monitor.layers import find_layers
+from washboard_plugins.monitor.observer import Observer
 from washboard_plugins.tasks.segmentation.task import Segmentation
 
 IMAGE = np.random.default_rng(0).integers(40, 200, (64, 96, 3), np.uint8)

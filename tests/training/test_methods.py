@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 import washboard as wb
-from washboard.commands.options import prepare
-from washboard.training.setup import open_trainer
-from washboard_plugins.methods.augmix import AugMix
-from washboard_plugins.methods.gauntlet import Gauntlet
-from washboard_plugins.methods.minmax import CLEAN_STAGE, MinMax, worst_levels
 from washboard_plugins.perturbations.chain import Chain
 from washboard_plugins.tasks.segmentation.task import Segmentation
+from washboard_plugins.train.command import TrainCommand
+from washboard_plugins.train.method import Round
+from washboard_plugins.train.methods.augmix import AugMix
+from washboard_plugins.train.methods.gauntlet import Gauntlet
+from washboard_plugins.train.methods.minmax import CLEAN_STAGE, MinMax, worst_levels
+from washboard_plugins.train.setup import Setup
 
 SCORES = {
     "clean": 90,
@@ -25,16 +26,16 @@ SCORES = {
 
 @pytest.fixture(scope="module")
 def trainer(road):
-    plan, settings = prepare(road, {"workers": 1})
+    command = TrainCommand(suite=road, workers=1)
     method = MinMax(steps=1000)
-    with open_trainer(plan, method, settings, scratch=False, frequency_branch=False) as opened:
+    with Setup.of(command, command.plan(), method).trainer() as opened:
         yield opened
 
 
 def after(trainer, *rounds):
     """The course after rounds of (step, stage, loss, change in the scores)."""
     history = [
-        wb.Round(step=step, stage=stage, loss=loss, scores={n: s + by for n, s in SCORES.items()})
+        Round(step=step, stage=stage, loss=loss, scores={n: s + by for n, s in SCORES.items()})
         for step, stage, loss, by in [(0, "start", None, 0), *rounds]
     ]
     return replace(trainer.course, history=history)

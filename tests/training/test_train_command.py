@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ from training.tiny_nets import Pilot, seeded
 KILLER = """
 import os, signal
 import washboard as wb
-from washboard_plugins.methods.gauntlet import Gauntlet
+from washboard_plugins.train.methods.gauntlet import Gauntlet
 
 class Doomed(Gauntlet):
     name = "doomed"
@@ -127,7 +128,11 @@ def test_a_loss_that_turns_nan_keeps_the_last_good_weights(train, tmp_path):
 
         def examples(self, course, scene, rng):
             example = course.example(scene)
-            return [example if len(course.history) < 3 else wb.Example(example.input, torch.nan)]
+            return [
+                example
+                if len(course.history) < 3
+                else dataclasses.replace(example, label=torch.nan)
+            ]
 
     with pytest.raises(wb.PluginError, match="last good weights, from step 4"):
         train(method=Poisoned(rounds=3))

@@ -4,11 +4,10 @@ import torch
 from torch import nn
 
 import washboard as wb
-from washboard.api.frequency import FrequencyBranch
-from washboard.commands.options import prepare
-from washboard.running.memory import Memory
-from washboard.training.optimizers import Muon, pace
-from washboard.training.splits import hold_out
+from washboard_plugins._memory import Memory
+from washboard_plugins.train.frequency import FrequencyBranch
+from washboard_plugins.train.optimizers import Muon, pace
+from washboard_plugins.train.splits import hold_out
 
 
 def test_the_branch_is_a_fourth_input_channel():
@@ -53,7 +52,7 @@ def test_every_step_moves(steps):
 def plan_of(task, labels, **keys):
     pairs = [(np.zeros((2, 2, 3), np.uint8), label) for label in labels]
     suite = {"task": task, "dataset": keys, "model": keys}
-    return prepare(suite, {"dataset": pairs, "model": nn.Identity()})[0]
+    return wb.SuiteCommand(suite=suite, dataset=pairs, model=nn.Identity()).plan()
 
 
 def test_frames_are_held_out_in_stretches():

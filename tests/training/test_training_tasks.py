@@ -8,7 +8,6 @@ from torch import nn
 
 import washboard as wb
 from training.tiny_nets import seeded
-from washboard.commands.options import prepare
 
 QUICK = {"evaluate": False, "workers": 1, "batch_size": 4}
 
@@ -81,7 +80,7 @@ def test_darknet_with_the_frequency_branch(shared, tmp_path, scratch):
     options = {"scratch": scratch, "frequency_branch": True, **QUICK}
     trained = wb.train(suite, out=tmp_path, method=method, **options)
 
-    plan, _ = prepare(tmp_path / "suite.yaml", {})
+    plan = wb.SuiteCommand(suite=tmp_path / "suite.yaml").plan()
     loaded = plan.suite.model.load(plan.task, "cpu").network.function
     torch.testing.assert_close(loaded.state_dict(), trained.module.state_dict(), rtol=0, atol=0)
     assert loaded.layers[0].conv.spectrum.weight.any()

@@ -40,7 +40,10 @@ class Command(Plugin):
     panel: ClassVar[str] = "Other commands"
     """The heading that `--help` lists it under."""
     suite_keys: ClassVar[type[Options] | None] = None
-    """The keys of its own section in a suite. For a kind of plugin, `type` chooses among them."""
+    """With these, a suite can have a section of the command's name, in `Suite.sections`.
+
+    That section can also set the command's own options. For a kind of plugin, `type` chooses one.
+    """
 
     plugins: Annotated[list[Any], Flag("--plugin", "FILE")] = Field(
         [], description="A Python file that offers plugins."
@@ -53,6 +56,15 @@ class Command(Plugin):
     def show(self, result: Any) -> int | None:
         """Print the result for the command line. Return the exit code, if that is not 0."""
         return None
+
+    @classmethod
+    def check_suite(cls, suite: Any) -> None:
+        """Raise `InputError` if its section does not fit the suite, whichever command reads it."""
+
+    @classmethod
+    def section_options(cls) -> list[str]:
+        """The options that its section in a suite can set."""
+        return []
 
     @classmethod
     def flag(cls, field: str) -> Flag:

@@ -122,6 +122,11 @@ class Perturbation(Plugin):
         raise NotImplementedError(f"{type(self).__name__} does not act on clips")
 
     @property
+    def may_ask_model(self) -> bool:
+        """Whether it defines `perturb`, and so may use more of a sample or model than the pixels."""
+        return type(self).perturb is not Perturbation.perturb
+
+    @property
     def needs_clip(self) -> bool:
         """Whether it must get every frame of a clip, through `perturb_clip`."""
         return type(self).perturb_clip is not Perturbation.perturb_clip

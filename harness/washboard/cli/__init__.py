@@ -27,7 +27,7 @@ def execute(words: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings(action="ignore"):  # the command warns of a broken plugin
             commands = Registry(_plugin_files(words)).all(Command)
-        from washboard.cli import analysing, finished, monitoring, setting_up, training, evaluating  # noqa
+        from washboard.cli import finished  # noqa
         from washboard.cli.app import app as old
 
         app = application(commands)

@@ -77,6 +77,8 @@ def describe_options(options: type[BaseModel]) -> dict[str, str]:
     """Each key with its description and default. A task's keys for other sections are dotted."""
     described: dict[str, str] = {}
     for name, field in options.model_fields.items():
+        if field.exclude:
+            continue
         if issubclass(options, Task) and name in Task.model_fields:
             inner = describe_options(type(field.default))
             described |= {f"{name}.{key}": text for key, text in inner.items()}

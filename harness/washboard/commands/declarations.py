@@ -43,6 +43,9 @@ class Run(Gating, SuiteCommand):
     panel = "Evaluate"
 
     gates: bool = Field(True, description="Apply the gates, and the suite's baseline.")
+    conditions: Annotated[list[str], Flag("--condition", "PATTERN")] = Field(
+        [], description="Only `clean` and these conditions, such as fog/3 or 'blur/*'."
+    )
     shard: Annotated[str | None, Flag(metavar="I/N")] = Field(
         None, description="Do one part of the run, for `merge`."
     )
@@ -126,6 +129,10 @@ class Merge(Gating, Command):
     out: Path = Field(description="The folder for the whole run.")
     gates: bool = Field(True, description="Apply the gates, and the suite's baseline.")
 
+    reuse: bool = Field(
+        False, description="Your word that the shards had one model, though their answers differ."
+    )
+
     def run(self) -> "Results":
         from washboard.commands.merge import merge_shards
 
@@ -139,6 +146,7 @@ class Validate(SuiteCommand):
     panel = "Set up"
 
     out: Annotated[None, Flag(python_only=True)] = None
+    reuse: Annotated[bool, Flag(python_only=True)] = False
 
     def run(self) -> "Validation":
         from washboard.commands.run import validate_suite

@@ -7,6 +7,8 @@ from typing import TypeAlias
 
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.commands.declarations import Check, Report
+from washboard.commands.folders import withdraw_verdict
+from washboard.manifest import Manifest
 from washboard.errors import InputError
 from washboard.gallery import Gallery
 from washboard.registry import Registry
@@ -17,7 +19,7 @@ from washboard.scoring.results import Results
 from washboard.scoring.score import gated, score
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.scoring.verdicts import gates_in_force
-from washboard.store import BASELINE, Manifest, StoredRun, write_manifest
+from washboard.store import BASELINE, StoredRun, write_manifest
 from washboard.suite.gates import Gate, gates_given, read_gates
 from washboard.tools.files import claim, write_file
 
@@ -33,6 +35,7 @@ def report_again(command: Report) -> Results:
 
 def check_run(command: Check) -> Results:
     """Gate a finished run, by the gates given or else its suite's, and update its reports."""
+    withdraw_verdict(_path(command.source))
     if isinstance(command.gates, str | Path):
         gates = gates_given(command.gate, Path(command.gates))
     else:
@@ -49,7 +52,7 @@ def check_run(command: Check) -> Results:
     updated = with_gating(manifest, against, declared, allow_inconclusive, scorer.headline)
     if not baseline:
         updated.baseline_name = manifest.baseline_name
-    scorer = replace(scorer, run=replace(stored, manifest=updated))
+    scorer = replace(scorer, run=stored.with_manifest(updated))
     results = _results(scorer)
     if results.verdict is None:
         raise InputError(f"{stored.path} has no gates and no baseline. Give --baseline or --gate.")

@@ -11,8 +11,9 @@ from washboard.api.audit import CLEAN
 from washboard.api.task import Task
 from washboard.arrays import Array
 from washboard.gallery import MAX_BYTES, ConditionPictures, Gallery, Picture
-from washboard.running.parallel import in_parallel
-from washboard.running.runner import Outcome, Runner
+from washboard.tools.parallel import in_parallel
+from washboard.running.engine import Engine
+from washboard.running.outcome import Outcome
 from washboard.tools.messages import blame
 from washboard.tools.thumbnails import data_uri, thumbnail
 
@@ -21,9 +22,9 @@ _SAMPLES_PER_WORST = 100  # each picture is evaluated anew, which must stay a sm
 _LONG_SIDE, _CROWDED_LONG_SIDE, _CROWDED = 480, 320, 150
 
 
-def draw_gallery(runner: Runner, per_sample: Mapping[str, Array]) -> Gallery:
+def draw_gallery(engine: Engine, per_sample: Mapping[str, Array]) -> Gallery:
     """`per_sample` holds each condition's headline score for every sample."""
-    example, worst = _choose(per_sample, runner.plan.metrics[0].higher_is_better)
+    example, worst = _choose(per_sample, engine.plan.metrics[0].higher_is_better)
     wanted: dict[int, set[str]] = defaultdict(lambda: {CLEAN})
     for condition, positions in worst.items():
         for position in (example, *positions):
@@ -34,29 +35,29 @@ def draw_gallery(runner: Runner, per_sample: Mapping[str, Array]) -> Gallery:
     jobs = [
         (position, names[start : start + 16])
         for position, ids in sorted(wanted.items())
-        for names in [[one for one in runner.plan.suite.conditions if one.id in ids]]
+        for names in [[one for one in engine.plan.suite.conditions if one.id in ids]]
         for start in range(0, len(names), 16)
     ]
     budget = MAX_BYTES // (count + len(wanted))
 
     def draw(job: tuple[int, Any]) -> Iterator[tuple[tuple[str, int], Picture]]:
-        for batch in runner.outcomes([job[0]], job[1], keep_scenes=True):
+        for batch in engine.outcomes([job[0]], job[1], keep_scenes=True):
             for one in batch:
                 with blame(f"Drawing {one} failed"):
                     score = per_sample[one.condition.id][one.position]
-                    picture = _picture(runner.subject.task, one, score, side, budget)
+                    picture = _picture(engine.subject.task, one, score, side, budget)
                 yield (one.condition.id, one.position), picture
 
-    drawn = dict(in_parallel(draw, jobs, runner.settings.threads))
+    drawn = dict(in_parallel(draw, jobs, engine.workers))
     return Gallery(
-        drawn_for=(runner.plan.metrics[0].name, len(runner.plan.samples)),
+        drawn_for=(engine.plan.metrics[0].name, len(engine.plan.samples)),
         conditions={
             name: ConditionPictures(
                 example=drawn[name, example], worst=[drawn[name, at] for at in positions]
             )
             for name, positions in worst.items()
         },
-        clean={runner.plan.ids[position]: drawn[CLEAN, position] for position in wanted},
+        clean={engine.plan.ids[position]: drawn[CLEAN, position] for position in wanted},
     )
 
 

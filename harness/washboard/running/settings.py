@@ -14,11 +14,6 @@ class Settings:
     device: str = "auto"
     progress: bool = True
 
-    def __post_init__(self) -> None:
-        for flag, value in (("--workers", self.workers), ("--batch-size", self.batch_size)):
-            if value is not None and value < 1:
-                raise InputError(f"{flag} {value}: give 1 or more.")
-
     @property
     def threads(self) -> int:
         import joblib  # its count respects a container's quota

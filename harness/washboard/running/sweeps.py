@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -15,39 +16,65 @@ from washboard.tools.messages import blame, located
 
 
 @dataclass(frozen=True)
+class Frame:
+    """A perturbed scene, with all that is needed to make an outcome of it."""
+
+    position: int
+    condition: Condition
+    scene: Scene
+    clean: Scene
+    clean_answer: Any
+    subject: Subject
+    prediction: Any = None
+    """That of a model with memory, which answers as it goes along a clip."""
+
+
+@dataclass(frozen=True)
 class Sweep:
     """The conditions of one perturbation, or `clean` alone."""
 
     perturbation: Perturbation | None
     conditions: list[Condition]
 
-    def over(
-        self, scenes: Mapping[int, Scene], subject: Subject
-    ) -> Iterator[tuple[int, Condition, Scene]]:
-        """Each position's scene under each condition."""
-        made, strengths = None, [one.strength for one in self.conditions]
-        for (position, clean), condition in product(scenes.items(), self.conditions):
-            scene, culprit = clean, f"sample {clean.id} under {condition.id}"
-            if plugin := self.perturbation:
-                with blame(f"The perturbation failed on {culprit}"), located(culprit):
-                    made = made or iter(plugin.perturb(list(scenes.values()), strengths, subject))
-                    _check(scene := next(made), clean)
-            yield position, condition, scene
+    @property
+    def needs_clip(self) -> bool:
+        return self.perturbation is not None and self.perturbation.needs_clip
+
+    def frames(self, decoded: Mapping[int, tuple[Scene, Any]], subject: Subject) -> Iterator[Frame]:
+        """Each position's scene under each condition. `decoded` also holds the clean answers."""
+        made = self._perturbed([scene for scene, _ in decoded.values()], subject)
+        for (position, (clean, answer)), condition in product(decoded.items(), self.conditions):
+            yield Frame(position, condition, next_scene(made, clean, condition), clean, answer, subject)
+
+    def _perturbed(self, scenes: list[Scene], subject: Subject) -> Iterator[Scene]:
+        if self.perturbation is None:
+            yield from scenes
+        else:
+            strengths = [condition.strength for condition in self.conditions]
+            yield from self.perturbation.perturb(scenes, strengths, subject)
 
 
 def sweeps(conditions: Iterable[Condition]) -> list[Sweep]:
     found: dict[int, Sweep] = {}
-    for one in conditions:
-        found.setdefault(id(one.perturbation), Sweep(one.perturbation, [])).conditions.append(one)
+    for condition in conditions:
+        empty = Sweep(condition.perturbation, [])
+        found.setdefault(id(condition.perturbation), empty).conditions.append(condition)
     return list(found.values())
 
 
-def _check(scene: Scene, clean: Scene) -> None:
-    image = scene.image
-    if image.dtype != np.uint8 or image.shape != clean.image.shape:
-        raise TypeError(
-            f"it returned {image.dtype} with shape {image.shape}; "
-            f"return uint8 with shape {clean.image.shape}"
-        )
-    if scene.id != clean.id or any(warp.size != size_of(image) for warp in scene.warps):
-        raise TypeError("its scenes are out of order, or its warp is not of the image's size")
+def next_scene(made: Iterator[Scene], clean: Scene, condition: Condition) -> Scene:
+    """Take a perturbation's next scene, and check that it stands for `clean`."""
+    culprit = f"sample {clean.id} under {condition.id}"
+    with blame(f"The perturbation failed on {culprit}"), located(culprit):
+        scene = next(made, None)
+        if scene is None:
+            raise TypeError("it gave fewer scenes than it was asked for")
+        image = scene.image
+        if image.dtype != np.uint8 or image.shape != clean.image.shape:
+            raise TypeError(
+                f"it returned {image.dtype} with shape {image.shape}; "
+                f"return uint8 with shape {clean.image.shape}"
+            )
+        if scene.id != clean.id or any(warp.size != size_of(image) for warp in scene.warps):
+            raise TypeError("its scenes are out of order, or its warp is not of the image's size")
+    return scene

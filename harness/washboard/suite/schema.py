@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from washboard.api.command import Command
 from washboard.api.dataset import Dataset
 from washboard.api.metric import Metric
 from washboard.api.model import Model
@@ -16,7 +17,8 @@ from washboard.registry import Registry
 from washboard.suite.conditions import Selection
 from washboard.suite.gates import Gate
 from washboard.suite.slices import Slice
-from washboard.suite.suite import SuiteKeys, TrainKeys
+from washboard.suite.suite import SuiteKeys
+from washboard.suite.command_sections import commands_with_sections
 
 Schema = dict[str, Any]
 
@@ -30,6 +32,11 @@ def suite_schema(registry: Registry) -> Schema:
     plugins: list[type[BaseModel]] = [
         cls for kind in (Task, Dataset, Model, Metric, Perturbation) for cls in registry.all(kind)
     ]
+    commands = commands_with_sections(registry)
+    for command in commands.values():
+        keys = command.suite_keys
+        assert keys is not None
+        plugins += [command, *(registry.all(keys) if issubclass(keys, Plugin) else [keys])]
     classes: list[type[BaseModel]] = [
         SuiteKeys,
         Gate,
@@ -74,6 +81,14 @@ def suite_schema(registry: Registry) -> Schema:
         mapping = {"type": "object", "required": ["type"], "properties": {"type": name}}
         return {"anyOf": [name, mapping | {"allOf": cases}]}
 
+    def command_section(command: type[Command]) -> Schema:
+        keys, every = command.suite_keys, take(command)["properties"]
+        assert keys is not None
+        if issubclass(keys, Plugin):
+            return choice(keys, [])
+        options = {name: every[name] for name in command.section_options()}
+        return take(keys) | {"properties": take(keys)["properties"] | options}
+
     sections = {
         "task": choice(Task, []),
         "dataset": choice(Dataset, added["dataset"]),
@@ -92,8 +107,8 @@ def suite_schema(registry: Registry) -> Schema:
     suite = take(SuiteKeys)
     for name, section in sections.items():
         suite["properties"][name] |= section
-    for name in ("dataset", "validation"):
-        definitions[TrainKeys.__name__]["properties"][name]["$ref"] = "#/properties/dataset"
+    for name, command in commands.items():
+        suite["properties"][name] = command_section(command)
     inlined = {name_of(cls) for cls in classes if cls is SuiteKeys or cls in plugins}
     kept = {name: definition for name, definition in definitions.items() if name not in inlined}
     dialect = "https://json-schema.org/draft/2020-12/schema"

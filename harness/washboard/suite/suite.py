@@ -1,42 +1,34 @@
 """A whole suite."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic import Field
 
+from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.api.options import ExistingPath, Options, locate
-from washboard.api.plugin import Plugin
+from washboard.api.plugin import Plugin, serves
 from washboard.api.task import Task
-from washboard.api.training import Method
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
 from washboard.registry import Registry
+from washboard.suite.command_sections import commands_with_sections, read_sections
 from washboard.suite.conditions import Condition, expand_scenarios
 from washboard.suite.dataset_objects import dataset_object
-from washboard.suite.document import assign, find_suite, inherit, key_of, read_yaml, where
-from washboard.suite.gates import Gate, read_gates
+from washboard.suite.document import assign, find_suite, inherit, key_of, parse, read_yaml, where
+from washboard.suite.gates import Gate, matching, read_gates
 from washboard.suite.model_objects import model_object
-from washboard.suite.sections import DatasetSection, Sections, plugin_from
+from washboard.suite.sections import DatasetSection, Kind, Sections, keys_for, plugin_from
 from washboard.suite.slices import Slice, read_slices
-from washboard.suite.validation import build
+from washboard.suite.validation import build, refuse_unknown
 from washboard.tools.messages import located
 
 SuiteSource: TypeAlias = str | Path | Mapping[str, Any]
 """A path, a bundled name, or the keys themselves."""
-
-
-class TrainKeys(Options):
-    """What `train` and `monitor` learn from."""
-
-    dataset: Any = Field(description="The training data, as `dataset` gives the test data.")
-    validation: Any = Field(None, description="Data for choosing; by default held out by block.")
-    basis: str = Field("single", description="The scenario whose perturbations training uses.")
-    method: Any = Field(None, description="A method's name, or a mapping with `type` and options.")
 
 
 class SuiteKeys(Options):
@@ -54,15 +46,6 @@ class SuiteKeys(Options):
     baseline: Any = Field(None, description="A run, a baseline file, or a published baseline.")
     slices: Any = Field([], description="Parts of the samples to score on their own.")
     gates: Any = Field([], description="Requirements that decide the exit code.")
-    train: TrainKeys | None = Field(None, description="Read by `train` and `monitor` only.")
-
-
-@dataclass(frozen=True)
-class Training:
-    dataset: DatasetSection
-    validation: DatasetSection | None
-    basis: str
-    method: Method | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +64,10 @@ class Suite:
     seed: int
     baseline: str | Path | None
     gates: tuple[Gate, ...]
-    train: Training | None
+    sections: Mapping[str, Any]
+    """The validated `suite_keys` of each command that has a section here, by its name."""
+    untested: tuple[Gate, ...] = ()
+    """The gates on conditions that were left out."""
 
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
@@ -89,9 +75,54 @@ class Suite:
         members = {one.id: one for scenario in self.scenarios.values() for one in scenario}
         return Condition(), *members.values()
 
+    @property
+    def place(self) -> str:
+        """Its file, for messages."""
+        return str(self.file or "suite")
+
+    def plugin(self, kind: type[Kind], section: Any) -> Kind:
+        """The plugin of that kind which a name, or a mapping with `type`, describes."""
+        if isinstance(section, str) and section.lstrip().startswith("{"):  # as typed after a flag
+            section = parse(section, Path.cwd() / f"--{kind.kind}")
+        return plugin_from(self.registry, kind, section)
+
+    def plugins(self, kind: type[Kind]) -> list[type[Kind]]:
+        """The classes of that kind which fit the suite's task."""
+        return [cls for cls in self.registry.all(kind) if serves(cls, self.task.name)]
+
+    def expand(self, scenarios: Mapping[str, Sequence[Any]]) -> dict[str, tuple[Condition, ...]]:
+        """The conditions of scenarios that are written as a suite's are."""
+        return expand_scenarios(Sections(self.registry, self.task), scenarios)
+
+    def matching(self, patterns: Sequence[str]) -> list[Condition]:
+        """The conditions that `--condition` names by id, by pattern or by perturbation."""
+        ids, chosen = [condition.id for condition in self.conditions], set()
+        for pattern in patterns:
+            named = [condition.id for condition in self.conditions if condition.name == pattern]
+            chosen.update(named or matching(pattern, ids, f"--condition {pattern}"))
+        return [condition for condition in self.conditions if condition.id in chosen]
+
+    def only(self, conditions: Sequence[Condition]) -> "Suite":
+        """The suite with just these conditions and `clean`, and the gates that they can answer."""
+        ids, scenarios = {CLEAN, *(condition.id for condition in conditions)}, {}
+        for name, members in self.scenarios.items():
+            kept = tuple(condition for condition in members if condition.id in ids)
+            if kept:
+                # The mean over a part of a scenario must not pass for that of the whole.
+                scenarios[name if len(kept) == len(members) else f"{name} (part)"] = kept
+        gates, untested = [], []
+        for gate in self.gates:
+            try:
+                gate.targets(ids, scenarios)
+            except InputError:
+                untested.append(gate)
+            else:
+                gates.append(gate)
+        return replace(self, scenarios=scenarios, gates=tuple(gates), untested=tuple(untested))
+
     def require_model(self) -> ModelSection:
         if self.model is None:
-            raise InputError(f"{self.file or 'suite'} has no `model`. Add one.")
+            raise InputError(f"{self.place} has no `model`. Add one.")
         return self.model
 
     def check_gates(self, metrics: Sequence[Metric], gates: Iterable[Gate]) -> None:
@@ -122,6 +153,14 @@ class Suite:
         return {key: value for key, value in document.items() if value or key == "seed"}
 
 
+def read_document(source: SuiteSource) -> tuple[Path | None, dict[Any, Any]]:
+    """A suite's file, if it has one, and its keys with those that it inherits."""
+    if isinstance(source, Mapping):
+        return None, inherit(source)
+    file = find_suite(source)
+    return file, inherit(read_yaml(file), (file,))
+
+
 def load_suite(
     source: SuiteSource,
     *,
@@ -131,21 +170,22 @@ def load_suite(
     dataset: Any = None,
 ) -> Suite:
     """Read and validate a suite. `model` and `dataset` are sections or objects that replace its own."""
-    file = None if isinstance(source, Mapping) else find_suite(source)
-    document = inherit(read_yaml(file), (file,)) if file else inherit(source)
+    file, document = read_document(source)
     for name, given in (("model", model), ("dataset", dataset)):
         if _is_section(given):
             document[name] = given
     for assignment in overrides:
         document = assign(document, assignment)
-    keys = build(SuiteKeys, document, "a suite")
+    keys = build(SuiteKeys, keys_for(SuiteKeys, document), "a suite")
+    registry = Registry([*keys.plugins, *plugins])
+    commands = commands_with_sections(registry)
+    refuse_unknown(document, [*SuiteKeys.model_fields, *commands], "a suite")
     for name, missing in (("task", True), ("dataset", dataset is None)):
         if missing and document.get(name) is None:
             raise InputError(
                 f"{file or 'suite'} has no `{name}`. Add one, or write a suite that extends this "
                 "one: `washboard init` does that."
             )
-    registry = Registry([*keys.plugins, *plugins])
     sections = Sections(registry, plugin_from(registry, Task, keys.task))
     suite = Suite(
         name=file.stem if file else "suite",
@@ -169,7 +209,7 @@ def load_suite(
         seed=keys.seed,
         baseline=keys.baseline and baseline_source(registry, keys.baseline),
         gates=read_gates(keys.gates or []),
-        train=_training(sections, keys.train) if keys.train else None,
+        sections=read_sections(sections, commands, document),
     )
     if len({metric.name for metric in suite.metrics}) < len(suite.metrics):
         raise InputError(
@@ -184,6 +224,8 @@ def load_suite(
     for gate, entry in zip(suite.gates, keys.gates or [], strict=True):
         with located(where(entry)):
             gate.targets([condition.id for condition in suite.conditions], suite.scenarios)
+    for name in suite.sections:
+        commands[name].check_suite(suite)
     return suite
 
 
@@ -195,9 +237,3 @@ def _is_section(given: Any) -> bool:
 def baseline_source(registry: Registry, value: str | Path) -> str | Path:
     """A published baseline's name, or else a path."""
     return str(value) if registry.find(PublishedBaseline, value) else locate(value)
-
-
-def _training(sections: Sections, keys: TrainKeys) -> Training:
-    validation = sections.dataset(keys.validation) if keys.validation else None
-    method = plugin_from(sections.registry, Method, keys.method) if keys.method else None
-    return Training(sections.dataset(keys.dataset), validation, keys.basis, method)

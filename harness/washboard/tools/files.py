@@ -4,7 +4,8 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+import re
+from pathlib import Path, PurePosixPath
 
 from washboard.errors import InputError
 
@@ -44,6 +45,12 @@ def write_file(path: Path, content: str | bytes) -> None:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def safe_path(name: str) -> str:
+    """A relative path that stays inside its folder and is legal on every system."""
+    parts = PurePosixPath(re.sub(r'[<>:"\\|?*\x00-\x1f]', "_", name)).parts
+    return "/".join(re.sub(r"^\.", "_", part) for part in parts if part != "/")
+
+
 def unwritable(path: Path, error: OSError) -> InputError:
     cause = os.strerror(error.errno) if error.errno else error
     return InputError(
@@ -78,3 +85,15 @@ def refuse_to_replace(folder: Path, names: Iterable[str], what: str) -> None:
     for name in names:
         if (folder / name).exists():
             raise InputError(f"{folder} is not {what}, and has its own {name}. Use another --out.")
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Report a failure to read one of Washboard's own files as damage."""
+    try:
+        yield
+    except (OSError, KeyError, TypeError, ValueError, NotImplementedError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not from Washboard ({type(error).__name__}). Restore it; "
+            "if it is kept in Git LFS, run `git lfs pull`."
+        ) from error

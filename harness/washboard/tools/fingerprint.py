@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from washboard.errors import InputError
 from washboard.tools.code import source_files
+from washboard.tools.code_folder import CodeFolder
 
 
 class Opaque(Exception):
@@ -28,6 +29,11 @@ def digest(*values: Any) -> str:
         state.update(len(piece).to_bytes(8))
         state.update(piece)
     return state.hexdigest()
+
+
+def short_digest(*values: Any) -> str:
+    """The first 64 bits of `digest`, for keys that are stored many times."""
+    return digest(*values)[:16]
 
 
 def digest_or_none(*values: Any) -> str | None:
@@ -58,7 +64,8 @@ def _class_digest(cls: type) -> str:
     top = cls.__module__.partition(".")[0]
     if top in sys.stdlib_module_names or top in {"pydantic", "torch"}:
         return ""
-    if top not in sys.modules or not (files := _module_digest(top)):
+    module = cls.__module__ if CodeFolder.holding(top) else top
+    if top not in sys.modules or not (files := _module_digest(module)):
         raise Opaque(cls)
     return files
 
@@ -130,7 +137,7 @@ def _path_digest(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1 << 14)
 def _file_digest(path: Path, *_version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,1 +1,0 @@
-"""What a model is weak to, from where on, and why."""

@@ -1,0 +1,40 @@
+"""Keeps a run's folder from showing results that no longer stand."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from washboard.errors import InputError
+from washboard.gallery import GALLERY
+from washboard.manifest import Manifest
+from washboard.store import MANIFEST, StoredRun, write_manifest
+
+_VERDICTS = ("summary.md", "junit.xml")
+_REPORTS = ("results.json", "report.html", "scores.csv", *_VERDICTS)
+OUTPUTS = (*_REPORTS, MANIFEST)
+
+
+def withdraw_verdict(folder: Path) -> None:
+    """CI publishes these files even if the command fails. `washboard report` writes them again."""
+    if (folder / MANIFEST).is_file():
+        _remove(folder, _VERDICTS)
+
+
+def start(folder: Path, manifest: Manifest) -> None:
+    """Make this the folder's run, in place of an earlier one of the same model."""
+    if not _same_cells(folder, manifest):
+        _remove(folder, (GALLERY,))
+    _remove(folder, _REPORTS)
+    write_manifest(folder, manifest)
+
+
+def _same_cells(folder: Path, manifest: Manifest) -> bool:
+    with suppress(InputError):
+        old = StoredRun.open(folder).manifest
+        return (old.record_keys, old.condition_keys) == (manifest.record_keys, manifest.condition_keys)
+    return False
+
+
+def _remove(folder: Path, names: tuple[str, ...]) -> None:
+    for name in names:
+        with suppress(OSError):  # a folder that cannot be written is reported when that is tried
+            (folder / name).unlink()

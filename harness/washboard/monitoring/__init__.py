@@ -1,1 +1,0 @@
-"""Predicting a model's score on each frame without labels."""

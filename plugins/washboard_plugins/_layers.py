@@ -1,0 +1,65 @@
+"""Watches the layers of a torch module as it runs, and leaves the module as it was."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+
+@dataclass(frozen=True)
+class Call:
+    """One layer's turn in a forward pass."""
+
+    name: str
+    module: nn.Module | None
+    """None in a saved program."""
+    inputs: Any
+    output: Any = None
+
+
+@contextmanager
+def watching(
+    model: nn.Module,
+    listener: Callable[[Call], None],
+    only: Collection[str] | None = None,
+    *,
+    before: bool = False,
+) -> Iterator[None]:
+    """Tell the listener of each layer, or of `only` those, after it has run or `before`."""
+
+    def hook(name: str, module: nn.Module | None, inputs: Any, output: Any = None) -> None:
+        if only is None or name in only:
+            listener(Call(name, module, inputs, output))
+
+    with ExitStack() as hooks:
+        if isinstance(model, torch.jit.ScriptModule | torch.fx.GraphModule):
+            hooks.enter_context(_Convolutions(hook))
+        else:
+            for name, part in model.named_modules():
+                if isinstance(part, torch.jit.ScriptModule) or (
+                    only is not None and name not in only
+                ):
+                    continue
+                register = part.register_forward_pre_hook if before else part.register_forward_hook
+                hooks.enter_context(register(partial(hook, name)))
+        yield
+
+
+class _Convolutions(TorchDispatchMode):
+    """A saved program takes no hooks, so its layers are its convolutions: conv1, conv2..."""
+
+    def __init__(self, hook: Callable[..., None]) -> None:
+        super().__init__()
+        self.hook, self.count = hook, 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        output = func(*args, **(kwargs or {}))
+        if "convolution" in func.name():
+            self.count += 1
+            self.hook(f"conv{self.count}", None, args, output)
+        return output

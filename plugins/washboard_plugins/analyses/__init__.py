@@ -1,0 +1,1 @@
+"""What the commands `limits`, `sensitivity` and `explain` share."""

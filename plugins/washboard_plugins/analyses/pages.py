@@ -1,0 +1,84 @@
+"""What the analyses' reports share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rich.console import Console
+
+from washboard import tools
+from washboard.reports.page import (
+    Figure,
+    Notice,
+    Part,
+    Series,
+    Table,
+    Text,
+    counted,
+    digest,
+    show_line,
+    show_path,
+    show_table,
+)
+from washboard.results import Estimate, MetricInfo
+from washboard_plugins.analyses.study import Analysis
+
+MOST_ROWS = 12
+
+
+def scope(result: Analysis) -> str:
+    clean = result.clean
+    sentences = f"{clean.task}, {counted(clean.samples, 'sample')}.", digest.clean_score(clean)
+    return " ".join([*sentences, digest.floor(clean)]).strip()
+
+
+def notices(result: Analysis) -> list[Notice]:
+    return [Notice(finding) for finding in digest.warnings(result.clean)]
+
+
+def left_out(names: Sequence[str]) -> list[Text]:
+    return [Text(f"Left out, with levels only: {tools.abridge(names, 20)}.")] if names else []
+
+
+def drop_unit(metric: MetricInfo) -> str:
+    return "points" if metric.unit == "%" else metric.unit
+
+
+def drop_title(metric: MetricInfo) -> str:
+    change, unit = "Drop" if metric.higher_is_better else "Rise", drop_unit(metric)
+    return f"{change} in {metric.title}" + (f" ({unit})" if unit else "")
+
+
+def strength(value: float) -> str:
+    """As a condition's id has it."""
+    return f"{value:.10g}"
+
+
+def log_ticks(strengths: Sequence[float], *, logarithmic: bool) -> list[tuple[float, str]]:
+    """Ticks across the strengths, if they are to be drawn on a logarithmic axis."""
+    if not logarithmic or min(strengths) <= 0:
+        return []
+    return [(at, f"{at:.3g}") for at in np.geomspace(min(strengths), max(strengths), 4).tolist()]
+
+
+def banded(name: str, x: Sequence[float], estimates: Sequence[Estimate]) -> Series:
+    low, high = [one.low for one in estimates], [one.high for one in estimates]
+    return Series(f"{name}, with its 95% interval", x, [one.value for one in estimates], low, high)
+
+
+def figure(image: str, title: str, caption: str) -> Figure:
+    return Figure(image, f"{title}: {caption}" if caption else title)
+
+
+def show_parts(result: Analysis, parts: Sequence[Part]) -> None:
+    """Print the tables and words among `parts`, then where the report is."""
+    console = Console()
+    show_line(console, f"{result.clean.name}: {scope(result)}", "bold")
+    for part in (*parts, *notices(result)):
+        if isinstance(part, Table):
+            console.print()
+            show_table(console, part, MOST_ROWS)
+            console.print()
+        elif isinstance(part, Text | Notice):
+            show_line(console, part.text, "yellow" if isinstance(part, Notice) else "")
+    if result.folder:
+        show_path(console, "Report", result.folder / "report.html")

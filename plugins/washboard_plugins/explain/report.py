@@ -1,0 +1,119 @@
+"""The report of `explain`."""
+
+from washboard.reports.page import (
+    Chart,
+    Charts,
+    Figure,
+    Figures,
+    Notice,
+    Part,
+    Section,
+    Series,
+    Table,
+    Text,
+    Value,
+    cell,
+    counted,
+    digest,
+    interval,
+    number,
+    page,
+)
+from washboard_plugins.analyses.pages import figure, notices, scope, show_parts
+from washboard_plugins.explain.views import Explanation, Hidden, ModelView
+
+
+def explain_page(result: Explanation) -> str:
+    saliency = Text(
+        "Bright marks what the model's own answer depends on most, whether that answer is right or "
+        "wrong. Each map is scaled to its own peak. Beside the clean frame are the conditions that "
+        f"hurt {result.models[0].name} most."
+    )
+    tsne = Text(
+        "Each point is a sample under one condition. Where the colours part, the perturbation moves "
+        "the layer more than the scene does. Distances between clusters mean little."
+    )
+    charts = [_embedding(view.name, view.hidden) for view in result.models if view.hidden]
+    embeddings: list[Part] = [tsne, Charts(charts, large=True)] if charts else []
+    sections = [
+        Section("Saliency", [*_warnings(result), *notices(result), saliency, *_maps(result)]),
+        Section(
+            "Hidden layer",
+            [*_separability(result), *embeddings],
+        ),
+        Section("Conditions", [_table(result)]),
+    ]
+    names = " and ".join(view.name for view in result.models)
+    return page(f"Explanation of {names}", sections, scope(result))
+
+
+def show_explanation(result: Explanation) -> None:
+    show_parts(result, [_table(result), *_separability(result), *_warnings(result)])
+
+
+def _warnings(result: Explanation) -> list[Notice]:
+    found = [
+        Notice(f"{view.name}: {finding}")
+        for view in result.models[1:]
+        for finding in digest.warnings(view.clean)
+    ]
+    if (used := result.clean.samples) < result.available:
+        found.append(Notice(f"{used:,} of {result.available:,} samples were used, spread evenly."))
+    return found
+
+
+def _maps(result: Explanation) -> list[Figures]:
+    first, rows = result.models[0], []
+    for sample in dict.fromkeys(one.sample for one in first.maps):
+        for view in result.models:
+            maps = [one for one in view.maps if one.sample == sample]
+            frames = [figure(one.frame, one.condition, one.caption) for one in maps]
+            overlays = [
+                Figure(one.overlay, one.method + ("" if one.heat.any() else ": no part matters"))
+                for one in maps
+            ]
+            rows += [Figures(frames, f"{view.name}, sample {sample}"), Figures(overlays)]
+    return rows
+
+
+def _separability(result: Explanation) -> list[Part]:
+    def sentence(view: ModelView) -> Text:
+        if (hidden := view.hidden) is None:
+            return Text(
+                f"{view.name} shows no hidden layer, so no t-SNE: that needs a plain torch module."
+            )
+        spread = f" ({ends})" if (ends := interval(hidden.separability, "%")) else ""
+        return Text(
+            f"{view.name}: from {hidden.layer} ({counted(hidden.width, 'feature')}), a linear "
+            f"classifier names the condition of {number(hidden.separability.value, '%')}%{spread} "
+            f"of unseen samples. Chance is {number(100 / len(view.points), '%')}%."
+        )
+
+    return [sentence(view) for view in result.models]
+
+
+def _embedding(name: str, hidden: Hidden) -> Chart:
+    series = [
+        Series(condition, x, y, style="points", labels=[condition] * len(x))
+        for condition, places in hidden.embedding.items()
+        for x, y in [zip(*places, strict=True)]
+    ]
+    return Chart(f"{name}: t-SNE of {hidden.layer}", "", "", series)
+
+
+def _table(result: Explanation) -> Table:
+    metric, points = result.metric, result.models[0].points
+    clean, *others = points
+    worst_first = sorted(
+        others, key=lambda at: (points[at].drop.value is not None, -(points[at].drop.value or 0))
+    )
+    rows: list[list[Value]] = [[name] for name in (clean, *worst_first)]
+    columns = ["Condition"]
+    for view in result.models:
+        owner = f"{view.name}: " if len(result.models) > 1 else ""
+        columns += [owner + digest.heading(metric), *(["Recognised (%)"] if view.hidden else [])]
+        for row in rows:
+            row.append(cell(view.points[str(row[0])].score, metric.unit))
+            if view.hidden:
+                row.append(cell(view.hidden.recognised[str(row[0])], "%"))
+    return Table(columns, rows)

@@ -1,0 +1,159 @@
+"""The report of `limits`."""
+
+import washboard as wb
+from washboard.reports.page import (
+    Cell,
+    Chart,
+    Charts,
+    Figure,
+    Figures,
+    Part,
+    Picture,
+    Rule,
+    Section,
+    Series,
+    Table,
+    Text,
+    Value,
+    cell,
+    counted,
+    digest,
+    interval,
+    number,
+    page,
+    with_unit,
+)
+from washboard_plugins.analyses.pages import (
+    banded,
+    drop_title,
+    drop_unit,
+    figure,
+    left_out,
+    log_ticks,
+    notices,
+    scope,
+    show_parts,
+    strength,
+)
+from washboard_plugins.limits.mixtures import Combination
+from washboard_plugins.limits.search import STEPS, Limit, Limits
+
+WORST_SUITE = "worst.yaml"
+_ROW = 5
+
+
+def limits_page(result: Limits) -> str:
+    method = Text(
+        f"Each range was scanned upwards to the first break, which was then narrowed to "
+        f"{100 / STEPS:g}% of the range. A limit's interval runs from where the drop's own 95% "
+        "interval reaches the threshold to where it has wholly passed it."
+    )
+    curves = Charts([_curve(result, name, limit) for name, limit in result.limits.items()])
+    mixture = [_mixture(result), *(_mixture_details(result, result.worst) if result.worst else [])]
+    table = _table(result, brief=False)
+    sections = [
+        Section("Breaking points", [*notices(result), table, *left_out(result.levels_only)]),
+        Section("The worst combination", mixture),
+        Section("A frame at each limit", _frames(result)),
+        Section("The searches", [method, curves]),
+    ]
+    return page(f"Limits of {result.clean.name}", sections, scope(result))
+
+
+def show_limits(result: Limits) -> None:
+    parts: list[Part] = [
+        _table(result, brief=True),
+        *left_out(result.levels_only),
+        _mixture(result),
+    ]
+    if result.worst and result.folder:
+        parts.append(Text(f"Its suite: {result.folder / WORST_SUITE}"))
+    show_parts(result, parts)
+
+
+def _threshold(result: Limits) -> str:
+    return f"{result.drop:g} {drop_unit(result.metric)}".strip()
+
+
+def _table(result: Limits, *, brief: bool) -> Table:
+    rows: list[list[Value]] = []
+    for name, limit in result.limits.items():
+        scale = " to ".join(map(strength, limit.range)) + (", log" if limit.logarithmic else "")
+        share = (
+            Cell("")
+            if limit.share is None
+            else Cell(f"{limit.share:.0%}", "", "", True, None, limit.share)
+        )
+        details: list[Value] = [scale, cell(limit.last.drop, result.metric.unit), len(limit.points)]
+        rows.append([name, _limit(limit), limit.unit, share, *([] if brief else details)])
+    columns = ["Perturbation", "Limit", "Unit", "Of range"]
+    more = ["Range", f"{drop_title(result.metric)} there, or at the end", "Evaluations"]
+    caption = f"The weakest strength at which {result.metric.title} is {_threshold(result)} worse."
+    return Table(columns if brief else columns + more, rows, caption)
+
+
+def _limit(limit: Limit) -> Cell:
+    low = "" if limit.low is None else strength(limit.low)
+    if limit.strength is None:
+        doubt = low and f"may be from {low}"
+        return Cell("none", doubt, "unsure" if doubt else "good", numeric=True)
+    note = f"{low} or more" if limit.high is None else f"{low} to {strength(limit.high)}"
+    return Cell(strength(limit.strength), note, numeric=True)
+
+
+def _mixture(result: Limits) -> Text:
+    if (worst := result.worst) is None:
+        return Text(f"No mixtures were searched: {result.not_searched}.")
+    unit, drop = result.metric.unit, worst.held_back.drop
+    spread = f" ({ends})" if (ends := interval(drop, unit)) else ""
+    return Text(
+        f"The worst of {counted(worst.evaluations, 'mixture')} is {', then '.join(worst.steps)}. "
+        f"On the {counted(len(worst.held_back_samples), 'sample')} held back from the search it "
+        f"takes {result.metric.title} from {with_unit(worst.held_back_clean.value, unit)} to "
+        f"{with_unit(worst.held_back.score.value, unit)}: worse by {number(drop.value, unit)}{spread}."
+    )
+
+
+def _mixture_details(result: Limits, worst: Combination) -> list[Part]:
+    unit = result.metric.unit
+    halves = (
+        ("Held back", worst.held_back_samples, worst.held_back),
+        ("Searched, so it may overstate the harm", worst.searched_samples, worst.searched),
+    )
+    table = Table(
+        ["Half", "Samples", digest.heading(result.metric), drop_title(result.metric)],
+        [[name, len(ids), cell(at.score, unit), cell(at.drop, unit)] for name, ids, at in halves],
+    )
+    pictures = worst.gallery.conditions[worst.held_back.condition]
+    figures = [
+        shown
+        for one in {one.sample: one for one in (pictures.example, *pictures.worst[:1])}.values()
+        for shown in (_figure(wb.CLEAN, worst.gallery.clean[one.sample]), _figure("mixed", one))
+    ]
+    usage = Text(f"Each step alone is below its limit. The suite {WORST_SUITE} runs the mixture.")
+    return [table, Figures(figures), usage]
+
+
+def _frames(result: Limits) -> list[Figures]:
+    pictures = result.gallery.conditions
+    titles = {wb.CLEAN: wb.CLEAN} | {
+        limit.last.condition: limit.last.condition + (", no limit" if limit.share is None else "")
+        for limit in result.limits.values()
+    }
+    shown = [_figure(title, pictures[at].example) for at, title in titles.items() if at in pictures]
+    return [Figures(shown[start : start + _ROW]) for start in range(0, len(shown), _ROW)]
+
+
+def _figure(title: str, picture: Picture) -> Figure:
+    return figure(picture.image, title, picture.caption)
+
+
+def _curve(result: Limits, name: str, limit: Limit) -> Chart:
+    strengths = [point.strength for point in limit.points]
+    series = [banded("evaluated", strengths, [point.drop for point in limit.points])]
+    if limit.strength is not None:
+        series.insert(0, Series("limit", [limit.strength], [limit.last.drop.value], style="points"))
+    rules = [Rule(_threshold(result), result.drop)]
+    ticks = log_ticks(strengths, logarithmic=limit.logarithmic)
+    title = drop_title(result.metric)
+    return Chart(name, limit.unit, title, series, rules, log_x=bool(ticks), x_ticks=ticks)

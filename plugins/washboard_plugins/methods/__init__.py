@@ -1,8 +1,0 @@
-"""The built-in methods."""
-
-import washboard as wb
-
-
-@wb.hookimpl
-def washboard_plugins() -> list[type[wb.Plugin]]:
-    return wb.plugins_in(__name__)

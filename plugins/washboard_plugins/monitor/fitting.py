@@ -1,0 +1,222 @@
+"""Trains a monitor's decoder, and calibrates its predictors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import washboard as wb
+from washboard import tools
+from washboard_plugins.monitor.accuracy import agreement
+from washboard_plugins.monitor.calibration import Calibrated, Examples, finite
+from washboard_plugins.monitor.decoder import Decoder, Example, train
+from washboard_plugins.monitor.layers import find_layers
+from washboard_plugins.monitor.observer import Observer, weights_digest
+from washboard_plugins.monitor.predictor import Predictor
+from washboard_plugins.monitor.saved import (
+    Calibration,
+    SavedMonitor,
+    SavedPredictor,
+    SeenCondition,
+    model_options,
+)
+from washboard_plugins.monitor.trials import Trials, apart, gather
+
+_FEWEST_FRAMES = 3
+_ADVISED_FRAMES = 100
+
+
+@dataclass(frozen=True)
+class Recipe:
+    predictors: Sequence[Predictor]
+    conditions: Mapping[str, Sequence[wb.Condition]]
+    """What each predictor is calibrated on."""
+    layers: Sequence[str]
+    steps: int
+    thin: int
+
+    def conditions_of(self, position: int) -> list[wb.Condition]:
+        """A frame meets every condition, but only one in `thin` of the thinned ones."""
+        thinned = {name for one in self.predictors for name in one.thinned}
+        every = {one.id: one for group in self.conditions.values() for one in group}.values()
+        shared = [one for one in every if one.name in thinned][-position % self.thin :: self.thin]
+        return [wb.Condition(), *(one for one in every if one.name not in thinned or one in shared)]
+
+
+def choose_predictors(suite: wb.Suite, wanted: Sequence[Any]) -> list[Predictor]:
+    """Those wanted, or else all that serve the task, with the default first."""
+    task = suite.task.name
+    serving = suite.plugins(Predictor)
+    if not serving:
+        raise wb.InputError(
+            f"{suite.place}: no predictor serves the {task} task. Write one as a "
+            "subclass of wb.Predictor; `washboard list predictors` shows those installed."
+        )
+    if not wanted:
+        return [cls() for cls in sorted(serving, key=lambda cls: not cls.default)]
+    chosen = [suite.plugin(Predictor, one) for one in wanted]
+    for one in chosen:
+        if task not in (one.tasks or [task]):
+            raise wb.InputError(f"--predictor {one.name}: it is not for {task}. Choose another.")
+    return list({one.name: one for one in chosen}.values())
+
+
+def calibration_conditions(
+    suite: wb.Suite, predictors: Sequence[Predictor], scenarios: Sequence[str]
+) -> dict[str, tuple[wb.Condition, ...]]:
+    """Each predictor's own. The first also gets those of the suite's named scenarios."""
+    conditions = suite.expand({one.name: one.calibration() for one in predictors})
+    own = [one for group in conditions.values() for one in group]
+    added = apart([one for name in scenarios for one in suite.scenarios[name]], own)
+    first = predictors[0].name
+    return conditions | {first: tuple({c.id: c for c in (*conditions[first], *added)}.values())}
+
+
+def check_labelled(plan: wb.Plan) -> None:
+    if not plan.labelled:
+        raise wb.InputError(
+            f"{plan.suite.dataset.place}: this dataset has no labels, so its true scores are "
+            "unknown. Give a labelled one; `monitor predict` is for frames without labels."
+        )
+    if (metric := plan.metrics[0]).unit != "%" or not (
+        metric.higher_is_better and metric.needs_labels
+    ):
+        raise wb.InputError(
+            f"{plan.suite.place}: a monitor predicts a percentage against the labels, "
+            f"where higher is better, and {metric.name} is not one. Put another first in `metrics`."
+        )
+
+
+def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[SavedMonitor, Trials]:
+    plan, subject = recorder.engine.plan, recorder.engine.subject
+    if len(np.unique(frames := _frames(plan))) < _FEWEST_FRAMES:
+        raise wb.InputError(
+            f"{plan.suite.dataset.place}: calibration holds frames out, so it needs at least "
+            f"{_FEWEST_FRAMES} frames, or groups of frames. Add more."
+        )
+    learnt, calibrated = (
+        [one.picture_digest(at) for at in range(len(one.samples))] for one in (training, plan)
+    )
+    sizes = {subject.prepare(plan.scene(at)).view.size for at in range(len(plan.samples))}
+    with recorder.engine.under(recipe.conditions):  # which checks them before the long work
+        observer = train_decoder(recorder.engine, training, recipe.layers, recipe.steps)
+    trials, _ = gather(recorder, observer, recipe.predictors, recipe.conditions_of)
+    fitted, saved = {}, {}
+    for one in recipe.predictors:
+        conditions = recipe.conditions[one.name]
+        fitted[one.name], saved[one.name] = _calibrate(one, trials, conditions, frames)
+    metric = plan.metrics[0]
+    calibration = Calibration(
+        name=plan.suite.name,
+        suite=_model_suite(plan),
+        metric=metric.title or metric.name,
+        model_weights=weights_digest(subject),
+        model_options=model_options(subject),
+        layers=dict(zip(observer.layers, observer.decoder.channels, strict=True)),
+        input_sizes=sorted(sizes),
+        clean=trials["score"][trials["condition"] == wb.CLEAN].mean(),
+        predictors=saved,
+        training_frames=learnt,
+        calibration_frames=calibrated,
+        findings=_findings(learnt, calibrated),
+    )
+    return SavedMonitor.write(recorder.folder, calibration, observer.decoder, fitted), trials
+
+
+def train_decoder(
+    engine: wb.Engine, training: wb.Plan, names: Sequence[str], steps: int
+) -> Observer:
+    subject, seed = engine.subject, engine.plan.suite.seed
+    unlabelled = replace(training, samples=[replace(one, label=None) for one in training.samples])
+    with tools.blame(f"The model failed on sample {training.ids[0]}"):
+        layers = find_layers(subject, subject.prepare(unlabelled.scene(0)), names)
+    decoder = Decoder([layer.channels for layer in layers], seed)
+    observer = Observer(subject, [layer.name for layer in layers], decoder)
+
+    def example(position: int) -> Example:
+        scene = unlabelled.scene(position)
+        with (
+            tools.blame(f"The model failed on sample {scene.id}"),
+            tools.located(f"sample {scene.id}"),
+        ):
+            return observer.example(subject.prepare(scene))
+
+    with tools.progress_bar("decoder", steps, show=engine.settings.progress) as advance:
+        train(decoder, example, len(training.samples), steps=steps, seed=seed, advance=advance)
+    return observer
+
+
+def _calibrate(
+    predictor: Predictor, trials: Trials, conditions: Sequence[wb.Condition], frames: wb.Array
+) -> tuple[Calibrated, SavedPredictor]:
+    trials = trials.under(conditions)
+    trials = trials.where(finite(trials.signals(predictor)))
+    if len(np.unique(frames[trials["position"]])) < _FEWEST_FRAMES:
+        raise wb.InputError(
+            f"Too few frames have a score and finite signals for the {predictor.name} predictor. "
+            "Check the labels, and that the model's output is finite."
+        )
+    ids, rows, counts = np.unique(trials["condition"], return_inverse=True, return_counts=True)
+    by_id = {one.id: one for one in conditions}
+    weights = counts.max() / counts  # a condition counts alike, however few frames met it
+    examples = Examples(
+        trials.signals(predictor),
+        trials["score"],
+        weights=weights[rows],
+        frames=frames[trials["position"]],
+        perturbations=np.array([_kind(by_id[name]) for name in ids])[rows],
+    )
+    calibrated = examples.calibrate(predictor)
+    held_out = {
+        key: agreement(
+            examples.held_out(predictor, by_perturbation=both), examples.scores, examples.weights
+        )
+        for key, both in (("frames", False), ("frames_and_perturbation", True))
+    }
+    return calibrated, SavedPredictor(
+        section=predictor.as_written(),
+        conditions=[SeenCondition.of(one) for one in conditions if one.id in ids],
+        ranges=dict(calibrated.ranges),
+        errors=list(calibrated.errors),
+        held_out={key: dict(figures) for key, figures in held_out.items()},
+    )
+
+
+def _kind(condition: wb.Condition) -> str:
+    """A chain is held out along with its last step."""
+    return (SeenCondition.of(condition).perturbations or [condition.name])[-1]
+
+
+def _frames(plan: wb.Plan) -> wb.Array:
+    """A number for each sample, which those of one group share."""
+    numbers: dict[Any, int] = {}
+    keys = (index if one.group is None else one.group for index, one in enumerate(plan.samples))
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+
+def _model_suite(plan: wb.Plan) -> dict[str, Any]:
+    suite, dataset = plan.suite, plan.suite.dataset.dataset
+    framing = dataset.model_dump(include={"resize", "crop"}, exclude_none=True)
+    return {
+        "plugins": [str(file) for file in suite.registry.files],
+        "task": suite.task.as_written(),
+        "dataset": plan.task.dataset.model_dump(mode="json", exclude_unset=True) | framing,
+        "model": suite.require_model().as_written(),
+        "metrics": [plan.metrics[0].as_written()],
+    }
+
+
+def _findings(learnt: Sequence[str], calibrated: Sequence[str]) -> list[str]:
+    found = []
+    if shared := len(set(learnt) & set(calibrated)):
+        found.append(
+            f"{shared} of the calibration frames are also in `train.dataset`. The decoder, and "
+            "probably the model, do better on those than on new frames."
+        )
+    if len(calibrated) < _ADVISED_FRAMES:
+        found.append(
+            f"Calibration saw only {len(calibrated)} frames. On other scenes the errors will be "
+            "larger than those held out here: measure them with `monitor evaluate`."
+        )
+    return found

@@ -1,0 +1,110 @@
+"""The default predictor for segmentation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import washboard as wb
+from washboard_plugins.monitor.predictor import Observation
+from washboard_plugins.monitor.predictors import _regression
+from washboard_plugins.monitor.predictors.paper import SegmentationPredictor
+
+_STRIDE = 4  # in input pixels: the signals are means, so a sparse grid serves
+_TINY = 1e-6
+
+_EXPOSURES = {"dim": "value_darker@0.4", "dark": "value_darker@0.65", "flat": "contrast/1"}
+_EPSILONS = {
+    "calibrated_gaussian": (2, 4, 8, 16, 28),
+    "salt_and_pepper": (4, 8, 16, 28),
+    "fgsm": (0.25, 1, 4, 12, 28),
+}
+# None is of the `unseen` bundle, which stays a fair test.
+_FURTHER: tuple[dict[str, Any], ...] = (
+    {"type": "value_darker", "strengths": [0.3, 0.5, 0.65, 0.8, 0.9]},
+    *({"type": name} for name in ("low_light", "contrast", "brightness")),
+    {"type": "saturation_darker", "levels": [3, 4, 5]},
+    {"type": "blur", "strengths": [1, 1.4, 2, 2.9, 4, 5.9]},
+    *({"type": f"{name}_darker", "levels": [2, 3, 4]} for name in ("red", "green", "blue")),
+    *(
+        {"type": name, "levels": [1, 3, 5]}
+        for name in ("shadow", "rain", "sun_flare", "lens_dirt", "spatter")
+    ),
+    *(
+        {"type": "chain", "as": f"{light}_{name}_{epsilon}", "steps": [first, f"{name}@{epsilon}"]}
+        for light, first in _EXPOSURES.items()
+        for name, epsilons in _EPSILONS.items()
+        for epsilon in epsilons
+    ),
+)
+
+
+class Agreement(SegmentationPredictor):
+    """Compares the scores with those of the mirrored frame, at the cost of a second pass."""
+
+    name = "agreement"
+    default = True
+    thinned = (*SegmentationPredictor.thinned, *(one.get("as", one["type"]) for one in _FURTHER))
+
+    def calibration(self) -> tuple[Any, ...]:
+        return *self.benchmark, *_FURTHER
+
+    def signals(self, seen: Observation) -> dict[str, float]:
+        mirrored = seen.output_for(seen.pixels[..., ::-1])
+        own, other = (
+            _probabilities(seen, seen.output[0]),
+            _probabilities(seen, mirrored[0][..., ::-1]),
+        )
+        classes, pixels = own.shape
+        mask, other_mask = own.argmax(0), other.argmax(0)
+        areas, other_areas = (np.bincount(ids, minlength=classes) for ids in (mask, other_mask))
+        shared = np.bincount(mask[mask == other_mask], minlength=classes)
+        expected = np.bincount(mask, other[mask, np.arange(pixels)], classes)
+        brightness = max(seen.shown(seen.pixels).mean(), _TINY)
+        return {
+            # Over every class, not those present: a failing model loses the small ones first.
+            "mirror_iou": _mean_iou(shared, areas, other_areas),
+            "mirror_soft_iou": _mean_iou(expected, areas, other.sum(1)),
+            "mirror_distance": np.abs(own - other).sum(0).mean() / 2,
+            # An attack makes the model sure of itself, but only the way round that it was aimed.
+            "mirror_entropy_gain": _entropy(other) - _entropy(own),
+            "largest_class": areas.max() / pixels,
+            "relative_psnr": seen.psnr + 20 * np.log10(brightness),
+        }
+
+    def fit(
+        self, signals: Mapping[str, wb.Array], scores: wb.Array, weights: wb.Array
+    ) -> dict[str, wb.Array]:
+        return _regression.fit(_matrix(signals), scores, weights)
+
+    def predict(
+        self, parameters: Mapping[str, wb.Array], signals: Mapping[str, wb.Array]
+    ) -> wb.Array:
+        return _regression.predict(parameters, _matrix(signals))
+
+
+def _matrix(signals: Mapping[str, wb.Array]) -> wb.Array:
+    return np.column_stack([signals[name] for name in sorted(signals)])
+
+
+def _probabilities(seen: Observation, scores: wb.Array) -> wb.Array:
+    """(C, K), at K pixels on a grid."""
+    if scores.ndim != 3 or len(scores) < 2:
+        raise wb.InputError(
+            "the agreement predictor needs the model's (N, C, h, w) scores, not class ids."
+        )
+    step = max(round(_STRIDE * scores.shape[1] / seen.view.size[0]), 1)
+    scores = seen.shown(scores)[:, ::step, ::step].reshape(len(scores), -1)
+    if scores.min() >= 0 and np.allclose(scores.sum(0), 1, atol=1e-2):
+        return scores  # the model ends in its own softmax
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(scores - scores.max(0))
+    return powers / powers.sum(0)
+
+
+def _mean_iou(shared: wb.Array, one: wb.Array, other: wb.Array) -> float:
+    return float(np.mean(shared / (one + other - shared + _TINY)))
+
+
+def _entropy(probabilities: wb.Array) -> float:
+    return float(-(probabilities * np.log(probabilities + _TINY)).sum(0).mean())

@@ -1,0 +1,239 @@
+"""A monitor's calibration and evaluation: as pages, as CSV and on the console."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+
+import washboard as wb
+from washboard import tools
+from washboard.reports.page import (
+    Cell,
+    Chart,
+    Notice,
+    Part,
+    Section,
+    Series,
+    Table,
+    Text,
+    Value,
+    as_csv,
+    cell,
+    counted,
+    in_words,
+    number,
+    page,
+    show_line,
+    show_path,
+    show_table,
+)
+from washboard_plugins.monitor.accuracy import Accuracy
+from washboard_plugins.monitor.calibration import COVERAGE, Calibrated
+from washboard_plugins.monitor.evaluation import Assessment, Evaluation, by_name
+from washboard_plugins.monitor.saved import SavedMonitor
+from washboard_plugins.monitor.trials import Trials
+
+_MOST_POINTS = 1500  # in one series
+PREDICTED = f"predicted, with its {COVERAGE:.0%} interval"
+_FIGURES = ("Pearson", "MAE", "RMSE", "Bias")
+_COLUMNS = (*_FIGURES, "Guessing the mean", "Coverage %", "Interval width", "Outside %")
+_LEGEND = (
+    "Errors are in points. A bias above 0 overstates. Guessing the mean is the MAE of always "
+    f"answering with the true mean of the row's frames. Coverage should be {COVERAGE:.0%}."
+)
+_FAMILIARITY = {
+    "seen": Cell("seen"),
+    "similar": Cell("in another form"),
+    "unseen": Cell("never", tone="unsure"),
+}
+
+
+def fit_page(
+    saved: SavedMonitor,
+    fitted: Sequence[Calibrated],
+    trials: Trials,
+    conditions: Mapping[str, Sequence[wb.Condition]],
+) -> str:
+    calibration = saved.calibration
+    sections = [Section("", [*map(Notice, calibration.findings), _held_out(saved)])]
+    for one in fitted:
+        name = one.predictor.name
+        own = conditions[name]
+        groups = by_name(own) if len(by_name(own)) < 8 else {"calibration frames": own}
+        signals = Table(
+            ["Signal", "From", "To"],
+            [
+                [in_words(signal), *ends]
+                for signal, ends in calibration.predictors[name].ranges.items()
+            ],
+            "A frame with a signal beyond its range is flagged as outside the calibration.",
+        )
+        met = calibration.predictors[name].conditions
+        kinds = dict.fromkeys(kind for condition in met for kind in condition.perturbations)
+        learnt = Text(f"Calibrated on {counted(len(met), 'condition')}, of {', '.join(kinds)}.")
+        charts = _scatter(one, trials, groups, calibration.metric)
+        sections.append(Section(f"The {name} predictor", [learnt, charts, signals]))
+    return page(f"Monitor: {calibration.name}", sections, _fit_scope(saved))
+
+
+def show_fit(saved: SavedMonitor) -> None:
+    show_summary(_fit_scope(saved), [_held_out(saved)], saved.calibration.findings, saved.folder)
+
+
+def _fit_scope(saved: SavedMonitor) -> str:
+    one = saved.calibration
+    return (
+        f"The decoder reads {', '.join(one.layers)}, and learnt from "
+        f"{counted(len(one.training_frames), 'frame')}. Calibration had "
+        f"{counted(len(one.calibration_frames), 'frame')}, whose clean {one.metric} is {one.clean:.1f}."
+    )
+
+
+def _held_out(saved: SavedMonitor) -> Table:
+    rows = [
+        [name, in_words(held), *_figures(figures)]
+        for name, predictor in saved.calibration.predictors.items()
+        for held, figures in predictor.held_out.items()
+    ]
+    caption = "Cross-validated, each predictor on its own calibration conditions."
+    return Table(["Predictor", "Held out", *_FIGURES], rows, caption)
+
+
+def evaluation_page(found: Evaluation) -> str:
+    sections = [Section("", [*map(Notice, _warnings(found)), _overview(found, _COLUMNS, _LEGEND)])]
+    for name, one in found.assessments.items():
+        parts: list[Part] = [
+            _scatter(found.predictors[name], found.trials, by_name(found.benchmark), found.metric),
+            Table(
+                ["Perturbation", *_COLUMNS], [[k, *_row(v)] for k, v in one.perturbations.items()]
+            ),
+            Text(_never_saw(one)),
+            Table(
+                ["The suite's own", "In calibration", f"True {found.metric}", *_COLUMNS],
+                [
+                    [key, _FAMILIARITY[row.calibration], cell(row.true_mean, "%"), *_row(row)]
+                    for key, row in one.conditions.items()
+                ],
+                "Within one condition, Pearson shows whether the monitor can rank frames.",
+                fold=25,
+            ),
+        ]
+        sections.append(Section(f"The {name} predictor", parts))
+    return page(f"Monitor on {found.name}", sections, _evaluation_scope(found))
+
+
+def show_evaluation(found: Evaluation) -> None:
+    notes = [*_warnings(found), _never_saw(found.default)]
+    show_summary(_evaluation_scope(found), [_overview(found, _COLUMNS[:6])], notes, found.folder)
+
+
+def trials_csv(found: Evaluation) -> str:
+    columns: dict[str, Any] = {name: found.trials[name] for name in ("sample", "condition")}
+    columns["true"] = found.trials["score"]
+    for name, one in found.predictors.items():
+        estimates = one.estimate(found.trials.signals(one.predictor))
+        columns |= {
+            name: estimates.score,
+            f"{name}.low": estimates.low,
+            f"{name}.high": estimates.high,
+        }
+        columns[f"{name}.outside"] = [" ".join(names) for names in estimates.outside]
+    columns |= {name: column for name, column in found.trials.columns.items() if "." in name}
+    return as_csv(columns, zip(*columns.values(), strict=True))
+
+
+def _evaluation_scope(found: Evaluation) -> str:
+    return (
+        f"Predicted against true {found.metric} on {counted(found.samples, 'frame')}. The benchmark "
+        f"is {counted(len(found.benchmark), 'condition')}: {', '.join(by_name(found.benchmark))}."
+    )
+
+
+def _overview(found: Evaluation, columns: Sequence[str], caption: str = "") -> Table:
+    rows = []
+    for name, one in found.assessments.items():
+        rows.append([name, "benchmark", *_row(one, one.intervals)[: len(columns)]])
+        if one.unseen_together:
+            rows.append([name, "unseen", *_row(one.unseen_together)[: len(columns)]])
+    return Table(["Predictor", "Conditions", *columns], rows, caption)
+
+
+def _warnings(found: Evaluation) -> list[str]:
+    notes = []
+    for name, one in found.assessments.items():
+        faults = []
+        if one.mae >= one.guessing_mae:
+            faults.append(f"is no better than guessing the mean (its bias is {one.bias:+.1f})")
+        if one.coverage < 100 * COVERAGE - 10:
+            faults.append(f"has intervals that hold only {one.coverage:.0f}% of the true scores")
+        if one.unpredicted:
+            faults.append(
+                f"had no finite signals on {counted(one.unpredicted, 'frame')}, which count as 0"
+            )
+        if faults:
+            notes.append(f"On the benchmark, the {name} predictor {', and '.join(faults)}.")
+    return notes
+
+
+def _never_saw(one: Assessment) -> str:
+    if not one.unseen:
+        return "The suite has no perturbation that calibration never saw. Add some to test that."
+    return f"Calibration never saw {tools.abridge(one.unseen)}."
+
+
+def _figures(figures: Mapping[str, Any], intervals: Mapping[str, Any] | None = None) -> list[Value]:
+    def shown(key: str, value: float | None) -> str:
+        if key == "pearson" and value is not None:
+            return f"{value:z.3f}"
+        return number(value, "%", signed=key == "bias")
+
+    cells: list[Value] = []
+    for key in ("pearson", "mae", "rmse", "bias"):
+        note = " to ".join(shown(key, end) for end in (intervals or {}).get(key, ()))
+        cells.append(Cell(shown(key, figures[key]), note, numeric=True))
+    return cells
+
+
+def _row(one: Accuracy, intervals: Mapping[str, Any] | None = None) -> list[Value]:
+    rest = (one.guessing_mae, one.coverage, one.interval_width, one.outside)
+    return [*_figures(dict(one), intervals), *(cell(value, "%") for value in rest)]
+
+
+def _scatter(
+    fitted: Calibrated, trials: Trials, groups: Mapping[str, Sequence[wb.Condition]], metric: str
+) -> Part:
+    """The truth against the prediction or, where there is one signal, against that with the curve."""
+    lone = next(iter(fitted.ranges)) if len(fitted.ranges) == 1 else None
+    series = []
+    for name, conditions in groups.items():
+        part = trials.under(conditions)
+        part = part.where(np.random.default_rng(0).permutation(len(part))[:_MOST_POINTS])
+        signals = part.signals(fitted.predictor)
+        x = signals[lone] if lone else fitted.estimate(signals).score
+        labels = [f"{a} under {b}" for a, b in zip(part["sample"], part["condition"], strict=True)]
+        series.append(
+            Series(name, x.tolist(), part["score"].tolist(), style="points", labels=labels)
+        )
+    every = np.concatenate([one.x for one in series])
+    grid = np.linspace(np.nanmin(every), np.nanmax(every), 51)
+    curve = fitted.estimate({lone: grid}).score if lone else grid
+    low, high = (end.tolist() for end in fitted.interval(curve))
+    series.append(Series(PREDICTED, grid.tolist(), curve.tolist(), low, high, "curve"))
+    x_title = in_words(lone) if lone else f"predicted {metric}"
+    return Chart(
+        f"True {metric} against {x_title}", x_title, f"true {metric}", series, y_range=(0, 100)
+    )
+
+
+def show_summary(scope: str, tables: Sequence[Table], notes: Sequence[str], folder: Path) -> None:
+    console = Console()
+    show_line(console, scope)
+    for table in tables:
+        console.print()
+        show_table(console, table)
+    console.print()
+    for note in notes:
+        show_line(console, f"! {note}", "yellow")
+    show_path(console, "Report", folder / "report.html")

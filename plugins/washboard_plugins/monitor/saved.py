@@ -1,0 +1,161 @@
+"""A fitted monitor on disk: JSON for what it is, and safetensors for its numbers."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import safetensors.numpy
+import torch
+from pydantic import BaseModel, Field
+
+import washboard as wb
+from washboard import tools
+from washboard_plugins.monitor.calibration import Calibrated
+from washboard_plugins.monitor.decoder import Decoder
+from washboard_plugins.monitor.observer import Observer, weights_digest
+from washboard_plugins.monitor.predictor import Predictor
+
+FORMAT = 1
+CALIBRATION = "calibration.json"
+WEIGHTS = "weights.safetensors"
+Familiarity = Literal["seen", "similar", "unseen"]
+"""This very condition; its perturbations, in other strengths, options or company; or not those."""
+
+
+class SeenCondition(BaseModel):
+    id: str
+    fingerprint: str | None
+    perturbations: list[str]
+
+    @classmethod
+    def of(cls, condition: wb.Condition) -> Self:
+        plugin = condition.perturbation
+        if plugin is None or not (condition.strength or plugin.levels_only):
+            return cls(id=condition.id, fingerprint=tools.digest(None), perturbations=[])
+        fingerprint = tools.digest_or_none(plugin, float(condition.strength))
+        return cls(id=condition.id, fingerprint=fingerprint, perturbations=[*_names(plugin)])
+
+
+def _names(plugin: wb.Perturbation) -> Iterator[str]:
+    steps: tuple[wb.PerturbationAt, ...] = getattr(plugin, "steps") if plugin.chains else ()  # noqa: B009
+    if not steps:
+        yield plugin.name
+    for step in steps:
+        yield from _names(step.perturbation)
+
+
+class SavedPredictor(BaseModel):
+    section: dict[str, Any]
+    conditions: list[SeenCondition]
+    ranges: dict[str, tuple[float, float]] = Field(description="Of each signal, with a margin.")
+    errors: list[tuple[float, float, float]] = Field(description="As `Calibrated.errors`.")
+    held_out: dict[str, dict[str, float | None]] = Field(description="Cross-validated figures.")
+
+    def familiarity(self, condition: wb.Condition) -> Familiarity:
+        asked = SeenCondition.of(condition)
+        if asked.fingerprint and any(asked.fingerprint == c.fingerprint for c in self.conditions):
+            return "seen"
+        known = {name for one in self.conditions for name in one.perturbations}
+        return "similar" if known.issuperset(asked.perturbations) else "unseen"
+
+
+class Calibration(BaseModel):
+    """`calibration.json`."""
+
+    format: int = FORMAT
+    name: str
+    suite: dict[str, Any] = Field(description="Enough of the suite to load the model again.")
+    metric: str
+    model_weights: str
+    model_options: dict[str, Any]
+    layers: dict[str, int] = Field(description="Each layer's channels, finest first.")
+    input_sizes: list[wb.Size]
+    clean: float = Field(description="The mean true score of the clean calibration frames.")
+    predictors: dict[str, SavedPredictor] = Field(min_length=1, description="The default first.")
+    training_frames: list[str] = Field(description="Hashes of their pixels.")
+    calibration_frames: list[str]
+    findings: list[str] = []
+    tensors: str = Field("", description="A hash of the safetensors file.")
+
+
+def model_options(subject: wb.Subject) -> dict[str, Any]:
+    """What decides a model's answers besides its code and weights."""
+    return subject.preprocessing.model_dump(mode="json") | {"output": subject.model.output}
+
+
+@dataclass(frozen=True, eq=False)
+class SavedMonitor:
+    folder: Path
+    calibration: Calibration
+    tensors: Mapping[str, wb.Array]
+
+    @classmethod
+    def open(cls, path: "str | Path | SavedMonitor") -> "SavedMonitor":
+        if isinstance(path, SavedMonitor):
+            return path
+        folder = Path(path).expanduser()
+        folder = folder.parent if folder.name in {CALIBRATION, WEIGHTS} else folder
+        if not (folder / CALIBRATION).is_file():
+            raise wb.InputError(
+                f"{path} is not a monitor. Give the folder that `monitor fit` wrote."
+            )
+        with tools.readable(folder / CALIBRATION):
+            keys = json.loads((folder / CALIBRATION).read_bytes())
+            if (version := keys["format"]) != FORMAT:
+                raise wb.InputError(
+                    f"{folder} has format {version}, not {FORMAT}. Upgrade Washboard."
+                )
+            calibration = Calibration.model_validate(keys)
+        with tools.readable(folder / WEIGHTS):
+            if tools.digest(content := (folder / WEIGHTS).read_bytes()) != calibration.tensors:
+                raise ValueError
+        return cls(folder, calibration, safetensors.numpy.load(content))
+
+    @classmethod
+    def write(
+        cls,
+        folder: Path,
+        calibration: Calibration,
+        decoder: Decoder,
+        fitted: Mapping[str, Calibrated],
+    ) -> Self:
+        tensors = {f"decoder/{k}": v.cpu().numpy() for k, v in decoder.state_dict().items()} | {
+            f"predictors/{name}/{key}": value
+            for name, one in fitted.items()
+            for key, value in one.parameters.items()
+        }
+        content = safetensors.numpy.save(tensors)
+        calibration = calibration.model_copy(update={"tensors": tools.digest(content)})
+        tools.write_file(folder / WEIGHTS, content)
+        tools.write_file(folder / CALIBRATION, calibration.model_dump_json(indent=1) + "\n")
+        return cls(folder, calibration, tensors)
+
+    def predictor(self, suite: wb.Suite, name: str | None = None) -> Calibrated:
+        known = self.calibration.predictors
+        if (name := name or next(iter(known))) not in known:
+            raise wb.InputError(
+                f"{self.folder} has no predictor '{name}'. {tools.suggest(name, known)}"
+            )
+        with tools.located(self.folder / CALIBRATION):
+            predictor = suite.plugin(Predictor, known[name].section)
+        parameters = self._below(f"predictors/{name}/")
+        return Calibrated(predictor, parameters, known[name].errors, known[name].ranges)
+
+    def attach(self, subject: wb.Subject) -> Observer:
+        """Refuses any model but the one that it was fitted on."""
+        saved, again = self.calibration, "Use that model, or run `washboard monitor fit` again."
+        if weights_digest(subject) != saved.model_weights:
+            raise wb.InputError(f"{self.folder} was fitted on a model with other weights. {again}")
+        for key, value in model_options(subject).items():
+            if value != (before := saved.model_options.get(key, value)):
+                raise wb.InputError(
+                    f"{self.folder} was fitted with the model's `{key}` at {before}, not {value}. {again}"
+                )
+        decoder = Decoder(list(saved.layers.values()))
+        decoder.load_state_dict({k: torch.tensor(v) for k, v in self._below("decoder/").items()})
+        return Observer(subject, list(saved.layers), decoder)
+
+    def _below(self, prefix: str) -> dict[str, wb.Array]:
+        return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}

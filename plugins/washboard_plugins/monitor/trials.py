@@ -1,0 +1,111 @@
+"""Labelled frames under conditions: each one's true score beside the predictors' signals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+import washboard as wb
+from washboard import tools
+from washboard_plugins.monitor.observer import Observer, signals_of
+from washboard_plugins.monitor.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Columns: `position`, `sample`, `condition`, `score`, and `PREDICTOR.SIGNAL` for each signal."""
+
+    columns: Mapping[str, wb.Array]
+
+    def __getitem__(self, name: str) -> wb.Array:
+        return self.columns[name]
+
+    def __len__(self) -> int:
+        return len(self["score"])
+
+    def where(self, kept: wb.Array) -> Self:
+        return type(self)({name: column[kept] for name, column in self.columns.items()})
+
+    def under(self, conditions: Sequence[wb.Condition]) -> Self:
+        return self.where(np.isin(self["condition"], [one.id for one in conditions]))
+
+    def signals(self, predictor: Predictor) -> dict[str, wb.Array]:
+        prefix = f"{predictor.name}."
+        return {n.removeprefix(prefix): c for n, c in self.columns.items() if n.startswith(prefix)}
+
+
+@dataclass(frozen=True, eq=False)
+class _Signals(wb.Probe):
+    """Reads each predictor's signals off the same pass that gives the prediction."""
+
+    observer: Observer
+    predictors: Sequence[Predictor]
+
+    @property
+    def identity(self) -> Any:
+        decoder = self.observer.layers, dict(self.observer.decoder.state_dict())
+        # A class without a file of its own has no digest, and then nothing is reused.
+        return decoder, self.predictors, tools.code_digest(self.predictors) or object()
+
+    def predict(self, subject: wb.Subject, batch: Sequence[wb.Outcome]) -> list[Any]:
+        predictions = []
+        for outcome in batch:
+            prediction, seen = self.observer.observe(outcome.input)
+            predictions.append(prediction)
+            outcome.probed = {
+                f"{predictor.name}.{name}": value
+                for predictor in self.predictors
+                for name, value in signals_of(predictor, seen).items()
+            }
+        return predictions
+
+    def measure(self, batch: Sequence[wb.Outcome]) -> list[wb.Record]:
+        return [outcome.probed for outcome in batch]
+
+
+def gather(
+    recorder: wb.Recorder,
+    observer: Observer,
+    predictors: Sequence[Predictor],
+    conditions_of: Callable[[int], Sequence[wb.Condition]],
+) -> tuple[Trials, wb.Scorer]:
+    """Take the frame at each position through its conditions."""
+    plan = recorder.engine.plan
+    met = [{c.id: c for c in conditions_of(position)} for position in range(len(plan.samples))]
+    conditions = list({name: c for own in met for name, c in own.items()}.values())
+    scorer = recorder.evaluate(
+        conditions,
+        probe=_Signals(observer, predictors),
+        wanted=lambda position, condition: condition.id in met[position],
+    )
+    parts = [_trials_under(condition.id, scorer) for condition in conditions]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    trials = Trials(columns).where(np.argsort(columns["position"], kind="stable"))
+    # The folder may hold more from an earlier call.
+    cells = zip(trials["position"], trials["condition"], strict=True)
+    asked = np.array([name in met[position] for position, name in cells])
+    scored = asked & np.isfinite(trials["score"])
+    if not scored.any():
+        raise wb.InputError(f"{plan.suite.dataset.place}: no frame has a score. Check its labels.")
+    return trials.where(scored), scorer
+
+
+def _trials_under(condition: str, scorer: wb.Scorer) -> dict[str, wb.Array]:
+    samples, probed = scorer.cells.samples(condition), scorer.probed(condition)
+    return {
+        "position": scorer.cells.positions[samples],
+        "sample": np.array(scorer.cells.ids, object)[samples],
+        "condition": np.full(len(samples), condition, object),
+        "score": scorer.per_sample[condition][samples],
+        **{name: probed[name] for name in probed.columns},
+    }
+
+
+def apart(conditions: Sequence[wb.Condition], others: Sequence[wb.Condition]) -> list[wb.Condition]:
+    """`conditions`, renamed where one of `others` has the same id and another meaning."""
+    taken = {one.id: one for one in others}
+    return [
+        one if taken.get(one.id, one) == one else replace(one, name=f"suite_{one.name}")
+        for one in conditions
+    ]

@@ -1,0 +1,58 @@
+"""Measures the curves of `sensitivity`, and writes what they show."""
+
+from typing import Any
+
+import washboard as wb
+from washboard_plugins.analyses.scale import scales_of
+from washboard_plugins.analyses.study import open_study
+from washboard_plugins.analyses.suites import write_json, write_suite
+from washboard_plugins.sensitivity.command import SensitivityCommand
+from washboard_plugins.sensitivity.curves import Sensitivity, measure_curves
+from washboard_plugins.sensitivity.features import feature_probe
+from washboard_plugins.sensitivity.report import LEVELS, sensitivity_page
+
+_CURVES = "sensitivity.json"
+
+
+def analyse(command: SensitivityCommand) -> Sensitivity:
+    plan = command.plan()
+    scales, levels_only = scales_of(plan.suite)
+    if len(plan.samples) < 2:
+        raise wb.InputError("FID needs at least 2 samples. Give more, or raise --limit.")
+    probe = feature_probe(command.features, command.device)
+    with probe.network.running(), open_study(command, plan, _CURVES, LEVELS) as study:
+        study.probe, folder = probe, study.recorder.folder
+        result = Sensitivity(
+            clean=study.clean_results,
+            folder=folder,
+            network=probe.name,
+            standard=command.features is None,
+            score_only=command.score_only,
+            curves=measure_curves(study, scales, command.levels, score_only=command.score_only),
+            levels_only=levels_only,
+        )
+        description = f"The strengths that sensitivity analysis kept for {plan.suite.name}."
+        write_suite(folder / LEVELS, plan.suite, command, description, _kept(plan.suite, result))
+        result.write(sensitivity_page(result))
+        write_json(folder / _CURVES, result.by_perturbation())
+    return result
+
+
+def _kept(suite: wb.Suite, result: Sensitivity) -> dict[str, list[dict[str, Any]]]:
+    """The suite's scenarios at the kept strengths. What has levels only stays as it is."""
+
+    def entry(condition: wb.Condition) -> dict[str, Any]:
+        written, curve = condition.as_written(), result.curves.get(condition.name)
+        assert condition.perturbation is not None
+        if curve and not condition.perturbation.levels_only:
+            written.pop("levels", None)
+            written["strengths"] = list(curve.kept)
+        if condition.name == condition.perturbation.default_name():
+            del written["as"]
+        return written
+
+    scenarios: dict[str, list[dict[str, Any]]] = {}
+    for name, conditions in suite.scenarios.items():
+        entries = [entry(condition) for condition in conditions]
+        scenarios[name] = [one for at, one in enumerate(entries) if one not in entries[:at]]
+    return scenarios

@@ -1,0 +1,68 @@
+"""Turns training images into shuffled batches, ahead of the loop.
+
+The batches depend on the seed and the round alone: not on the workers, nor on a restart.
+"""
+
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, count, islice
+
+import numpy as np
+
+import washboard as wb
+from washboard import tools
+from washboard_plugins._memory import Memory
+from washboard_plugins.train.method import Example, Lesson
+
+_FRAME_MEGABYTES = 1536
+_SHUFFLED_BATCHES = 12
+
+
+class Feed:
+    def __init__(self, plan: wb.Plan, batch_size: int, workers: int) -> None:
+        self.plan, self.batch_size, self.workers = plan, batch_size, workers
+        self._frames = Memory(_FRAME_MEGABYTES)
+
+    def batches(self, lesson: Lesson, step: int) -> Generator[list[Example], None, None]:
+        """The batches of a round that starts at `step`."""
+        rng = np.random.default_rng([self.plan.suite.seed, step])
+        wanted = lesson.steps * self.batch_size
+        with closing(self._visits(lesson, step)) as visits:
+            examples = islice(chain.from_iterable(visits), wanted)
+            pool = list(islice(examples, _SHUFFLED_BATCHES * self.batch_size))
+            while pool:
+                yield [pool.pop(rng.integers(len(pool))) for _ in range(self.batch_size)]
+                pool += islice(examples, self.batch_size)
+
+    def _visits(self, lesson: Lesson, step: int) -> Generator[Sequence[Example], None, None]:
+        """Each image's examples, epoch after epoch."""
+        size, seed = len(self.plan.samples), self.plan.suite.seed
+        epochs = (np.random.default_rng([seed, step, n]).permutation(size) for n in count(1))
+        draws = enumerate(chain.from_iterable(epochs), 1 + step * self.batch_size)
+        pool = ThreadPoolExecutor(self.workers)
+        jobs = (pool.submit(self._visit, lesson, int(at), draw) for draw, at in draws)
+        try:
+            ahead = deque(islice(jobs, self.batch_size + self.workers))
+            for job in jobs:
+                ahead.append(job)
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _visit(self, lesson: Lesson, position: int, draw: int) -> Sequence[Example]:
+        decoded = self._frames.get(
+            position,
+            lambda: self.plan.scene(position),
+            lambda scene: (scene.image, scene.label),
+        )
+        scene = replace(decoded, draw=draw)
+        with (
+            tools.blame(f"Making examples of {scene.id} failed"),
+            tools.located(f"sample {scene.id}"),
+        ):
+            if not (examples := lesson.examples(scene, scene.rng("training method"))):
+                raise ValueError("the method gave none")
+        return examples
