@@ -58,3 +58,23 @@ def test_mnist_as_hugging_face_stores_it(shared):
     plan = read(task="classification", type="parquet", path=shared / "data/classification/mnist")
     assert len(plan.samples) == 10_000 and plan.scene(9999).image.shape == (28, 28, 3)
     assert [sample.label for sample in plan.samples[:5]] == [7, 2, 1, 0, 4]
+
+
+def test_columns_of_any_type_are_metadata_or_passed_over(tmp_path):
+    columns = {
+        "image": [png(PAIRS[0][0])],
+        "angle": [1],
+        "speed": pa.array([0.1], pa.float32()),
+        "frame_id": [1479425442982805056],
+        "road": pa.array(["wet"]).dictionary_encode(),
+        "elapsed": pa.array([5], pa.duration("s")),
+        "day": pa.array([0], pa.date32()),
+        "lidar": [[1.0, 2.0]],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    assert read(type="parquet", path=tmp_path, unit=1).samples[0].metadata == {
+        "speed": 0.1, "frame_id": "1479425442982805056", "road": "wet", "elapsed": 5,
+        "day": "1970-01-01",
+    }  # fmt: skip
+    with pytest.raises(wb.InputError, match="'lidar' holds neither paths nor"):
+        read(type="parquet", path=tmp_path, unit=1, image_column="lidar")

@@ -281,7 +281,7 @@ def test_yolo_labels_may_lie_beside_the_images_and_follow_the_upright_picture(tm
     [
         ({"row": "\n0 20 15 20 20"}, "a.txt, line 2: .*fractions"),
         ({"row": "0 .5 .5 .1 .1 .93"}, "5 numbers after the class"),
-        ({"row": "0 0,5 0,5 0,1 0,1"}, "'0,5' is not a number"),
+        ({"row": "0 .5 .5 n/a .1"}, "'n/a' is not a number"),
         ({"settings": "val: nowhere"}, r"`val` \(nowhere\)"),
         ({"settings": "val: images/val\nnames: {1: a}"}, "numbered from 0"),
         ({"settings": "val: images/val\nnc: 3\nnames: [a]"}, "`nc` is 3"),
@@ -462,6 +462,13 @@ def test_a_guard_on_boxes_names_the_way_past_it(tmp_path):
         boxes_of(larger)
     [objects] = objects_in(larger, rescale_boxes=True).values()
     assert (objects.boxes.tolist(), objects.areas.tolist()) == ([BOX], [200])
+
+
+@pytest.mark.parametrize(
+    "row", ["0 0,25 0,375 0,25 0,5", "0, 0,25, 0,375, 0,25, 0,5", "0,0.25,0.375,0.25,0.5"]
+)
+def test_commas_in_a_yolo_row(tmp_path, row):
+    assert boxes_of(yolo(tmp_path, row))["a.PNG"] == [BOX]
 
 
 def test_a_repeated_row_is_one_object(tmp_path):

@@ -75,6 +75,7 @@ FORMS = {
     "decomposed accent": CLEAN.replace("é.JPG", "e\u0301.jpg"),
     "spaces": CLEAN.replace(",", " "),
     "spaces, no header": CLEAN.removeprefix("image,angle\n").replace(",", "  "),
+    "spaces and decimal commas": "007.jpg 1,5\n1479425442982805056.jpg -0,25\ncafé.JPG 3,0",
     "bare decimal commas": CLEAN.replace(",", ", ").replace("1.5", "1,5").replace("0.25", "0,25"),
     "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
 }
@@ -155,6 +156,10 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, del
 def test_sullychen_releases(folder, ending):
     (folder / "IMG/data.txt").write_text(f"7.jpg -1.500000{ending}\r\n007.jpg 20{ending}\r\n\r\n")
     assert labels(type="sullychen", path=folder / "IMG") == {"7.jpg": -1.5, "007.jpg": 20}
+    (folder / "IMG/data.txt").write_text(f"7.jpg -1,5{ending}")
+    [sample] = plan(type="sullychen", path=folder / "IMG").samples
+    assert sample.label == -1.5
+    assert sample.metadata == ({"timestamp": 1530464989.789} if ending else {})
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,9 @@ def _layout(
     }
     if not tops[","]:
         raise InputError(f"{path} is empty. Check the path.")
-    if any(len(top[-1][1]) > 1 for mark, top in tops.items() if mark != " " and top):
-        del tops[" "]  # spaces part the cells only where nothing else does
+    # Spaces part a header's cells only where nothing else parts the rows.
+    is_parted = any(top and len(top[-1][1]) > 1 for mark, top in tops.items() if mark != " ")
+    marks = [",", ";", "\t", "|"] + ([] if is_parted else [" "])
     required = [column for column in columns if column.required]
     named = [column for column in required if not isinstance(column.given, int)]
     if not named:
@@ -96,8 +97,8 @@ def _layout(
         return delimiter, 0, [str(index) for index in range(len(tops[delimiter][0][1]))]
     headers = [
         (delimiter, number, cells)
-        for delimiter in (",", ";", "\t", "|", " ")
-        for number, cells in tops.get(delimiter, ())
+        for delimiter in marks
+        for number, cells in tops[delimiter]
         if all(column.matches(cells) for column in required)
     ]
     if headers:
@@ -107,7 +108,7 @@ def _layout(
         number, first = next(rows, (0, []))
         if headerless and len(first) >= len(headerless) and _is_image(first[0]):
             return delimiter, number - 1, list(headerless)
-    first_lines = (line for top in tops.values() for line in top[:5])
+    first_lines = (line for mark in marks for line in tops[mark][:5])
     number, widest = max(first_lines, key=lambda line: len(line[1]))
     lost = next((column for column in named if not column.matches(widest)), named[0])
     raise InputError(f"{path}, row {number}: {lost.not_in(widest)}")

@@ -12,13 +12,14 @@ from washboard.tools.delimited import split_table
 from washboard.tools.messages import explained, located
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_TEXT_TYPES = ("string", "large_string", "string_view")
 
 
 @dataclass(frozen=True)
 class Row:
     place: str
     cells: dict[str, Any]
-    """Those of the wanted columns. They are text, except for the labels in a Parquet file."""
+    """Those of the wanted columns. They are text, except for a Parquet file's labels and lists."""
     metadata: Metadata
 
 
@@ -61,7 +62,8 @@ def _read_parquet(path: Path, columns: Mapping[str, Column]) -> list[Row]:
     import pyarrow.parquet as pq
 
     def is_plain(kind: pa.DataType) -> bool:
-        return not pa.types.is_nested(kind) and "binary" not in str(kind)
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        return pa.types.is_primitive(kind) or pa.types.is_decimal(kind) or str(kind) in _TEXT_TYPES
 
     with explained(f"{path}: cannot read this table", "Replace it.", (pa.ArrowException, OSError)):
         file = pq.ParquetFile(path)
@@ -76,7 +78,7 @@ def _read_parquet(path: Path, columns: Mapping[str, Column]) -> list[Row]:
         table = file.read([header[at] for at in kept])
     cells = {}
     for at, values in zip(kept, table.columns, strict=True):
-        if at == wanted.get("label") or pa.types.is_nested(values.type):
+        if at == wanted.get("label") or not is_plain(values.type):
             cells[at] = values.to_pylist()
         else:
             cells[at] = [as_text(value) for value in values.cast(pa.large_string()).to_pylist()]
@@ -95,8 +97,8 @@ def _rows(
     cells: Mapping[int, Sequence[Any]],
     wanted: Mapping[str, int],
 ) -> list[Row]:
+    # What the wanted columns hold is no metadata, unless it is a group's name or a frame's number.
     spent = {at for role, at in wanted.items() if role.startswith("label")}
-    # Images that are named by numbers often have their time as their name, so that column is kept.
     if "image" in wanted and not all(str(name).isdecimal() for name in cells[wanted["image"]]):
         spent.add(wanted["image"])
     others = {_unique_name(header, at): values for at, values in cells.items() if at not in spent}

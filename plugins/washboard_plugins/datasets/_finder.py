@@ -65,7 +65,8 @@ class Finder:
     def image(self, name: str, rooted_elsewhere: bool = False) -> Path:
         if not _split(name)[0]:
             raise wb.InputError("the image's name is missing. Add it, or remove this entry.")
-        if found := self.find(name, rooted_elsewhere=rooted_elsewhere):
+        found = self.find(name, rooted_elsewhere=rooted_elsewhere)
+        if found:
             return found
         fix = "Set `images` to their folder, or remove this entry."
         if re.fullmatch(r"[\d.,]+[eE]\+\d+", name):
@@ -106,11 +107,13 @@ class Finder:
             _, folders, files = next(os.walk(folder), (folder, [], []))  # none if it cannot be read
             for entry in folders if is_folder else files:
                 listing[_folded(entry)].append(entry)
-                if (path := Path(entry)).suffix.lower() in self.suffixes:
-                    listing[_folded(path.stem)].append(entry)
+                if Path(entry).suffix.lower() in self.suffixes:
+                    listing[_folded(Path(entry).stem)].append(entry)
             self._listings[folder, is_folder] = listing  # once whole, since threads share it
-        found = [folder / one for one in self._listings[folder, is_folder].get(_folded(name), ())]
-        return [p for p in found if p.name == name] or [p for p in found if p.stem == name] or found
+        entries = self._listings[folder, is_folder].get(_folded(name), ())
+        found = [folder / entry for entry in entries]
+        same_name = [path for path in found if path.name == name]
+        return same_name or [path for path in found if path.stem == name] or found
 
 
 def first_folder(*paths: Path) -> Path:
@@ -120,7 +123,8 @@ def first_folder(*paths: Path) -> Path:
 
 def _split(name: str) -> tuple[tuple[str, ...], bool]:
     """A path's parts without its root, and whether it has one."""
-    if (path := PureWindowsPath(name)).root:  # which takes both kinds of slash
+    path = PureWindowsPath(name)  # which takes both kinds of slash
+    if path.root:
         return path.parts[1:], True
     return PurePosixPath(name.replace("\\", "/")).parts, False  # in which `t:1.jpg` has no drive
 

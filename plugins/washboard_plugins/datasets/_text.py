@@ -12,8 +12,8 @@ from washboard import tools
 def lines_of(file: Path) -> Iterator[tuple[str, str]]:
     """The place and the stripped text of each line that has any."""
     for number, line in enumerate(tools.read_text(file).splitlines(), 1):
-        if text := line.strip():
-            yield f"{file}, line {number}", text
+        if line.strip():
+            yield f"{file}, line {number}", line.strip()
 
 
 def read_json(file: Path) -> Any:

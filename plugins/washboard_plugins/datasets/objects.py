@@ -69,8 +69,7 @@ class Objects(RecordTable):
             for name, cells in columns.items():
                 cells.append(_scalar(row.get(keys[name])))
         samples = self._with_columns(_named_by_file(samples), columns)
-        features = items.features.to_dict() if _is_hugging_face(items) else {}
-        return wb.Data(samples, class_facts(features, label_names))
+        return wb.Data(samples, class_facts(_features(self.items), label_names))
 
     def _label(self, item: Any, items: Any, index: int, key: Any) -> Any:
         label = item[key]
@@ -100,13 +99,16 @@ def _indexable(items: Any) -> Any:
         raise wb.InputError(f"The dataset holds the splits {tools.abridge(items)}. Give one.")
     if hasattr(items, "iloc"):  # pandas, whose own index may have gaps
         return items.to_dict("records") if items.ndim == 2 else items.to_list()
-    if not (hasattr(items, "__getitem__") and hasattr(items, "__len__")):
+    is_stream = any(base.__name__ == "IterableDataset" for base in type(items).__mro__)
+    is_indexed = hasattr(items, "__getitem__") and hasattr(items, "__len__") and not is_stream
+    if not is_indexed:
         return list(items)
-    return _undecoded(items) if _is_hugging_face(items) else items
+    return _undecoded(items) if _features(items) else items
 
 
-def _is_hugging_face(items: Any) -> bool:
-    return hasattr(items, "cast_column") and hasattr(items, "features")
+def _features(items: Any) -> dict[str, Any]:
+    """Hugging Face's description of each column. Other datasets have none."""
+    return items.features.to_dict() if hasattr(items, "cast_column") and items.features else {}
 
 
 def _undecoded(dataset: Any) -> Any:

@@ -85,12 +85,17 @@ class Parquet(RecordTable):
                 with tools.located(row.place):
                     labels[name] = content or finder.image(path)
             path, content = pictures[image][at] if image in stored else (row.cells["image"], None)
+            if not isinstance(path, str):
+                raise wb.InputError(
+                    f"{file}: the column '{image}' holds neither paths nor the bytes of image "
+                    "files. Set `image_column` to one that does."
+                )
             if content:
                 sample = wb.Sample(
                     PureWindowsPath(path).name, content, joined(labels), place=row.place
                 )
             else:
-                sample = finder.sample(str(path), joined(labels), row.place)
+                sample = finder.sample(path, joined(labels), row.place)
             samples.append(replace(sample, group=row.cells.get("group"), metadata=row.metadata))
         return wb.Data(samples, class_facts(features, label_names))
 

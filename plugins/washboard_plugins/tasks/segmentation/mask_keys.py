@@ -77,7 +77,8 @@ class MaskKeys(wb.Options):
         return np.isin(np.arange(len(self.names)), list(meanings.values()))
 
     def _index(self, name: str) -> int:
-        if key(name) not in (keys := list(map(key, self.names))):
+        keys = list(map(key, self.names))
+        if key(name) not in keys:
             raise wb.InputError(
                 f"the dataset has no class '{name}'. {tools.suggest(name, self.names)}"
             )

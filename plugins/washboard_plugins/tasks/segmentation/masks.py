@@ -71,7 +71,8 @@ class Legend:
         starts, lengths = _runs(packed)
         _, first, places = np.unique(packed[starts], return_index=True, return_inverse=True)
         found = [tuple(colour) for colour in rgb.reshape(-1, 3)[starts[first]].tolist()]
-        if unknown := [list(colour) for colour in found if colour not in self.colours]:
+        unknown = [list(colour) for colour in found if colour not in self.colours]
+        if unknown:
             raise wb.InputError(
                 f"the mask holds the colours {tools.abridge(unknown, 4)}, which no class has. Add "
                 "them to the dataset's `colors` or `ignore`. Export masks without smoothing."

@@ -12,9 +12,10 @@ from pydantic import Field, model_validator
 import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder, first_folder
+from washboard_plugins.datasets._listing import by_number
 from washboard_plugins.datasets._text import lines_of, parse_json, read_json
 
-_SULLYCHEN_LINE = re.compile(r"(\S+)\s+([^\s,]+)(?:,\s*(\d{4}-.*))?")
+_SULLYCHEN_LINE = re.compile(r"(\S+)\s+([^\s,]+(?:,\d+)?)(?:,\s*(\d{4}-.*))?")
 _CAMERAS = ("center", "left", "right")
 _SIMULATOR_COLUMNS = (*_CAMERAS, "steering", "throttle", "brake", "speed")
 _SIMULATOR_FULL_LOCK = 25
@@ -23,7 +24,8 @@ _SIMULATOR_FULL_LOCK = 25
 def _lines(file: Path) -> Iterator[tuple[str, str]]:
     """Without the zero bytes that a recorder leaves, as Donkey does to pad its files."""
     for place, line in lines_of(file):
-        if text := line.replace("\0", "").strip():
+        text = line.replace("\0", "").strip()
+        if text:
             yield place, text
 
 
@@ -62,11 +64,14 @@ class SullyChen(wb.Dataset):
         finder = Finder(self.images or first_folder(below, log.parent), log.parent)
         samples = []
         for place, line in _lines(log):
-            if not (match := _SULLYCHEN_LINE.fullmatch(line)):
+            match = _SULLYCHEN_LINE.fullmatch(line)
+            if not match:
                 raise wb.InputError(f"{place}: expected an image and an angle, as in '7.jpg -1.5'.")
             image, angle, clock = match.groups()
             metadata = {"timestamp": _seconds(clock)} if clock else {}
-            samples.append(replace(finder.sample(image, angle, place), metadata=metadata))
+            samples.append(
+                replace(finder.sample(image, angle.replace(",", "."), place), metadata=metadata)
+            )
         return wb.Data(samples, {"unit": "degrees"}, sequence=True)
 
 
@@ -160,8 +165,10 @@ def _catalogued(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _loose(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Before version 4, each record was a file."""
-    if not (files := sorted(tub.glob("record_*.json"), key=lambda f: (len(f.name), f.name))):
+    files = sorted(tub.glob("record_*.json"), key=lambda file: by_number(file.name))
+    if not files:
         raise wb.InputError(f"{tub} has no manifest.json, so it is not a tub. Check the path.")
-    listed = read_json(excluded) if (excluded := tub / "exclude.json").exists() else ()
+    excluded = tub / "exclude.json"
+    listed = read_json(excluded) if excluded.exists() else ()
     deleted = {f"record_{index}" for index in listed}
     return ((str(file), read_json(file)) for file in files if file.stem not in deleted)

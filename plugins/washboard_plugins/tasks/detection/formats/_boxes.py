@@ -1,5 +1,7 @@
 """What the box formats share: label files, numbers, and the boxes themselves."""
 
+import math
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -15,6 +17,7 @@ from washboard_plugins.tasks.detection.dialects import IGNORE_FLAGS
 _FLAGS = {"1": True, "1.0": True, "true": True, "yes": True} | dict.fromkeys(
     ("", "0", "0.0", "false", "no", "none", "unspecified"), False
 )
+_DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d+,\d+([eE][-+]?\d+)?")  # but not 1,250
 
 Corners = tuple[float, ...]
 
@@ -72,15 +75,18 @@ def declared_size(height: Any, width: Any) -> wb.Size | None:
 
 
 def numbers(words: Iterable[Any]) -> list[float]:
-    found = []
-    for word in words:
-        try:
-            found.append(float(word))
-        except (TypeError, ValueError):
-            found.append(np.nan)
-        if not np.isfinite(found[-1]):
-            raise wb.InputError(f"{word!r} is not a number. Write it as in 12.5.")
-    return found
+    return [_number(word) for word in words]
+
+
+def _number(word: Any) -> float:
+    has_comma = isinstance(word, str) and _DECIMAL_COMMA.fullmatch(word)
+    try:
+        number = float(word.replace(",", ".") if has_comma else word)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise wb.InputError(f"{word!r} is not a number. Write it as in 12.5.")
+    return number
 
 
 def read_xml(file: Path, root_tag: str) -> ElementTree.Element:

@@ -14,7 +14,7 @@ from washboard_plugins.datasets._text import lines_of
 
 _IMAGE_FOLDERS = ("images", "jpegimages")
 _MOST_STRAYS, _MOST_STRAYS_SHARE = 5, 0.1
-_ROW = re.compile(r"\d[\d.]*(\s+[-+\d.eE]+){4,}")
+_ROW = re.compile(r"\d[\d.]*([\s,]+[-+\d.eE]+){4,}")
 
 
 def label_files(images: Sequence[Path], root: Path, given: Path | None) -> dict[Path, Path | None]:
@@ -65,13 +65,14 @@ def _refuse_unread(files: Mapping[Path, Path | None], homes: Mapping[Path, Path]
         return
     taken = set(files.values())
     labelled_folders = {image.parent for image, file in files.items() if file}
-    unread = {}
-    for folder in dict.fromkeys(image.parent for image in bare):
+    unread: set[Path] = set()
+    for folder in {image.parent for image in bare}:
         if folder in labelled_folders or homes[folder] != folder:
-            unread |= dict.fromkeys(_without_an_image(homes[folder], folder))
-        if folder not in labelled_folders:  # its labels may be in a folder of another name
-            stems = {image.stem for image in bare if image.parent == folder}
-            unread |= {file: None for file in folder.parent.glob("*/*.txt") if file.stem in stems}
+            unread.update(_without_an_image(homes[folder], folder))
+    # A folder without any labels may have them in a neighbour of another name.
+    lonely = {(i.parent.parent, i.stem) for i in bare if i.parent not in labelled_folders}
+    for above in {above for above, _ in lonely}:
+        unread.update(file for file in above.glob("*/*.txt") if (above, file.stem) in lonely)
     orphans = sorted(file for file in unread if file not in taken and _holds_boxes(file))
     # A few of each are left behind in most datasets, unless the names show that they are pairs.
     few = min(_MOST_STRAYS, _MOST_STRAYS_SHARE * len(files))
@@ -100,6 +101,6 @@ def _look_paired(images: Sequence[Path], files: Sequence[Path]) -> bool:
     stems = ((image.stem, file.stem) for image in images for file in files)
     for pair in stems:
         short, long = sorted(pair, key=len)
-        if re.fullmatch(rf"(.+[-_. ])?{re.escape(short)}([-_. ].+)?", long):
+        if short in long and re.fullmatch(rf"(.+[-_. ])?{re.escape(short)}([-_. ].+)?", long):
             return True
     return False

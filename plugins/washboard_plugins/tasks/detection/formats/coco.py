@@ -88,7 +88,8 @@ class Coco(wb.Dataset):
         """In the order of their ids, in which pycocotools breaks ties between scores."""
         with self._entry(f"`{key}`"):
             ids = [_id(entry["id"]) for entry in document[key]]
-        if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+        repeated = [name for name, count in Counter(ids).items() if count > 1]
+        if repeated:
             raise wb.InputError(f"{self.path}: two `{key}` have the id {repeated[0]}. Change one.")
         pairs = zip(ids, document[key], strict=True)
         return dict(sorted(pairs, key=lambda pair: (pair[0].isdecimal() * len(pair[0]), pair[0])))
@@ -169,6 +170,7 @@ def _id(value: Any) -> str:
 
 
 def _known(value: Any, entries: dict[str, Any], kind: str) -> str:
-    if (key := _id(value)) not in entries:
+    key = _id(value)
+    if key not in entries:
         raise wb.InputError(f"none of the `{kind}` has the id {key}. Add it, or drop this entry.")
     return key

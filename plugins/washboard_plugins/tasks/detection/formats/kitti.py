@@ -56,7 +56,8 @@ def _label(file: Path) -> dict[str, Any]:
     boxes = []
     for place, line in lines_of(file):
         with tools.located(place):
-            if len(words := line.split()) not in _FIELDS:
+            words = line.split()
+            if len(words) not in _FIELDS:
                 raise wb.InputError(
                     f"there are {len(words)} fields. A KITTI row has 15, of which the first is "
                     "the class, with no space in it, and the fifth to eighth are the box."

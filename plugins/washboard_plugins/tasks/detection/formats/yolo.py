@@ -1,6 +1,7 @@
 """YOLO text labels, as Darknet and Ultralytics lay them out."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -117,12 +118,17 @@ def _label(file: Path | None, keypoints: bool) -> dict[str, Any]:
     boxes, shapes = [], False
     for place, line in lines_of(file) if file else ():
         with tools.located(place):
-            index, *values = numbers(line.split())
+            index, *values = numbers(_words(line))
             if index % 1:
                 raise wb.InputError(f"the class is {index:g}. Start the row with a whole number.")
             boxes.append(Box(int(index), _corners(values[:4] if keypoints else values)))
             shapes |= len(values) > 4
     return box_label(list(dict.fromkeys(boxes)), shapes=shapes, relative=True)
+
+
+def _words(line: str) -> list[str]:
+    """Commas part the numbers if a space follows them, or if points mark the decimals."""
+    return re.split(r"[,\s]+" if "." in line else r",?\s+", line)
 
 
 def _corners(values: list[float]) -> Corners:
