@@ -5,7 +5,8 @@ from scipy import signal, stats
 
 import washboard as wb
 from support import frames, suite
-from washboard.scoring.resampling import block_length, choose_resampling, holm
+from washboard.scoring.resampling import choose_resampling, holm
+from washboard.scoring.serial import block_length
 
 
 def means(resampling, values):

@@ -85,6 +85,13 @@ class Metric(Plugin):
             return np.where(unscored, 0 if self.higher_is_better else 100, scores)
         return np.where(unscored, -np.inf if self.higher_is_better else np.inf, scores)
 
+    def rare_share(self, records: Records, weights: Array) -> float:
+        """The share of the score that may vanish on more samples. It lowers the interval's low end.
+
+        A mean over classes has one, since a class that few samples show tends to score high.
+        """
+        return 0
+
     def class_scores(self, records: Records, weights: Array) -> dict[str, Array]:
         """Each class's (B,) scores, as `score` gives the whole's; NaN where it is not drawn."""
         return {}
@@ -139,6 +146,10 @@ class Summary(Plugin):
     def summarise(self, scores: Scores, baseline: Scores) -> Array:
         """(B,), or raise `Undefined`. Without a baseline, `baseline` is `scores`."""
         raise NotImplementedError(f"{type(self).__name__} must define summarise()")
+
+    def largest_of(self, scores: Scores, baseline: Scores) -> Array | None:
+        """(B, K) figures, if the summary is their largest, so that its interval allows for that."""
+        return None
 
 
 class PublishedBaseline(Plugin):

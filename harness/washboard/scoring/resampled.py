@@ -7,7 +7,7 @@ import numpy as np
 
 from washboard.arrays import Array
 from washboard.results import Estimate
-from washboard.scoring.resampling import DRAWS, Resampling
+from washboard.scoring.resampling import DRAWS, TAIL, Resampling
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,8 @@ class Resampled:
     """The unit of a score that cannot be negative. None for a difference."""
     reason: str | None = None
     """Why there is no value."""
+    rare_share: float = 0
+    """The share of a score that rests on classes which the samples hardly show."""
 
     @classmethod
     def missing(cls, reason: str) -> "Resampled":
@@ -40,17 +42,24 @@ class Resampled:
         """The standard error; NaN if there is nothing to resample."""
         return self.resampling.error(self.values)
 
-    def estimate(self) -> Estimate:
+    def estimate(self, tail: float = TAIL) -> Estimate:
         if self.reason:
             return Estimate(reason=self.reason)
-        return self.resampling.estimate(self.values, self.unit)
+        estimate = self.resampling.estimate(self.values, self.unit, tail)
+        if estimate.low is None or estimate.high is None:
+            return estimate
+        if not self.error and self.unit != "%":  # no spread among the samples is not certainty
+            reason = "every sample gives the same, so there is no interval"
+            return Estimate(value=estimate.value, reason=reason)
+        estimate.low *= 1 - self.rare_share
+        return estimate
 
     def p_positive(self) -> float:
         """The one-sided p-value for a difference being above 0."""
         return self.resampling.p_positive(self.values)
 
     def __neg__(self) -> "Resampled":
-        return replace(self, values=-self.values, unit=None)
+        return replace(self, values=-self.values, unit=None, rare_share=0)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         resampling = _fewest([self, other])
@@ -65,9 +74,12 @@ def mean_of(figures: Sequence[Resampled]) -> Resampled:
         return figures[0]
     with np.errstate(invalid="ignore"):
         values = np.mean([figure.values for figure in figures], axis=0)
-    reason = next((figure.reason for figure in figures if figure.reason), None)
-    return Resampled(values, _fewest(figures), figures[0].unit, reason)
+    rare_share = max(figure.rare_share for figure in figures)
+    return Resampled(values, _fewest(figures), figures[0].unit, rare_share=rare_share)
 
 
 def _fewest(figures: Sequence[Resampled]) -> Resampling:
-    return min(figures, key=lambda figure: figure.samples).resampling
+    """The clusters of the figure with the fewest samples, and the widest allowance for drift."""
+    fewest = min(figures, key=lambda figure: figure.samples).resampling
+    widening = max(figure.resampling.widening for figure in figures)
+    return fewest if widening == fewest.widening else replace(fewest, widening=widening)

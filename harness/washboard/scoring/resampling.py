@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import fft, special
+from scipy import special
 
 from washboard.arrays import Array
 from washboard.results import Estimate
+from washboard.scoring import intervals, serial
 
 DRAWS = 250
+TAIL = 0.025
 _FEWEST_BLOCKS = 8
-_VARIANCE_MISSED = 0.05  # the share of the variance that a block's edges may cut off
+_FEWEST_FOR_AN_INTERVAL = 3.5  # of the effective count, so four clusters of about one size will do
 _SERIES_QUANTILE = 0.9
 
 
@@ -24,6 +26,14 @@ class Resampling:
     """Each sample's cluster, from 0."""
     description: str
     seed: int
+    in_order: bool = False
+    """Whether the samples follow each other as frames do, so that blocks may be alike too."""
+    classes: Array | None = None
+    """Each sample's class, from 0, if the samples are sorted by it."""
+    widening: float = 1
+    """By how much a standard error is raised, because the scores drift for longer than a block."""
+    doubt: str | None = None
+    """Why there is no interval. A paired test is still made."""
 
     @cached_property
     def count(self) -> int:
@@ -55,40 +65,54 @@ class Resampling:
         """Degrees of freedom of a standard error: those of the clusters and of the finite draws."""
         return 1 / (1 / max(self.effective_count - 1, 1) + 1 / (DRAWS - 1))
 
+    def suited_to(self, series: Array) -> "Resampling":
+        """What judges the draws of a figure whose samples have these scores of their own."""
+        known = np.isfinite(series)
+        if not self.in_order or known.sum() < 2:
+            return replace(self, widening=1, doubt=None)
+        doubt, widening = None, 1.0
+        if serial.too_few_episodes(series[known]):
+            doubt = "the score changes too seldom from frame to frame for an interval"
+        if serial.block_length(series, self.classes) > len(self.clusters) / self.count:
+            scores = serial.within_classes(series, self.classes)[known]
+            totals = np.bincount(self.clusters[known], scores - scores.mean())
+            blocks = max(len(np.unique(self.clusters[known])), 2)
+            by_blocks = np.sqrt(totals @ totals * blocks / (blocks - 1)) / len(scores)
+            widening = max(1, serial.drifting_error(scores) / by_blocks) if by_blocks > 1e-9 else 1
+        return replace(self, widening=widening, doubt=doubt)
+
     def error(self, values: Array) -> float:
         """The standard error of `values[0]`; NaN if there is nothing to resample."""
-        draws = values[1:][np.isfinite(values[1:])]
+        draws = _finite_draws(values)
         if self.count < 2 or len(draws) < DRAWS // 2:
             return np.nan
-        count = max(self.effective_count, 2)
-        return float(draws.std(ddof=1) * np.sqrt(count / (count - 1)))
+        count, spread = max(self.effective_count, 2), float(draws.std(ddof=1))
+        if spread < 1e-9 * max(abs(values[0]), 1):  # only rounding
+            return 0.0
+        return spread * float(np.sqrt(count / (count - 1))) * self.widening
 
     def critical(self, tail: float) -> float:
         return float(special.stdtrit(self.freedom, 1 - tail))
 
-    def estimate(self, values: Array, unit: str | None = None) -> Estimate:
-        """A score's interval stays in its range if `unit` is given; a difference's is symmetric."""
-        if not np.isfinite(value := float(values[0])):
+    def estimate(self, values: Array, unit: str | None = None, tail: float = TAIL) -> Estimate:
+        """Give a score's `unit`, so that its interval stays in its range, but not a difference's."""
+        value = float(values[0])
+        if not np.isfinite(value):
             return Estimate(reason="it is not a finite number")
-        if np.isnan(error := self.error(values)):
+        if self.effective_count < _FEWEST_FOR_AN_INTERVAL or np.isnan(error := self.error(values)):
             return Estimate(value=value, reason="too few independent samples for an interval")
-        t = self.critical(0.025)
+        if self.doubt:
+            return Estimate(value=value, reason=self.doubt)
+        t, draws, (least, most) = self.critical(tail), _finite_draws(values), (-np.inf, np.inf)
         if unit == "%" and -1e-9 <= value <= 100 + 1e-9:
-            low, high = self._wilson(float(np.clip(value / 100, 0, 1)), error / 100, t)
-        elif unit is not None and values.min() > 0:  # errors are skewed: work on their logarithm
-            low, high = value * np.exp(np.array([-t, t]) * error / value)
+            (low, high), least, most = intervals.of_share(value, error, t, self.count), 0, 100
+        elif unit is not None and min(value, draws.min()) > 0:
+            (low, high), least = intervals.of_error(value, error, t), 0
         else:
-            low, high = value - t * error, value + t * error
+            low, high = intervals.of_difference(value, error, t, draws)
+        bias = intervals.bias(value, draws) if error else 0
+        low, high = max(low - max(bias, 0), least), min(high - min(bias, 0), most)
         return Estimate(value=value, low=min(low, value), high=max(high, value))
-
-    def _wilson(self, share: float, error: float, t: float) -> tuple[float, float]:
-        """Wilson's interval at the effective sample size (Korn and Graubard, 1998)."""
-        variance = share * (1 - share)
-        # A perfect score has no spread, yet few samples still leave it uncertain.
-        pull = t**2 * (error**2 / variance if variance > 1e-9 else 1 / self.count)
-        half = np.sqrt(pull * variance + pull**2 / 4)
-        low, high = (share + pull / 2 + np.array([-half, half])) / (1 + pull) * 100
-        return max(float(low), 0), min(float(high), 100)
 
     def p_positive(self, differences: Array) -> float:
         """The one-sided p-value for a paired difference being above 0."""
@@ -99,45 +123,79 @@ class Resampling:
         # However alike they are, N differences share one sign by chance this often.
         return max(tail, 0.5 ** len(self.clusters))
 
+    def p_gap(self, gap: float, influence: Array, first: Array, second: Array) -> float:
+        """The same for a gap between two sets of samples, given how far each sample moves it."""
+        count = min(self.among(first).effective_count, self.among(second).effective_count)
+        if count < _FEWEST_FOR_AN_INTERVAL or not gap > 0:
+            return 1.0
+        totals = np.bincount(self.clusters, influence)
+        error = np.sqrt(totals @ totals * count / (count - 1)) * self.widening
+        return float(special.stdtr(count - 1, -gap / error)) if error else 0.0
+
 
 def choose_resampling(
-    series: Iterable[Array], count: int, groups: Sequence[str | None] | None, video: bool, seed: int
+    series: Iterable[Array],
+    count: int,
+    groups: Sequence[str | None] | None,
+    video: bool,
+    seed: int,
+    classes: Array | None = None,
 ) -> Resampling:
-    """`series` are per-sample scores in the dataset's order."""
-    if groups is not None:
-        clusters = np.unique(np.array(groups, str), return_inverse=True)[1]
-        return Resampling(clusters, f"{clusters.max() + 1} whole groups were resampled", seed)
-    lengths = [block_length(one) for one in series]
+    """`series` are per-sample scores in the dataset's order; `classes` are each sample's."""
+    series = list(series)
+    if groups is not None and any(group is not None for group in groups):
+        return _by_group(series, groups, video, seed)
+    classes = None if video or classes is None else _if_sorted(classes)
+    lengths = [serial.block_length(scores, classes) for scores in series]
     length = np.quantile(lengths, _SERIES_QUANTILE) if lengths else 1
     length = max(length, count ** (1 / 3)) if video else length
     blocks = min(count, max(int(count / length), _FEWEST_BLOCKS))
     if blocks > count / 1.5:
         why = "too few for blocks" if length >= 1.5 else "their scores show no serial correlation"
-        return Resampling(np.arange(count), f"single samples were resampled ({why})", seed)
-    why = "the dataset is a sequence" if video else "their scores are serially correlated"
-    description = f"{blocks} blocks of about {count / blocks:.0f} samples were resampled ({why})"
-    return Resampling(np.arange(count) * blocks // count, description, seed)
+        clusters, description = np.arange(count), f"single samples were resampled ({why})"
+    else:
+        why = "the dataset is a sequence" if video else "their scores are serially correlated"
+        clusters = np.arange(count) * blocks // count
+        description = (
+            f"{blocks} blocks of about {count / blocks:.0f} samples were resampled ({why})"
+        )
+    resampling = Resampling(clusters, description, seed, bool(length >= 1.5), classes)
+    if not resampling.in_order or not series:
+        return resampling
+    # A figure that is not matched to a series of its own is judged as the middle one is.
+    suited = [resampling.suited_to(scores) for scores in series]
+    doubt = suited[0].doubt if all(each.doubt for each in suited) else None
+    widening = float(np.median([each.widening for each in suited]))
+    return replace(resampling, widening=widening, doubt=doubt)
 
 
-def block_length(series: Array) -> float:
-    """The length at which blocks capture nearly all of the mean's variance.
+def _by_group(
+    series: Sequence[Array], groups: Sequence[str | None], video: bool, seed: int
+) -> Resampling:
+    """Samples without a group are resampled as they would be if there were no groups."""
+    loose = np.array([group is None for group in groups])
+    names, numbers = np.unique(np.array(groups, str)[~loose], return_inverse=True)
+    clusters = np.zeros(len(groups), np.intp)
+    clusters[~loose] = numbers
+    description = f"{len(names)} whole groups were resampled"
+    if loose.any():
+        rest = choose_resampling([part[loose] for part in series], loose.sum(), None, video, seed)
+        clusters[loose] = len(names) + rest.clusters
+        description += f", and of the {loose.sum()} samples without a group, {rest.description}"
+    return Resampling(clusters, description, seed)
 
-    Blocks of length L miss a share 2 sum(k rho_k) / (L (1 + 2 sum(rho_k))) of it (Carlstein, 1986).
-    The sums run to twice the last lag whose correlation stands out, under Politis's flat-top window.
-    """
-    known = np.isfinite(series)
-    if known.sum() < 2 or not np.ptp(series[known]):
-        return 1
-    count = len(series)
-    centred = np.where(known, series - series[known].mean(), 0)
-    padded = fft.next_fast_len(2 * count, real=True)
-    covariance = fft.irfft(np.abs(fft.rfft(centred, padded)) ** 2, padded)[:count]
-    rho = covariance[1:] / covariance[0]
-    if not (reach := int(np.argmin(np.append(rho > 2 / np.sqrt(count), False)))):
-        return 1
-    lags = np.arange(1, min(2 * reach, count - 1) + 1)
-    tapered = rho[: len(lags)].clip(0) * (2 - lags / reach).clip(0, 1)
-    return max(1, 2 * lags @ tapered / (1 + 2 * tapered.sum()) / _VARIANCE_MISSED)
+
+def _if_sorted(classes: Array) -> Array | None:
+    """The classes, numbered from 0, if the samples come class by class."""
+    changes = np.count_nonzero(classes[1:] != classes[:-1])
+    present, numbers = np.unique(classes, return_inverse=True)
+    return (
+        numbers if len(present) > 1 and changes <= min(2 * len(present), len(classes) / 2) else None
+    )
+
+
+def _finite_draws(values: Array) -> Array:
+    return values[1:][np.isfinite(values[1:])]
 
 
 def holm(p_values: Sequence[float]) -> Array:

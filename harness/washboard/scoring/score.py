@@ -16,6 +16,7 @@ from washboard.results import (
     Results,
     ScenarioResult,
     SliceInfo,
+    WeakSlice,
 )
 from washboard.scoring.resampling import DRAWS
 from washboard.scoring.scorer import Scorer
@@ -42,6 +43,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
     used = {name for scenario in scenarios.values() for name in scenario.scores}
     summaries = [summary for summary in scorer.registry.all(Summary) if summary.name in used]
     summaries.sort(key=lambda summary: summary.needs_baseline)
+    findings = list(_findings(scorer, conditions, published))
     baseline = published and BaselineInfo(name=published.name)
     if scorer.baseline:
         other = scorer.baseline.run.manifest
@@ -71,9 +73,10 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
             )
             for name, part in scorer.slices.items()
         },
+        weak_slices=[finding for finding in findings if isinstance(finding, WeakSlice)],
         floor=_floor(scorer),
         baseline=baseline,
-        findings=list(_findings(scorer, conditions, published)),
+        findings=[finding for finding in findings if isinstance(finding, str)],
         resampling=f"95% intervals from {DRAWS} bootstrap draws: {scorer.resampling.description}.",
         seed=manifest.seed,
         device=manifest.device,
@@ -109,7 +112,7 @@ def _floor(scorer: Scorer) -> Floor | None:
 
 def _findings(
     scorer: Scorer, conditions: dict[str, ConditionResult], published: PublishedBaseline | None
-) -> Iterator[str]:
+) -> Iterator[str | WeakSlice]:
     yield from scorer.run.manifest.findings
     if (
         other := scorer.baseline

@@ -17,13 +17,14 @@ from washboard.arrays import Array
 from washboard.errors import InputError
 from washboard.registry import Registry
 from washboard.scoring.cells import Cells
-from washboard.scoring.resampled import Resampled, mean_of
+from washboard.scoring.columns import Columns
+from washboard.scoring.means import Mean, Terms
+from washboard.scoring.resampled import Resampled
 from washboard.scoring.resampling import Resampling, choose_resampling
 from washboard.scoring.sheet import Sheet
-from washboard.scoring.slicing import LABEL, Column, Part, parts_of
+from washboard.scoring.slicing import Part
 from washboard.store import MEASURE, PROBE, StoredRun
 from washboard.suite.sections import plugin_from
-from washboard.suite.slices import read_slices
 from washboard.tools.messages import suggest
 
 
@@ -45,6 +46,7 @@ class Scorer:
     leader: "Scorer | None" = None
     """The scorer whose resamples this one shares, so that the two can be subtracted."""
     _sheets: dict[tuple[str, str], Sheet] = field(default_factory=dict, init=False)
+    _means: dict[Terms, Mean] = field(default_factory=dict, init=False)
     _sliced: dict[str, "Scorer"] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -123,23 +125,29 @@ class Scorer:
             scores = self.sheet(chosen, condition).per_sample_of(class_name)
         if slice_name is None:
             return scores
-        _require("slice", slice_name, self.slices)
-        return np.where(
-            np.isin(np.arange(len(scores)), self.slices[slice_name].samples), scores, np.nan
-        )
+        _require("slice", slice_name, self.possible_slices)
+        inside = np.isin(np.arange(len(scores)), self.possible_slices[slice_name].samples)
+        return np.where(inside, scores, np.nan)
 
     @cached_property
     def resampling(self) -> Resampling:
         if self.leader:
             return self.leader.resampling
-        manifest, series = self.run.manifest, list(self.per_sample.values())
+        series = list(self.per_sample.values())
         if self.paired:
             theirs = self.paired.per_sample
             with np.errstate(invalid="ignore"):
                 changes = [ours - theirs[name] for name, ours in self.per_sample.items()]
             series += [change for change in changes if np.nan_to_num(change).any()]
+        return self._resampling_for(series)
+
+    def _resampling_for(self, series: Sequence[Array]) -> Resampling:
+        """The resampling that suits the dataset's groups and these per-sample scores."""
+        manifest, count = self.run.manifest, len(self.cells)
         groups = manifest.groups and [manifest.groups[at] for at in self.cells.positions]
-        return choose_resampling(series, len(self.cells), groups, manifest.sequence, manifest.seed)
+        return choose_resampling(
+            series, count, groups, manifest.sequence, manifest.seed, self._columns.classes
+        )
 
     @cached_property
     def paired(self) -> "Scorer | None":
@@ -163,8 +171,7 @@ class Scorer:
         self, metric: Metric, conditions: Sequence[str], class_name: str | None = None
     ) -> Resampled:
         """The mean score over some conditions: of the whole, or of one class."""
-        figures = {name: self.sheet(metric, name).resampled(class_name) for name in conditions}
-        return _mean(figures, class_name)
+        return self._mean(tuple((self.sheet(metric, name),) for name in conditions)).of(class_name)
 
     def compared(self, conditions: Iterable[str]) -> list[str]:
         """Those of these conditions that the baseline has records for."""
@@ -176,35 +183,34 @@ class Scorer:
         self, metric: Metric, conditions: Sequence[str], class_name: str | None = None
     ) -> Resampled:
         """This run's mean score minus the baseline's, on what the two share."""
-        pairs = self._pairs(metric, conditions, class_name)
-        return _mean({name: ours - theirs for name, (ours, theirs) in pairs.items()}, class_name)
+        return self._beside_baseline(metric, conditions).change(class_name)
 
     def drop(
         self, metric: Metric, conditions: Sequence[str], class_name: str | None = None
     ) -> Resampled:
         """How much worse this run's mean score is than the baseline's, on what the two share."""
-        pairs = self._pairs(metric, conditions, class_name)
-        return _mean({name: _worse(metric, *pair) for name, pair in pairs.items()}, class_name)
+        return self._beside_baseline(metric, conditions).drop(class_name)
 
     def loss(
-        self, metric: Metric, conditions: Sequence[str], class_name: str | None = None
+        self,
+        metric: Metric,
+        conditions: Sequence[str],
+        class_name: str | None = None,
+        than: str = CLEAN,
     ) -> Resampled:
-        """How much worse the mean score is than on the clean images."""
-        clean = self.sheet(metric, CLEAN).resampled(class_name)
-        scores = {name: self.sheet(metric, name).resampled(class_name) for name in conditions}
-        return _mean({name: _worse(metric, scores[name], clean) for name in scores}, class_name)
+        """How much worse the mean score is than under another condition."""
+        pairs = tuple((self.sheet(metric, name), self.sheet(metric, than)) for name in conditions)
+        return self._mean(pairs).drop(class_name)
 
-    def _pairs(
-        self, metric: Metric, conditions: Sequence[str], class_name: str | None
-    ) -> dict[str, tuple[Resampled, Resampled]]:
-        assert self.paired is not None
-        return {
-            name: (
-                self.shared.sheet(metric, name).resampled(class_name),
-                self.paired.sheet(metric, name).resampled(class_name),
-            )
-            for name in self.compared(conditions)
-        }
+    def _beside_baseline(self, metric: Metric, conditions: Sequence[str]) -> Mean:
+        sides = (self.shared, self.paired or self)
+        names = self.compared(conditions)
+        return self._mean(
+            tuple(tuple(side.sheet(metric, name) for side in sides) for name in names)
+        )
+
+    def _mean(self, terms: Terms) -> Mean:
+        return self._means.setdefault(terms, Mean(terms))
 
     def values(self, metric: Metric, condition: str) -> Array:
         """The score, then the score under each resample. NaN where there is none."""
@@ -222,8 +228,18 @@ class Scorer:
         return {key: sheet.reason for key, sheet in self._sheets.items() if sheet.reason}
 
     def p_worse(self, condition: str, than: str) -> float:
-        pair = (self.resampled(self.headline, [name]) for name in (condition, than))
-        return _worse(self.headline, *pair).p_positive()
+        return self.loss(self.headline, [condition], than=than).p_positive()
+
+    def p_higher(self, scores: Array, samples: Array) -> float:
+        """Welch's test, on the clusters that suit what is left of the scores around the two means."""
+        known, chosen = np.isfinite(scores), np.isin(np.arange(len(scores)), samples)
+        inside, outside = np.flatnonzero(known & chosen), np.flatnonzero(known & ~chosen)
+        influence = np.zeros(len(scores))
+        influence[inside] = (scores[inside] - scores[inside].mean()) / len(inside)
+        influence[outside] = (scores[outside].mean() - scores[outside]) / len(outside)
+        resampling = self._resampling_for([influence * len(scores)])
+        gap = scores[inside].mean() - scores[outside].mean()
+        return resampling.p_gap(gap, influence, inside, outside)
 
     @cached_property
     def class_metric(self) -> Metric | None:
@@ -235,29 +251,17 @@ class Scorer:
         return self.sheet(metric, condition).class_counts
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
-        """What the samples can be sliced by."""
-        metadata = getattr(self.run, "metadata", {})
-        columns: dict[str, Column] = {
-            name: [values[position] for position in self.cells.positions]
-            for name, values in metadata.items()
-        }
-        clean = self.records(CLEAN)
-        if clean.columns:
-            classes = self.sheet(self.task.default_metrics[0](), CLEAN).class_members
-            if classes:
-                columns[LABEL] = classes
-            elif isinstance(clean.columns.get(LABEL), np.ndarray):
-                columns[LABEL] = self.cells.spread(CLEAN, clean[LABEL])
-        return columns
+    def _columns(self) -> Columns:
+        return self.leader._columns if self.leader else Columns(self.cells, self.task)
 
-    @cached_property
+    @property
     def slices(self) -> dict[str, Part]:
         """The slices that the run's suite asks for, by name."""
-        if self.leader:
-            return self.leader.slices
-        declared = read_slices(self.run.manifest.suite.get("slices", []))
-        return parts_of(declared, self.columns) if declared else {}
+        return self._columns.declared
+
+    @property
+    def possible_slices(self) -> dict[str, Part]:
+        return self._columns.possible
 
     def sliced(self, name: str) -> "Scorer":
         """The scorer that a run on one slice's samples alone would have, with its baseline."""
@@ -271,26 +275,6 @@ class Scorer:
 def as_drop(metric: Metric, change: Array) -> Array:
     """How much worse: for an error, a rise."""
     return -change if metric.higher_is_better else change
-
-
-def _worse(metric: Metric, score: Resampled, than: Resampled) -> Resampled:
-    if metric.signed:
-        score, than = (-figure if figure.value < 0 else figure for figure in (score, than))
-        return score - than
-    return than - score if metric.higher_is_better else score - than
-
-
-def _mean(figures: dict[str, Resampled], class_name: str | None) -> Resampled:
-    """A class is left out under a condition that moves it out of every frame; the whole never is."""
-    scored = {name: figure for name, figure in figures.items() if not figure.reason}
-    if class_name is not None and scored:
-        figures = scored
-    if not figures:
-        return Resampled.missing("the baseline does not have it")
-    for name, figure in figures.items():
-        if figure.reason and len(figures) > 1:
-            return Resampled.missing(f"{name}: {figure.reason}")
-    return mean_of(list(figures.values()))
 
 
 def _require(kind: str, name: str, known: Iterable[str]) -> None:

@@ -73,9 +73,11 @@ class Sheet:
     @cached_property
     def _whole(self) -> Resampled:
         def score(records: Records) -> Resampled:
-            values = np.asarray(self.metric.score(records, self._weights()), np.float64)
+            weights = self._weights()
+            values = np.asarray(self.metric.score(records, weights), np.float64)
             counted = self.cells.samples(self.condition)[self.metric.applies(records)]
-            return self._figure(values.reshape(1 + DRAWS), counted)
+            figure = self._figure(values.reshape(1 + DRAWS), counted)
+            return replace(figure, rare_share=self.metric.rare_share(records, weights))
 
         return self._ask(score, Resampled.missing)
 

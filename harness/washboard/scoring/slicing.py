@@ -136,7 +136,7 @@ def _each_value(declared: Slice, values: Mapping[Any, list[int]]) -> dict[str, P
             "many for a slice each. Give the slice a `name`, and choose its values with `in`."
         )
     return {
-        f"{declared.column}={value}": _part(declared, str(value), [values[value]])
+        f"{_prefix(declared)}={value}": _part(declared, str(value), [values[value]])
         for value in sorted(values, key=None if _all_numbers(values) else str)
     }
 
@@ -151,15 +151,19 @@ def _quarters(declared: Slice, values: Mapping[Any, list[int]]) -> dict[str, Par
     parts = {}
     for low, high in pairwise([-math.inf, *edges, math.inf]):
         if low == -math.inf:
-            name, rule = f"{declared.column}<{high}", f"under {high}"
+            name, rule = f"{_prefix(declared)}<{high}", f"under {high}"
         elif high == math.inf:
-            name, rule = f"{declared.column}>={low}", f"at least {low}"
+            name, rule = f"{_prefix(declared)}>={low}", f"at least {low}"
         else:
-            name, rule = f"{declared.column}={low}..{high}", f"at least {low} and under {high}"
+            name, rule = f"{_prefix(declared)}={low}..{high}", f"at least {low} and under {high}"
         inside = [samples for value, samples in values.items() if low <= value < high]
         if inside:
             parts[name] = _part(declared, rule, inside)
     return parts
+
+
+def _prefix(declared: Slice) -> str:
+    return f"|{declared.column}|" if declared.abs else declared.column
 
 
 def _part(declared: Slice, rule: str, groups: Iterable[list[int]]) -> Part:

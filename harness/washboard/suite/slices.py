@@ -50,7 +50,7 @@ def read_slices(entries: Any) -> tuple[Slice, ...]:
     for entry in entries:
         keys = {"column": entry} if isinstance(entry, str) else entry
         declared = build(Slice, keys, "a slice", near=entry)
-        name = declared.name or f"{declared.column}=*"
+        name = declared.name or str(declared)
         if slices.setdefault(name, declared) != declared:
             raise InputError(f"{where(entry)}: two slices are named {name}. Rename one.")
     return tuple(slices.values())

@@ -1,5 +1,7 @@
 """Sums by class, which the metrics of every task share."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 import washboard as wb
@@ -29,3 +31,13 @@ def samples_by_class(classes: wb.Array, samples: wb.Array) -> dict[int, wb.Array
     order = np.argsort(classes, kind="stable")
     present, starts = np.unique(classes[order], return_index=True)
     return dict(zip(present.tolist(), np.split(samples[order], starts)[1:], strict=True))
+
+
+def share_of_rare(scores: Iterable[wb.Array]) -> float:
+    """The share of the classes that few samples, blocks or groups hold, from each one's draws.
+
+    A resample misses a class that k of them hold with a chance of about e^-k. So a class that is
+    seen once counts fully, one that is seen twice by a third, and a common one not at all.
+    """
+    missed = [np.isnan(draws).mean() for draws in scores]
+    return min(float(np.e * np.mean(missed)), 1) if missed else 0

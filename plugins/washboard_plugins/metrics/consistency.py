@@ -23,6 +23,9 @@ class Consistency(wb.Metric):
     def class_members(self, records: wb.Records) -> dict[str, wb.Array]:
         return _headline(records).class_members(records)
 
+    def rare_share(self, records: wb.Records, weights: wb.Array) -> float:
+        return _headline(records).rare_share(records, weights)
+
     def applies(self, records: wb.Records) -> wb.Array:
         return _headline(records).applies(records)
 

@@ -54,7 +54,10 @@ class LargestImprovement(wb.Summary):
     needs_conditions = True
 
     def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
-        return (scores.conditions - baseline.conditions).max(axis=1)
+        return self.largest_of(scores, baseline).max(axis=1)
+
+    def largest_of(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
+        return scores.conditions - baseline.conditions
 
 
 class MeanImprovement(wb.Summary):

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.metrics._classes import weighted_counts
+from washboard_plugins.metrics._classes import share_of_rare, weighted_counts
 from washboard_plugins.tasks.detection._curves import Ranking
 from washboard_plugins.tasks.detection.box_metric import IOU_THRESHOLDS, BoxMetric, Outcomes
 
@@ -57,6 +57,9 @@ class MeanAveragePrecision(BoxMetric):
         curves = self._by_class(records, weights)
         names = map(records.task.class_name, curves.keys)
         return dict(zip(names, curves.mean().T, strict=True))
+
+    def rare_share(self, records: wb.Records, weights: wb.Array) -> float:
+        return share_of_rare(self.class_scores(records, weights).values())
 
     def per_sample(self, records: wb.Records) -> wb.Array:
         count, outcomes = len(records), self.outcomes(records)

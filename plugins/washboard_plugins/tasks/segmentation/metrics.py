@@ -3,7 +3,7 @@
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.metrics._classes import percent, samples_by_class
+from washboard_plugins.metrics._classes import percent, samples_by_class, share_of_rare
 
 
 def counts(records: wb.Records, name: str) -> wb.Array:
@@ -51,6 +51,9 @@ class MeanIou(_PixelShare):
 
     name = "miou"
     title = "mIoU"
+
+    def rare_share(self, records: wb.Records, weights: wb.Array) -> float:
+        return share_of_rare(self.class_scores(records, weights).values())
 
     def _whole(self, records: wb.Records) -> wb.Array:
         return counts(records, "labelled") + counts(records, "predicted") - counts(records, "hits")
