@@ -51,7 +51,7 @@ from .commands.declarations import (
     schema as schema,
     validate as validate,
 )
-from .commands.finished import compare as compare
+from .commands.finished_run import FinishedRun as FinishedRun
 from .commands.suite_command import SuiteCommand as SuiteCommand
 from .errors import (
     InputError as InputError,
@@ -67,6 +67,7 @@ from .results import Results as Results
 from .running.engine import Engine as Engine
 from .running.outcome import Outcome as Outcome, Probe as Probe
 from .running.recording import Recorder as Recorder
+from .scoring.resampling import holm as holm
 from .scoring.scorer import Scorer as Scorer
 from .suite.conditions import Condition as Condition
 from .suite.document import assign as assign

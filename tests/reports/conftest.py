@@ -1,14 +1,18 @@
-import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
+
+from support import unavailable
+
+DESKTOP = {"width": 1280, "height": 720}
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        stop = pytest.fail if os.environ.get("WASHBOARD_REQUIRE_ALL") else pytest.skip
-        stop("needs chromium on the PATH")
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        unavailable("needs chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -18,24 +22,23 @@ def browser():
         browser.close()
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page. The test fails if it logs an error or asks for anything outside itself."""
-    faults, contexts = [], []
+@pytest.fixture(scope="module")
+def opened(browser, tmp_path_factory):
+    """Opens a page. It is a failure if that logs an error or asks for anything outside itself."""
 
-    def visit(html, fragment="", **settings):
-        file = tmp_path / "page.html"
+    @contextmanager
+    def opened(html, fragment=""):
+        file, faults = tmp_path_factory.mktemp("page") / "page.html", []
         file.write_text(html, encoding="utf-8")
-        contexts.append(browser.new_context(offline=True, **settings))
-        page, own = contexts[-1].new_page(), (file.as_uri(), "data:")
+        context = browser.new_context(offline=True, viewport=DESKTOP)
+        page, own = context.new_page(), (file.as_uri(), "data:")
         page.on("pageerror", faults.append)
         page.on("console", lambda said: said.type in {"error", "warning"} and faults.append(said))
         page.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked))
         page.goto(file.as_uri() + fragment)
         page.wait_for_selector("body[data-ready]", timeout=120_000)
-        return page
-
-    yield visit
-    for context in contexts:
+        yield page
         context.close()
-    assert faults == []
+        assert faults == []
+
+    return opened

@@ -7,20 +7,25 @@ import numpy as np
 import PIL.Image
 
 from washboard.api.audit import ConditionInfo
-from washboard.gallery import ConditionPictures, Gallery, Picture
-from washboard.scoring.comparison import Comparison, Rank
-from washboard.scoring.results import (
+from washboard.gallery import Closeup, ConditionPictures, Focus, Gallery, Picture
+from washboard.results import (
     BaselineInfo,
+    ClassResult,
     ConditionResult,
     Estimate,
+    Evaluations,
     Floor,
     GateResult,
     MetricInfo,
     Results,
     ScenarioResult,
+    Scored,
+    SliceInfo,
+    WeakSlice,
 )
+from washboard_plugins.reports.compare._ranking import Comparison, Rank
 
-ACCURACY = MetricInfo(title="MA", unit="%", higher_is_better=True)
+ACCURACY = MetricInfo(title="MA", unit="%", higher_is_better=True, description="Mean accuracy.")
 ERROR = MetricInfo(title="MAE", unit="degrees", higher_is_better=False)
 NASTY = [
     "<script>window.hacked=1</script>",
@@ -39,12 +44,30 @@ def around(value, margin=2.0):
 
 
 def condition(info, accuracy, change=None, classes=("car", "bus"), measures=None):
-    """The first class loses twice what the others do."""
+    """The first class is common and surely loses. The second is rare, and may lose more."""
     loss = 95 - accuracy
+    common, rare = classes
+    by_class = {common: (123, loss / 2, 0.1), rare: (1, loss, 200)}
     result = ConditionResult(
         condition=info,
         scores={"ma": around(accuracy), "mae": around(3 + loss / 2, 0.5)},
-        per_class={"ma": {name: 90 - loss / (2 if i else 1) for i, name in enumerate(classes)}},
+        samples=200,
+        compared=0 if change is None else 200,
+        per_class={"ma": {name: 90 - lost for name, (_, lost, _) in by_class.items()}},
+        classes={
+            name: ClassResult(
+                scores={"ma": around(90 - lost)},
+                count=count,
+                samples=count,
+                loss=around(lost, doubt),
+            )
+            for name, (count, lost, doubt) in reversed(by_class.items())
+        },
+        slices={
+            f"{common} dark": Scored(
+                scores={"ma": around(accuracy - 9), "mae": around(7)}, samples=41
+            )
+        },
         measures=measures or {},
     )
     if change is not None:
@@ -65,6 +88,8 @@ def gate(target, status, drop=0.0):
         status=status,
         message=f"{target}: MA fell by {drop} points against the baseline.",
         score=around(50),
+        samples=200,
+        ruled_out=1.5 if status == "passed" else None,
         drop=around(drop),
     )
 
@@ -83,13 +108,14 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
             info = ConditionInfo(
                 id=f"{name}/{level}", name=name, level=level, strength=level, unit=text or "sigma"
             )
+            info = info.model_copy(update={"description": text or f"More {name}, step {level}."})
             change = {(1, 3): -12.0, (1, 4): -3.5, (2, 5): 6.0}.get((row, level), 0.2)
             accuracy = 95 - level * 12 * row / len(names)
             conditions.append(condition(info, accuracy, change if baseline else None, classes))
     for name in attacks:
         for strength in (0.5, 2, 8):
             info = ConditionInfo(id=f"{name}@{strength}", name=name, strength=strength, unit="eps")
-            measures = {text or "effective_epsilon": 0.8 * strength}
+            measures = {(text or "effective_epsilon").replace(".", ""): 0.8 * strength}
             change = 0.2 if baseline else None
             conditions.append(condition(info, 90 - 4 * strength, change, classes, measures))
     ids = [result.condition.id for result in conditions]
@@ -97,7 +123,9 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
     if baseline:
         scores |= {"amai": around(-1.5), "mce": Estimate(reason=text or "The baseline is perfect.")}
     change = {"ma": around(-1.5)} if baseline else {}
-    scenario = ScenarioResult(scores=scores, change=change, conditions=ids[1:])
+    scenario = ScenarioResult(
+        scores=scores, change=change, conditions=ids[1:], slices=conditions[3].slices, samples=200
+    )
     statuses = {f"{names[0]}/3": ("failed", 12.0), f"{names[0]}/4": ("inconclusive", 3.5)}
     accuracy = MetricInfo(title=text, unit="%", higher_is_better=True) if text else ACCURACY
     made = Results(
@@ -109,6 +137,27 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
         planned_samples=200,
         metrics={"ma": accuracy, "mae": ERROR},
         summaries={"mpc": "mPC", "rpc": text or "rPC", "amai": "AMAI", "mce": "mCE"},
+        summary_descriptions={"mpc": "Mean performance.", "mce": text or "Mean corruption error."},
+        evaluations=Evaluations(computed=1200, reused=1600),
+        class_metric="ma",
+        classes=dict(reversed(conditions[3].classes.items())),
+        slices={
+            f"{classes[0]} dark": SliceInfo(
+                column="brightness", description=text or "at most 60", samples=41
+            )
+        },
+        weak_slices=[
+            WeakSlice(
+                slice="camera=B",
+                column="camera",
+                condition=ids[1],
+                samples=30,
+                loss=9,
+                loss_elsewhere=1,
+                p_value=0.01,
+                message=text or "It hurts camera=B more.",
+            )
+        ],
         baseline_summaries=["amai", "mce"] if baseline else [],
         conditions=dict(zip(ids, conditions, strict=True)),
         scenarios={text or "single": scenario},
@@ -155,7 +204,17 @@ def gallery(results, samples=("first.jpg", "worst.jpg"), side=32):
     def picture(sample, changed=False):
         change = {"change": jpeg(next(seeds), side), "magnification": 16} if changed else {}
         image = jpeg(next(seeds), side)
-        return Picture(sample=sample, caption=f"of {sample}", score=50, image=image, **change)
+        key = {f"label of {sample}": (86, 180, 233)}
+        return Picture(
+            sample=sample, caption=f"of {sample}", score=50, image=image, key=key, **change
+        )
+
+    closeups = []
+    for failed in (gate for gate in results.gates if gate.status == "failed"):
+        focus = Focus(condition=failed.target, metric="ma", order="baseline")
+        worse = picture("worse.jpg").model_copy(update={"baseline": picture("worse.jpg")})
+        against = Closeup.baseline_of(results, focus)
+        closeups.append(Closeup(focus=focus, against=against, pictures=[worse]))
 
     return Gallery(
         conditions={
@@ -166,4 +225,5 @@ def gallery(results, samples=("first.jpg", "worst.jpg"), side=32):
             for name, result in results.conditions.items()
         },
         clean={sample: picture(sample) for sample in samples},
+        closeups=closeups,
     )

@@ -9,47 +9,74 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+import washboard as wb
 from reports import made_up
-from washboard.gallery import MAX_BYTES, Gallery
-from washboard.reports import files
-from washboard.reports.junit import junit
-from washboard.reports.markdown import summary
-from washboard.reports.spreadsheet import scores_csv
-from washboard.reports.text import number, printable
-from washboard.scoring.results import Estimate, Results
+from washboard import tools
+from washboard.gallery import GALLERY, MAX_BYTES
+from washboard.registry import Registry
+from washboard.reports.files import chosen_reports, write_reports
+from washboard.reports.text import number, printable, prose
+from washboard.results import Estimate, Pairing, Results
+from washboard_plugins.reports._junit import junit
+from washboard_plugins.reports._markdown import summary
+from washboard_plugins.reports.files import Breakdown, Spreadsheet
 
-NAMES = ["report.html", "summary.md", "scores.csv", "junit.xml", "results.json"]
+NAMES = ["report.html", "summary.md", "scores.csv", "breakdown.csv", "junit.xml", "results.json"]
+REGISTRY = Registry()
+scores_csv = Spreadsheet().render
 
 
-def rows_of(results):
-    return list(csv.DictReader(io.StringIO(scores_csv(results))))
+def write(folder, results, gallery=None):
+    if gallery:
+        tools.write_file(folder / GALLERY, gallery.model_dump_json())
+    write_reports(folder, results, chosen_reports(REGISTRY))
 
 
-def test_results_json_is_written_last_and_reads_back(tmp_path):
-    results = made_up.results()
-    written, write_file = [], files.write_file
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "write_file", lambda *a: written.append(a[0].name) or write_file(*a))
-        files.write_reports(tmp_path, results, Gallery())
-    assert written == NAMES
+def rows_of(results, render=scores_csv):
+    return list(csv.DictReader(io.StringIO(render(results))))
+
+
+class Listing(wb.Report):
+    name, file = "listing", "listing.txt"
+
+    def render(self, results):
+        return " ".join(sorted(file.name for file in results.folder.iterdir()))
+
+
+class Broken(wb.Report):
+    name, file, automatic = "broken", "broken.txt", False
+
+
+def test_a_plugin_adds_a_file_and_results_json_comes_last(tmp_path):
+    results, registry = made_up.results(), Registry([Listing, Broken])
+    write(tmp_path, results)
+    write_reports(tmp_path, results, chosen_reports(registry))
+    assert (tmp_path / "listing.txt").read_text().split() == sorted(NAMES[:-1])
     assert Results.model_validate_json((tmp_path / "results.json").read_bytes()) == results
 
 
+def test_a_broken_report_is_named_and_costs_no_score(tmp_path):
+    with pytest.raises(wb.PluginError, match="The report broken failed"):
+        write_reports(tmp_path, made_up.results(), chosen_reports(Registry([Broken]), ["broken"]))
+    assert {file.name for file in tmp_path.iterdir()} == set(NAMES)
+    with pytest.raises(wb.InputError, match="--report: .* Did you mean 'mlflow'"):
+        chosen_reports(REGISTRY, ["mlfow"])
+
+
 def test_a_run_without_gates_removes_an_old_junit_file(tmp_path):
-    files.write_reports(tmp_path, made_up.results(), Gallery())
-    files.write_reports(tmp_path, made_up.results(baseline=False), Gallery())
+    write(tmp_path, made_up.results())
+    write(tmp_path, made_up.results(baseline=False))
     assert {file.name for file in tmp_path.iterdir()} == set(NAMES) - {"junit.xml"}
 
 
 def test_another_process_writes_the_same_bytes(tmp_path):
     script = (
-        "import pathlib, sys; from reports import made_up; "
-        "from washboard.reports.files import write_reports; results = made_up.results(); "
-        "write_reports(pathlib.Path(sys.argv[1]), results, made_up.gallery(results))"
+        "import pathlib, sys; from reports import made_up, test_files; results = made_up.results(); "
+        "test_files.write(pathlib.Path(sys.argv[1]), results, made_up.gallery(results))"
     )
     environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
     subprocess.run([sys.executable, "-c", script, tmp_path / "a"], env=environment, check=True)
-    files.write_reports(tmp_path / "b", made_up.results(), made_up.gallery(made_up.results()))
+    write(tmp_path / "b", made_up.results(), made_up.gallery(made_up.results()))
     for name in NAMES:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
 
@@ -60,16 +87,16 @@ def test_a_large_suite_with_a_full_gallery_stays_under_10_mb(tmp_path):
         result.per_class = {"ma": {f"class {index}": index / 10 for index in range(100)}}
     gallery = made_up.gallery(results, side=33)
     assert len(gallery.model_dump_json()) > MAX_BYTES
-    files.write_reports(tmp_path, results, gallery)
+    write(tmp_path, results, gallery)
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
 
 
 def test_every_file_says_that_a_run_is_partial(tmp_path):
-    files.write_reports(tmp_path, made_up.results(complete=False, samples=50), Gallery())
+    write(tmp_path, made_up.results(complete=False, samples=50))
     for name in ("report.html", "summary.md", "junit.xml"):
         assert "Partial run: 50 of 200 samples" in (tmp_path / name).read_text()
     rows = csv.DictReader(io.StringIO((tmp_path / "scores.csv").read_text()))
-    assert {(row["samples"], row["complete"]) for row in rows} == {("50", "false")}
+    assert {row["complete"] for row in rows} == {"false"}
 
 
 def test_csv_holds_every_score_unrounded_and_every_reason():
@@ -109,11 +136,17 @@ def test_no_csv_cell_is_a_formula(name):
 def test_junit_is_red_exactly_when_the_verdict_is(statuses, verdict, tags):
     gates = [made_up.gate("blur/3", status) for status in statuses]
     (suite,) = ElementTree.fromstring(junit(made_up.results(gates=gates, verdict=verdict)))
-    outcomes = [child for case in suite for child in case if child.tag != "system-out"]
+    outcomes = [
+        child for case in suite.iter("testcase") for child in case if child.tag != "system-out"
+    ]
     assert [child.tag for child in outcomes] == tags
     assert [child.get("type") for child in outcomes] == statuses[:-1]
     assert all("blur/3" in child.get("message") for child in outcomes)
-    assert len({case.get("name") for case in suite}) == int(suite.get("tests")) == len(statuses)
+    assert (
+        len({case.get("name") for case in suite.iter("testcase")})
+        == int(suite.get("tests"))
+        == len(statuses)
+    )
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         assert int(suite.get(total)) == tags.count(tag)
 
@@ -122,7 +155,7 @@ def test_junit_is_red_exactly_when_the_verdict_is(statuses, verdict, tags):
 def test_names_stay_text_in_xml(name):
     (suite,) = ElementTree.fromstring(junit(made_up.results([name], text=name)))
     assert suite.get("name") == printable(name)
-    assert suite.find("testcase/failure").text.startswith(f"{printable(name)}/3")
+    assert suite.find("testcase/failure").text.startswith(f"{printable(prose(name))}/3")
 
 
 def test_summary_leads_with_failures():
@@ -131,6 +164,60 @@ def test_summary_leads_with_failures():
     assert lines[2].startswith("- **failed**: blur/3")
     assert lines[3].startswith("- **inconclusive**: blur/4")
     assert "| fog/5 | 35.0 (33.0 to 37.0) | 29.0 | **+6.0** (+5.0 to +7.0) |" in "".join(lines)
+
+
+def test_every_summary_says_what_was_not_compared_and_what_was_reused():
+    pairing = Pairing(samples=199, added_samples=["new.jpg"])
+    results = made_up.results(pairing=pairing)
+    (sentence,) = pairing.sentences()
+    for text in (summary(results), junit(results).decode(), results._repr_html_()):
+        assert "new.jpg" in sentence and "new.jpg" in text
+    assert "1,600 reused" in summary(results) and b"1,600 reused" in junit(results)
+
+
+def test_a_requirement_is_named_in_junit_and_listed_in_the_summary():
+    named = {"id": "SR-1", "description": "Sees cars.", "class_name": "car", "slice": "dark"}
+    results = made_up.results(gates=[made_up.gate("fog/5", "failed").model_copy(update=named)])
+    (case,) = ElementTree.fromstring(junit(results)).iter("testcase")
+    assert case.get("name") == "SR-1 fog/5 slice dark class car {max_drop: 3}"
+    assert case.find("failure").text.endswith("Requirement: Sees cars.")
+    text = summary(results)
+    assert "| SR-1: Sees cars. ({max_drop: 3}) | **failed** (1 of 1 check) | 200 |" in text
+    assert "Conditions that no gate judges: clean, blur/1" in text and "abc123" in text
+
+
+def test_slices_and_classes_have_a_table_of_their_own_and_pandas_gets_both():
+    results = made_up.results()
+    rows = rows_of(results, Breakdown().render)
+    found = {(r["condition"], r["slice"], r["class"], r["metric"]): r for r in rows}
+    assert [found["fog/5", "car dark", "", "ma"][key] for key in ("value", "samples")] == [
+        "26.0",
+        "41",
+    ]
+    assert [found["fog/5", "", "car", "ma"][key] for key in ("value", "count")] == ["60.0", "123"]
+    assert len(results.to_pandas(breakdown=True)) == len(rows)
+    frame = results.to_pandas()
+    assert list(frame.columns) == list(rows_of(results)[0])
+    assert (
+        frame.dropna(subset="condition").pivot(index="condition", columns="metric")["value"]["ma"][
+            "fog/5"
+        ]
+        == 35
+    )
+
+
+def test_the_members_of_an_ensemble_get_a_table_and_no_chart():
+    results = made_up.results(baseline=False)
+    results.conditions["fgsm@8"].measures |= {"broken_by.apgd": 0.75, "flag.no_gradient": 0.0}
+    text = summary(results)
+    assert "| Attack | apgd (%) |" in text and "| fgsm@8 | 75.0 |" in text
+    assert "gradient" not in text
+
+
+def test_a_notebook_shows_the_verdict_and_keeps_names_as_text():
+    html = made_up.results([made_up.NASTY[0]], text=made_up.NASTY[1])._repr_html_()
+    assert "Failed. Gates: 1 failed" in html and "<table>" in html
+    assert "<script" not in html and "<img" not in html and "<style" not in html
 
 
 def test_summary_fits_a_github_comment():
@@ -167,7 +254,7 @@ def test_a_run_of_null_scores_still_gets_its_reports(tmp_path):
     results = made_up.results(baseline=False)
     for scored in [*results.conditions.values(), *results.scenarios.values()]:
         scored.scores = dict.fromkeys(scored.scores, Estimate(reason="nothing is labelled"))
-    files.write_reports(tmp_path, results, Gallery())
+    write(tmp_path, results)
     for name in ("report.html", "summary.md", "scores.csv"):
         assert "nothing is labelled" in (tmp_path / name).read_text()
 

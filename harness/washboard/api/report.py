@@ -7,7 +7,7 @@ from washboard.api.plugin import Plugin
 from washboard.tools.files import write_file
 
 if TYPE_CHECKING:
-    from washboard.scoring.results import Results
+    from washboard.results import Results
 
 
 class Report(Plugin):

@@ -27,13 +27,7 @@ def execute(words: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings(action="ignore"):  # the command warns of a broken plugin
             commands = Registry(_plugin_files(words)).all(Command)
-        from washboard.cli import finished  # noqa
-        from washboard.cli.app import app as old
-
-        app = application(commands)
-        app.registered_commands[:0] = old.registered_commands
-        app.registered_groups += old.registered_groups
-        app(list(words), prog_name="washboard")
+        application(commands)(list(words), prog_name="washboard")
     except WashboardError as error:
         if os.environ.get("WASHBOARD_TRACEBACK"):
             raise

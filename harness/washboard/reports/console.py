@@ -11,35 +11,27 @@ from rich.text import Text
 from washboard.reports import digest
 from washboard.reports.parts import Cell, Table, Tone
 from washboard.reports.text import MISSING, printable, prose
-from washboard.scoring.results import Results
+from washboard.results import Results, Status
 
 STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "unsure": "yellow"}
-MOST_GATES, MOST_CONDITIONS, MOST_SCENARIOS, MOST_FINDINGS = 2, 5, 6, 3
+MOST_GATES, MOST_ROWS, MOST_FINDINGS = 2, 6, 3
 
 
 def show_results(console: Console, results: Results) -> None:
     console.print(Text.assemble(_text(results.name, "bold"), "  ", _text(digest.scope(results))))
-    if warning := digest.partial(results):
-        show_line(console, warning, "bold yellow")
+    if not results.complete:
+        show_line(console, digest.partial(results), "bold yellow")
     if results.verdict:
-        style = f"bold reverse {STYLES[digest.TONES[results.verdict]]}"
-        verdict = _text(f" {results.verdict.upper()} ", style)
-        console.print(Text.assemble(verdict, f" Gates: {digest.tally(results)}"))
-        gates = [
-            (gate.message, STYLES[digest.TONES[gate.status]]) for gate in digest.open_gates(results)
-        ]
-        _show_list(console, "-", gates, MOST_GATES)
-    if weakest := digest.weakest(results)[:MOST_CONDITIONS]:
+        _show_verdict(console, results, results.verdict)
+    for table in digest.brief_tables(results):
         console.print()
-        show_table(console, digest.condition_table(results, "Weakest", weakest))
-    if results.scenarios:
-        console.print()
-        show_table(console, digest.scenario_table(results), MOST_SCENARIOS)
+        show_table(console, table, MOST_ROWS)
     console.print()
-    _show_list(
-        console, "!", [(finding, "yellow") for finding in digest.warnings(results)], MOST_FINDINGS
-    )
+    warnings = [(warning, "yellow") for warning in digest.warnings(results)]
+    _show_list(console, "!", warnings, MOST_FINDINGS + len(digest.pairing(results)))
     show_line(console, f"{digest.clean_score(results)} {digest.floor(results)}".strip())
+    if digest.reuse(results):
+        show_line(console, digest.reuse(results), "dim")
     if results.folder:
         show_path(console, "Report", results.folder / "report.html")
 
@@ -65,6 +57,15 @@ def show_table(console: Console, table: Table, most: int = 20) -> None:
     _show_rest(console, len(table.rows) - most)
     if table.caption:
         show_line(console, table.caption, "dim")
+
+
+def _show_verdict(console: Console, results: Results, verdict: Status) -> None:
+    badge = _text(f" {verdict.upper()} ", f"bold reverse {STYLES[digest.TONES[verdict]]}")
+    tally = f" Gates: {digest.tally(results)}. {digest.assurance(results)}".rstrip()
+    console.print(Text.assemble(badge, _text(tally)))
+    gates = digest.open_gates(results)
+    findings = [(digest.finding(gate), STYLES[digest.TONES[gate.status]]) for gate in gates]
+    _show_list(console, "-", findings, MOST_GATES)
 
 
 def _brief(cell: Cell) -> Cell:

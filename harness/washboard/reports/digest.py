@@ -1,14 +1,14 @@
 """What the console, the summary and the page all say about a run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from washboard.api.audit import CLEAN
 from washboard.reports.parts import Cell, Table, Tone, Value, cell
 from washboard.reports.text import counted, in_words, interval, number, prose, with_unit
-from washboard.scoring.results import (
+from washboard.results import (
     ConditionResult,
     Estimate,
     GateResult,
@@ -21,7 +21,15 @@ from washboard.tools.messages import abridge
 
 TONES: dict[Status, Tone] = {"failed": "bad", "inconclusive": "unsure", "passed": "good"}
 NONE = Estimate()
+BRIEF = 5
+"""How many rows a list has where space is short."""
 _ROUNDING = 1e-9
+
+
+def title(results: Results) -> str:
+    if results.complete:
+        return results.name
+    return f"{results.name} ({'stopped early' if results.early_stopped else 'partial run'})"
 
 
 def scope(results: Results) -> str:
@@ -34,16 +42,36 @@ def partial(results: Results) -> str:
     """A warning for a run that has not finished; otherwise nothing."""
     if results.complete:
         return ""
+    if results.early_stopped:
+        return (
+            "Stopped early, once the verdict was settled: some scores rest on as few as "
+            f"{results.samples:,} of {counted(results.planned_samples, 'sample')}."
+        )
     return (
         f"Partial run: {results.samples:,} of {counted(results.planned_samples, 'sample')} are "
         "scored, so these are not its final scores."
     )
 
 
+def reuse(results: Results) -> str:
+    """How much of the work was done this time; nothing where that is not known."""
+    computed, reused = results.evaluations.computed, results.evaluations.reused
+    if not computed and not reused:
+        return ""
+    return f"{counted(computed, 'evaluation')} computed and {reused:,} reused."
+
+
+def pairing(results: Results) -> list[str]:
+    """What was added, removed or changed against the baseline, and so was not compared."""
+    return results.pairing.sentences() if results.pairing else []
+
+
 def warnings(results: Results) -> list[str]:
-    """The run's findings, and the conditions that no list of the weakest can hold."""
-    found = [prose(finding) for finding in results.findings]
-    if missing := [name for name in results.conditions if results.score(name) is None]:
+    """What was not compared, the run's findings, its weakest slice, and what has no score."""
+    weak = [weak.message for weak in results.weak_slices[:1]]
+    found = [prose(text) for text in (*pairing(results), *results.findings, *weak)]
+    missing = [name for name in results.conditions if results.score(name) is None]
+    if missing:
         reason = results.conditions[missing[0]].scores[results.headline].reason
         verb = "has" if len(missing) == 1 else "have"
         found.append(
@@ -52,17 +80,38 @@ def warnings(results: Results) -> list[str]:
     return found
 
 
+def assurance(results: Results) -> str:
+    """The drop that the passes rule out, by the least telling of them for each metric."""
+    largest: dict[str, float] = {}
+    for gate in results.gates:
+        if gate.status == "passed" and gate.ruled_out is not None:
+            largest[gate.metric] = max(gate.ruled_out, largest.get(gate.metric, 0))
+    drops = []
+    for name, drop in largest.items():
+        metric = results.metrics[name]
+        unit = "points" if metric.unit == "%" else metric.unit
+        drops.append(f"{with_unit(drop, unit)} in {metric.title}")
+    return f"Each pass rules out a drop of more than {', or '.join(drops)}." if drops else ""
+
+
+def finding(gate: GateResult) -> str:
+    """A gate's message, after the id of its requirement."""
+    return prose(f"{gate.id}: {gate.message}" if gate.id else gate.message)
+
+
 def tally(results: Results) -> str:
-    """`2 failed, 1 inconclusive, 118 passed`"""
+    """The gates' results counted, as in `2 failed, 118 passed`."""
     counts = Counter(gate.status for gate in results.gates)
     return ", ".join(f"{counts[status]:,} {status}" for status in TONES if counts[status])
 
 
 def ordered_gates(results: Results) -> list[GateResult]:
-    """Failures, then inconclusive results, then passes; in each, the largest drop first."""
+    """Failures, then inconclusive results, then passes; in each, the largest drop or worst score first."""
 
-    def order(gate: GateResult) -> tuple[int, float]:
-        return list(TONES).index(gate.status), -((gate.drop or NONE).value or 0)
+    def order(gate: GateResult) -> tuple[int, float, float]:
+        metric = results.metrics.get(gate.metric, results.metrics[results.headline])
+        drop = (gate.drop or NONE).value or 0
+        return list(TONES).index(gate.status), -drop, merit(gate.score.value or 0, metric)
 
     return sorted(results.gates, key=order)
 
@@ -72,7 +121,9 @@ def open_gates(results: Results) -> list[GateResult]:
 
 
 def merit(value: float, metric: MetricInfo) -> float:
-    """A score or a change, turned so that more is better."""
+    """A score, turned so that more is better. So can a change be, unless the metric is signed."""
+    if metric.signed:
+        return -abs(value)
     return value if metric.higher_is_better else -value
 
 
@@ -103,8 +154,8 @@ def changed(results: Results) -> list[ConditionResult]:
 
 
 def change_tone(change: Estimate, metric: MetricInfo) -> Tone:
-    """Good or bad only where the interval leaves out zero."""
-    if change.low is None or change.high is None:
+    """Good or bad only where the interval leaves out zero, and the direction says which."""
+    if metric.signed or change.low is None or change.high is None:
         return ""
     if change.low <= _ROUNDING and change.high >= -_ROUNDING:
         return ""
@@ -136,23 +187,64 @@ def target(result: ConditionResult) -> float | None:
     return result.condition.strength if result.measures and result.condition.unit else None
 
 
-def measured(result: ConditionResult) -> list[str]:
-    """`target epsilon 8`, `effective epsilon 6.30`"""
-    asked = [] if (size := target(result)) is None else [f"target {result.condition.unit} {size:g}"]
-    return asked + [f"{in_words(name)} {number(size)}" for name, size in result.measures.items()]
-
-
-def tooltip(result: ConditionResult, shown: Cell) -> str:
-    score = f"{result.condition.id}: {shown.text}" + (f" ({shown.note})" if shown.note else "")
-    return ", ".join([score, *measured(result)])
+def sizes(result: ConditionResult) -> dict[str, float]:
+    """The measures of how strong a condition was. Those with a dot in their name are not."""
+    return {name: size for name, size in result.measures.items() if "." not in name}
 
 
 def link(condition: str) -> Cell:
     return Cell(condition, opens=condition)
 
 
+def worst_of(scores: Mapping[str, float], metric: MetricInfo) -> Cell:
+    """A link to the condition with the worst of these scores, with that score."""
+    worst = min(scores, key=lambda name: merit(scores[name], metric), default=None)
+    return Cell(worst, number(scores[worst], metric.unit), opens=worst) if worst else Cell("")
+
+
+def brief_tables(results: Results) -> list[Table]:
+    """The tables of a short summary. A run that dropped below its baseline leads with that."""
+    dropped = any(gate.drop for gate in open_gates(results))
+    title, shown = ("Worst changes", changed) if dropped else ("Weakest", weakest)
+    conditions = condition_table(results, title, shown(results)[:BRIEF])
+    tables = [conditions, scenario_table(results), slice_table(results), class_table(results)]
+    return [table for table in tables if table.rows]
+
+
+def slice_table(results: Results) -> Table:
+    """Each slice's clean score and its worst, lowest first."""
+    name, metric = results.headline, results.metrics[results.headline]
+    ranked = []
+    for title, clean in results.conditions[CLEAN].slices.items():
+        found = {key: at.slices[title].scores[name].value for key, at in results.conditions.items()}
+        scores = {key: score for key, score in found.items() if score is not None}
+        row = [title, clean.samples, *score_cells(results, clean, name)[::2]]
+        lowest = min((merit(score, metric) for score in scores.values()), default=np.inf)
+        ranked.append((lowest, [*row, worst_of(scores, metric)]))
+    columns = ["Slice", "Samples", *score_columns(results, f"Clean {metric.title}")[::2], "Worst"]
+    return Table(columns, [row for _, row in sorted(ranked, key=lambda pair: pair[0])])
+
+
+def class_table(results: Results) -> Table:
+    """The few classes that surely lose most under the conditions."""
+    if results.class_metric is None:
+        return Table([], [])
+    name, metric = results.class_metric, results.metrics[results.class_metric]
+    rows: list[list[Value]] = [
+        [
+            label,
+            result.count,
+            cell(result.scores[name], metric.unit),
+            cell(result.loss, metric.unit),
+        ]
+        for label, result in results.classes.items()
+        if result.loss and (result.loss.low or 0) > 0
+    ]
+    return Table(["Class", "Labelled", f"Mean {metric.title}", "Loss from clean"], rows[:3])
+
+
 def condition_table(results: Results, title: str, shown: Sequence[ConditionResult]) -> Table:
-    measures = list(dict.fromkeys(name for result in shown for name in result.measures))
+    measures = list(dict.fromkeys(name for result in shown for name in sizes(result)))
     targeted = any(map(target, shown))
     scores = score_columns(results, heading(results.metrics[results.headline]))
     rows: list[list[Value]] = [
@@ -198,7 +290,7 @@ def scenario_table(results: Results) -> Table:
 def same(first: Sequence[Estimate | None], second: Sequence[Estimate | None]) -> bool:
     """Whether two columns hold the same values, and at least one."""
     ours, theirs = (
-        np.array([(one or NONE).value for one in column], float) for column in (first, second)
+        np.array([(score or NONE).value for score in column], float) for column in (first, second)
     )
     return bool(np.isfinite(ours).any()) and np.allclose(ours, theirs, equal_nan=True)
 

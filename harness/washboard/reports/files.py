@@ -1,23 +1,51 @@
-"""The reports in a run's folder."""
+"""Writes a run's outputs, each of which is a `Report` plugin, and then `results.json`."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from washboard.gallery import Gallery
-from washboard.reports.junit import junit
-from washboard.reports.markdown import summary
-from washboard.reports.run_page import run_page
-from washboard.reports.spreadsheet import scores_csv
-from washboard.scoring.results import Results
+from washboard.api.report import Report
+from washboard.errors import WashboardError
+from washboard.registry import Registry
+from washboard.results import Results
 from washboard.tools.files import write_file
+from washboard.tools.messages import blame, located
+
+RESULTS = "results.json"
 
 
-def write_reports(folder: Path, results: Results, gallery: Gallery) -> None:
-    """`results.json` comes last, so whoever waits for it finds the others in place."""
-    write_file(folder / "report.html", run_page(results, gallery))
-    write_file(folder / "summary.md", summary(results))
-    write_file(folder / "scores.csv", scores_csv(results))
-    if results.gates:
-        write_file(folder / "junit.xml", junit(results))
-    else:
-        (folder / "junit.xml").unlink(missing_ok=True)
-    write_file(folder / "results.json", results.model_dump_json(indent=1) + "\n")
+def chosen_reports(registry: Registry, asked: Iterable[str] = ()) -> list[Report]:
+    """The automatic reports and those asked for. Call it before any long work, since it checks."""
+    with located("--report"):
+        extra = [registry.get(Report, name) for name in asked]
+    automatic = [kind for kind in registry.all(Report) if kind.automatic]
+    reports = [kind() for kind in dict.fromkeys([*automatic, *extra])]
+    for report in reports:
+        with blame(f"The report {report.name} failed"):
+            report.check()
+    return reports
+
+
+def write_reports(folder: Path, results: Results, reports: Sequence[Report]) -> None:
+    """`results.json` is the last file, so whoever waits for it finds the others in place."""
+    if not isinstance(reports, list):
+        reports = chosen_reports(Registry())
+    results = results.model_copy(update={"folder": folder})
+    for name in [RESULTS, *(report.file for report in reports if report.file)]:
+        (folder / name).unlink(missing_ok=True)
+    errors = _write(folder, results, [report for report in reports if report.file])
+    write_file(folder / RESULTS, results.model_dump_json(indent=1) + "\n")
+    errors += _write(folder, results, [report for report in reports if not report.file])
+    if errors:
+        raise errors[0]
+
+
+def _write(folder: Path, results: Results, reports: Iterable[Report]) -> list[WashboardError]:
+    """One report that fails must not cost the others, so its error is returned."""
+    errors = []
+    for report in reports:
+        try:
+            with blame(f"The report {report.name} failed"):
+                report.write(results, folder)
+        except WashboardError as error:
+            errors.append(error)
+    return errors

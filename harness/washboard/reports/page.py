@@ -3,12 +3,23 @@
 page("Limits", [Section("Breaking points", [Text("..."), Table(columns, rows), chart])])
 """
 
-from washboard.gallery import Gallery as Gallery, Picture as Picture
+from washboard.gallery import (
+    Closeup as Closeup,
+    Focus as Focus,
+    Gallery as Gallery,
+    Picture as Picture,
+)
 from washboard.reports import digest as digest
 from washboard.reports.console import (
     show_line as show_line,
     show_path as show_path,
     show_table as show_table,
+)
+from washboard.reports.frames import (
+    Frame as Frame,
+    draw_frames as draw_frames,
+    focus_of as focus_of,
+    worst_frames as worst_frames,
 )
 from washboard.reports.parts import (
     Cell as Cell,
@@ -29,6 +40,7 @@ from washboard.reports.parts import (
     cell as cell,
 )
 from washboard.reports.rendering import page as page, render as render
+from washboard.reports.rows import score_table as score_table
 from washboard.reports.spreadsheet import as_csv as as_csv
 from washboard.reports.text import (
     counted as counted,
@@ -39,7 +51,7 @@ from washboard.reports.text import (
     prose as prose,
     with_unit as with_unit,
 )
-from washboard.scoring.results import (
+from washboard.results import (
     ConditionResult as ConditionResult,
     Estimate as Estimate,
     GateResult as GateResult,

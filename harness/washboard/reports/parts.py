@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from washboard.reports.text import interval, number
-from washboard.scoring.results import Estimate
+from washboard.results import Estimate
 
 Tone = Literal["", "good", "bad", "unsure"]
 

@@ -3,7 +3,7 @@
 import math
 import re
 
-from washboard.scoring.results import Estimate
+from washboard.results import Estimate
 
 MISSING = "n/a"
 # Control characters, those that reorder or break a line, and those that XML forbids.

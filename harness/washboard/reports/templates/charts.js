@@ -52,7 +52,7 @@ function bands({ name, x, low, high }, colour) {
   return runs.filter((run) => run.length > 1).map((run) => ({
     x: [...run, ...run.toReversed()].map((index) => x[index]),
     y: [...run.map((index) => low[index]), ...run.toReversed().map((index) => high[index])],
-    meta: name,
+    legendgroup: name,
     mode: "none",
     fill: "toself",
     fillcolor: `${colour}2e`,
@@ -60,14 +60,14 @@ function bands({ name, x, low, high }, colour) {
   }));
 }
 
-function trace(series, { colour, symbol }, barred) {
+function trace(series, { colour, symbol }, barred, scattered) {
   const { name, x, y, low, high, style, labels, opens } = series;
   const reach = (ends) => ends.map((end, index) => (end === null ? 0 : Math.abs(end - y[index])));
   return {
     x,
     y,
-    meta: name,
-    mode: { points: "markers", curve: "lines" }[style] ?? "lines+markers",
+    legendgroup: name,
+    mode: scattered ? "markers" : style === "curve" ? "lines" : "lines+markers",
     line: { color: colour, width: style === "reference" ? 1 : 2 },
     marker: { color: colour, symbol, size: x.length > 100 ? 5 : 7, opacity: x.length > 100 ? 0.6 : 1 },
     error_y: barred && low.length ? { array: reach(high), arrayminus: reach(low), color: `${colour}80`, thickness: 1, width: 2 } : {},
@@ -113,7 +113,7 @@ function spotlight(group, entry, name) {
   const on = entry.ariaPressed !== "true";
   for (const other of group.querySelectorAll(".legend button")) other.ariaPressed = on && other === entry;
   for (const element of group.querySelectorAll(".js-plotly-plot")) {
-    Plotly.restyle(element, { opacity: element.data.map(({ meta }) => (!on || meta === name ? 1 : 0.08)) });
+    Plotly.restyle(element, { opacity: element.data.map(({ legendgroup }) => (!on || legendgroup === name ? 1 : 0.08)) });
   }
 }
 
@@ -135,12 +135,16 @@ function draw(element, chart, looks, size) {
   const coloured = chart.series.map((series) => [series, looks.get(series.name)]);
   // More than three bands hide one another.
   const crowded = chart.series.filter(({ low }) => low.length).length > 3;
-  const barred = ({ style, x }) => crowded || style === "points" || x.length === 1;
+  // A reference for points alone is not joined up either.
+  const joined = chart.series.some(({ style }) => style === "line" || style === "curve");
+  const sharesX = ({ x }) => chart.series.some((other) => other.style === "points" && `${other.x}` === `${x}`);
+  const scattered = (series) => series.style === "points" || (!joined && sharesX(series));
+  const barred = (series) => crowded || scattered(series) || series.x.length === 1;
   const areas = coloured.filter(([series]) => !barred(series));
   const traces = [
     ...areas.flatMap(([series, { colour }]) => bands(series, colour)),
     // The first series is drawn last, on top.
-    ...coloured.toReversed().map(([series, look]) => trace(series, look, barred(series))),
+    ...coloured.toReversed().map(([series, look]) => trace(series, look, barred(series), scattered(series))),
   ];
   Plotly.newPlot(element, traces, layout(chart, element, size), { displayModeBar: false });
   // The chart then scales with its box, whose exact size on paper is not known.

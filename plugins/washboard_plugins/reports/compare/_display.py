@@ -2,21 +2,39 @@
 
 from rich.console import Console
 
-from washboard.api.audit import CLEAN
-from washboard.reports import digest
-from washboard.reports.console import show_line, show_table
-from washboard.reports.curves import curves_of_runs
-from washboard.reports.page import Cell, Notice, Section, Table, Text, Value, cell, page
-from washboard.reports.text import counted
-from washboard.scoring.comparison import Comparison
-from washboard.scoring.results import Results
+from washboard import CLEAN
+from washboard.reports.page import (
+    Cell,
+    Chart,
+    Charts,
+    Notice,
+    Section,
+    Series,
+    Table,
+    Terms,
+    Text,
+    Value,
+    cell,
+    counted,
+    digest,
+    page,
+    prose,
+    show_line,
+    show_table,
+)
+from washboard.results import Results, Scored
+from washboard_plugins.reports._opening import metric_terms
+from washboard_plugins.reports._run_page.curves import curves_of_runs
+from washboard_plugins.reports.compare._ranking import Comparison
 
 MOST_CHANGES = 200
 
 
 def show_comparison(console: Console, comparison: Comparison) -> None:
     show_line(console, _scope(comparison), "bold")
-    for warning in _partial(comparison):
+    for verdict in comparison.verdicts:
+        show_line(console, verdict)
+    for warning in _unshared(comparison):
         show_line(console, warning, "bold yellow")
     for table in (_summaries(comparison), _ranking(comparison)):
         if table.rows:
@@ -29,17 +47,28 @@ def comparison_page(comparison: Comparison) -> str:
     findings = [
         f"{name}: {finding}" for name, run in comparison.runs.items() for finding in run.findings
     ]
-    warnings = [Notice(text) for text in [*_partial(comparison), *findings]]
+    warnings = [Notice(prose(text)) for text in [*_unshared(comparison), *findings]]
+    verdicts = [Text(verdict) for verdict in comparison.verdicts]
+    versions = Charts([_by_version(comparison, name) for name in first.metrics], large=True)
+    summaries = _summaries(comparison)
+    terms = {
+        title: prose(run.summary_descriptions.get(key, ""))
+        for run in comparison.runs.values()
+        for key, title in run.summaries.items()
+        if title in summaries.columns
+    }
     method = f"{first.resampling} They are shown as small figures and as bands."
     sections = [
-        Section("Against the baseline", [*warnings, _summaries(comparison)]),
+        Section("Verdict", [*verdicts, *warnings]),
+        Section("Scores by version", [versions, Terms(metric_terms(first))]),
+        Section("Against the baseline", [summaries, Terms(terms)]),
         Section("Ranking", [_ranking(comparison)]),
-        Section("Curves", curves_of_runs(comparison.runs)),
         Section("What changed", [_changes(*run) for run in _others(comparison).items()]),
+        Section("Curves", curves_of_runs(comparison.runs)),
         Section("Method", [Text(method), _models(comparison)]),
     ]
-    description = f"{_scope(comparison)}. {first.description}"
-    return page(f"Comparison: {first.name}", [one for one in sections if one.parts], description)
+    shown = [section for section in sections if section.parts]
+    return page(f"Comparison: {first.name}", shown, f"{_scope(comparison)}.")
 
 
 def _first(comparison: Comparison) -> Results:
@@ -58,9 +87,30 @@ def _scope(comparison: Comparison) -> str:
     )
 
 
-def _partial(comparison: Comparison) -> list[str]:
+def _unshared(comparison: Comparison) -> list[str]:
     runs = comparison.runs.items()
-    return [f"{name}: {digest.partial(run)}" for name, run in runs if not run.complete]
+    return [f"{name}: {sentence}" for name, run in runs for sentence in digest.pairing(run)]
+
+
+def _scored(run: Results, group: str) -> Scored:
+    return run.conditions[CLEAN] if group == CLEAN else run.scenarios[group]
+
+
+def _by_version(comparison: Comparison, name: str) -> Chart:
+    """A line for clean and for each scenario, through the runs in the order given."""
+    metric, places = _first(comparison).metrics[name], range(len(comparison.runs))
+    series = []
+    for group in comparison.rankings:
+        scores = [_scored(run, group).scores[name] for run in comparison.runs.values()]
+        shown = [cell(score, metric.unit) for score in scores]
+        labels = [
+            f"{run}, {group}: {text.text}" + (f" ({text.note})" if text.note else "")
+            for run, text in zip(comparison.runs, shown, strict=True)
+        ]
+        values, low, high = zip(*((at.value, at.low, at.high) for at in scores), strict=True)
+        series.append(Series(group, places, values, low, high, labels=labels))
+    ticks = list(zip(places, comparison.runs, strict=True))
+    return Chart(f"{metric.title} by version", "", digest.heading(metric), series, x_ticks=ticks)
 
 
 def _summaries(comparison: Comparison) -> Table:
@@ -72,12 +122,14 @@ def _summaries(comparison: Comparison) -> Table:
     scenarios = [scenario for run in runs.values() for scenario in run.scenarios.values()]
     changes = [scenario.change.get(name) for scenario in scenarios]
     # A summary that is the mean change under another name titles that column, for clean too.
-    twins = [key for key in titles if digest.same(changes, [s.scores.get(key) for s in scenarios])]
+    twins = [
+        key for key in titles if digest.same(changes, [at.scores.get(key) for at in scenarios])
+    ]
     mean_change = titles.pop(twins[0]) if twins else f"{metric.title} change"
     rows: list[list[Value]] = []
     for group in [CLEAN, *first.scenarios]:
         for title, run in runs.items():
-            scored = run.conditions[CLEAN] if group == CLEAN else run.scenarios[group]
+            scored = _scored(run, group)
             change = scored.change.get(name, digest.NONE)
             shown = cell(change, metric.unit, signed=True, tone=digest.change_tone(change, metric))
             found = [
@@ -93,13 +145,13 @@ def _ranking(comparison: Comparison) -> Table:
     metric = first.metrics[first.headline]
     rows: list[list[Value]] = [
         [
-            "" if place else group,
+            group,
             rank.run,
             cell(rank.score, metric.unit),
             Cell(", ".join(rank.better_than), tone="good") if rank.better_than else "none",
         ]
         for group, ranks in comparison.rankings.items()
-        for place, rank in enumerate(ranks)
+        for rank in ranks
     ]
     columns = ["Scenario", "Best first", digest.heading(metric), "Really better than"]
     return Table(columns, rows, "Paired tests, with false alarms held to 5% over the whole table.")
@@ -108,8 +160,8 @@ def _ranking(comparison: Comparison) -> Table:
 def _changes(name: str, run: Results) -> Table:
     changed = digest.changed(run)
     rows: list[list[Value]] = [
-        [one.condition.id, *digest.score_cells(run, one, run.headline)]
-        for one in changed[:MOST_CHANGES]
+        [result.condition.id, *digest.score_cells(run, result, run.headline)]
+        for result in changed[:MOST_CHANGES]
     ]
     columns = ["Condition", *digest.score_columns(run, digest.heading(run.metrics[run.headline]))]
     caption = f"{name} differs in {counted(len(changed), 'condition')}; worst change first."

@@ -4,12 +4,11 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from washboard.api.audit import CLEAN
-from washboard.reports import digest
-from washboard.reports.ladders import Ladder, ladders
-from washboard.reports.page import cell
-from washboard.reports.text import number
-from washboard.scoring.results import ConditionResult, Results
+from washboard import CLEAN
+from washboard.reports.page import cell, digest, number
+from washboard.results import ConditionResult, Results
+from washboard_plugins.reports._run_page.ladders import Ladder, ladders
+from washboard_plugins.reports._run_page.settings import tooltip
 
 SHADES = 5
 LEAST_SPAN = 10
@@ -50,7 +49,9 @@ class HeatMap:
 def heat_map(results: Results, name: str, *, change: bool = False) -> HeatMap:
     """A metric's scores, coloured by their loss against clean; or else their changes."""
     metric = results.metrics[name]
-    merits = {key: _merit(results, one, name, change) for key, one in results.conditions.items()}
+    merits = {
+        key: _merit(results, result, name, change) for key, result in results.conditions.items()
+    }
     span = max(LEAST_SPAN if metric.unit == "%" else 0, *map(abs, merits.values()))
     gates = {
         gate.target: gate.status
@@ -62,7 +63,7 @@ def heat_map(results: Results, name: str, *, change: bool = False) -> HeatMap:
         key = result.condition.id
         estimate = (result.change if change else result.scores).get(name)
         shown, status = cell(estimate, metric.unit, signed=change), gates.get(key, "")
-        label = digest.tooltip(result, shown) + (f", gate {status}" if status else "")
+        label = tooltip(result, shown) + (f", gate {status}" if status else "")
         steps = SHADES * abs(merits[key]) / span if span else 0
         shade = int(math.copysign(math.ceil(steps) if change else round(steps), merits[key]))
         return Square(key, shown.text, label, shade, status)
@@ -74,8 +75,8 @@ def heat_map(results: Results, name: str, *, change: bool = False) -> HeatMap:
     for (scenario, axis), members in groups.items():
         steps = sorted({step for ladder in members for step in ladder.steps})
         rows = [
-            (one.name, [square(one.steps[step]) if step in one.steps else None for step in steps])
-            for one in members
+            (row.name, [square(row.steps[step]) if step in row.steps else None for step in steps])
+            for row in members
         ]
         blocks.append(Block(scenario, axis, [f"{step:g}" for step in steps], rows))
 
@@ -100,4 +101,6 @@ def _merit(results: Results, result: ConditionResult, name: str, change: bool) -
         moved = result.change.get(name, digest.NONE)
         return digest.merit(moved.value or 0, metric) if digest.change_tone(moved, metric) else 0
     score, clean = result.scores[name].value, results.score(CLEAN, name)
-    return 0 if score is None or clean is None else digest.merit(score - clean, metric)
+    if score is None or clean is None:
+        return 0
+    return digest.merit(score, metric) - digest.merit(clean, metric)

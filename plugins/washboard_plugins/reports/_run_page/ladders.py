@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from washboard.api.audit import CLEAN
-from washboard.reports.digest import target
-from washboard.scoring.results import ConditionResult, Results
+import washboard as wb
+from washboard.reports.page import digest
+from washboard.results import ConditionResult, Results
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def ladders(results: Results) -> list[Ladder]:
     }
     groups: dict[tuple[str, bool], list[ConditionResult]] = defaultdict(list)
     for name, result in results.conditions.items():
-        if name != CLEAN:
+        if name != wb.CLEAN:
             groups[result.condition.name, result.condition.level is None].append(result)
     return [_ladder(group, homes.get(group[0].condition.id, "")) for group in groups.values()]
 
@@ -45,7 +45,7 @@ def _ladder(group: list[ConditionResult], scenario: str) -> Ladder:
     first = group[0].condition
     steps = {result.condition.strength: result for result in group}
     # What is measured is compared with its target, so there the strength is what counts.
-    targeted = target(group[0]) is not None and len(steps) == len(group)
+    targeted = digest.target(group[0]) is not None and len(steps) == len(group)
     by_strength = first.level is None or targeted
     if not by_strength:
         steps = {result.condition.level or 0: result for result in group}

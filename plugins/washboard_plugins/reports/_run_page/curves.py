@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from washboard.api.audit import CLEAN
-from washboard.reports import digest
-from washboard.reports.ladders import Ladder, ladders
-from washboard.reports.page import Chart, Charts, Part, Rule, Series, cell
-from washboard.reports.text import in_words
-from washboard.scoring.results import ConditionResult, Results
+from washboard import CLEAN
+from washboard.reports.page import Chart, Charts, Part, Rule, Series, cell, digest, in_words
+from washboard.results import ConditionResult, Results
+from washboard_plugins.reports._members import PREFIX
+from washboard_plugins.reports._run_page.ladders import Ladder, ladders
+from washboard_plugins.reports._run_page.settings import tooltip
 
 WIDE_RANGE = 16
 """An axis whose ends are this many times apart is logarithmic."""
@@ -19,15 +19,19 @@ Points = Sequence[tuple[float, ConditionResult]]
 def curves(results: Results, name: str) -> list[Part]:
     """One metric's charts. The small ones share a scale, so that they can be compared."""
     rows = ladders(results)
-    measures = dict.fromkeys(key for one in results.conditions.values() for key in one.measures)
+    conditions = results.conditions.values()
+    measures = dict.fromkeys(key for result in conditions for key in _sizes(result))
     together = [_against_measure(results, name, rows, measure) for measure in measures]
+    attacks = [row for row in rows if row.unit == "epsilon"]
+    if len(attacks) > 1:
+        together.insert(0, _against_strength(results, name, attacks))
     y_range = _range([results], name)
     small = [replace(_against_level(results, name, row), y_range=y_range) for row in rows]
     return [*together, Charts(small)] if small else []
 
 
 def curves_of_runs(runs: Mapping[str, Results]) -> list[Part]:
-    """The headline score against level, with a line for each run."""
+    """The headline score against level, with a line for each run. The first is the baseline."""
     name = next(iter(runs.values())).headline
     y_range = _range(runs.values(), name)
     charts: dict[tuple[str, str], Chart] = {}
@@ -36,6 +40,8 @@ def curves_of_runs(runs: Mapping[str, Results]) -> list[Part]:
             chart = _against_level(results, name, ladder)
             key, line = (chart.title, chart.x_title), replace(chart.series[0], name=title, opens=())
             line = replace(line, labels=[f"{title}, {label}" for label in line.labels])
+            if title == next(iter(runs)):
+                line = replace(line, style="reference")
             earlier = charts[key].series if key in charts else []
             charts[key] = replace(chart, series=[*earlier, line], y_range=y_range)
     return [Charts(list(charts.values()))] if charts else []
@@ -50,8 +56,8 @@ def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
     if digest.compared(results):
         series.append(_series(results, name, "baseline", points, baseline=True))
     if not ladder.ordered:
-        series = [replace(one, style="points") for one in series]
-    ticks = [(x, CLEAN if one.condition.id == CLEAN else f"{x:g}") for x, one in points]
+        series[0] = replace(series[0], style="points")
+    ticks = [(x, CLEAN if at.condition.id == CLEAN else f"{x:g}") for x, at in points]
     title = digest.heading(results.metrics[name])
     shown = ticks if ladder.unit is None or (log_x and len(ticks) <= 6) else []
     return Chart(ladder.name, ladder.axis, title, series, _floor(results, name), log_x, None, shown)
@@ -60,26 +66,40 @@ def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
 def _against_measure(results: Results, name: str, rows: Sequence[Ladder], measure: str) -> Chart:
     series = []
     for ladder in rows:
-        measured = [one for one in ladder.steps.values() if measure in one.measures]
-        if points := [(one.measures[measure], one) for one in measured]:
+        measured = [step for step in ladder.steps.values() if measure in _sizes(step)]
+        points = [(step.measures[measure], step) for step in measured]
+        if points:
             series.append(_series(results, name, ladder.name, points))
-    rules = _floor(results, name)
-    if (clean := results.score(CLEAN, name)) is not None:
+    return _together(results, name, in_words(measure), series)
+
+
+def _against_strength(results: Results, name: str, rows: Sequence[Ladder]) -> Chart:
+    series = [_series(results, name, row.name, list(row.steps.items())) for row in rows]
+    return _together(results, name, rows[0].axis, series)
+
+
+def _together(results: Results, name: str, axis: str, series: Sequence[Series]) -> Chart:
+    rules, clean = _floor(results, name), results.score(CLEAN, name)
+    if clean is not None:
         rules.append(Rule(CLEAN, clean))
-    metric, words = results.metrics[name], in_words(measure)
-    log_x = _wide([x for one in series for x in one.x])
-    return Chart(
-        f"{metric.title} against {words}", words, digest.heading(metric), series, rules, log_x
-    )
+    metric = results.metrics[name]
+    log_x = _wide([x for line in series for x in line.x])
+    title = f"{metric.title} against {axis}"
+    return Chart(title, axis, digest.heading(metric), series, rules, log_x)
+
+
+def _sizes(result: ConditionResult) -> dict[str, float]:
+    """An ensemble lets a broken sample go early, so its measures are no fair axis."""
+    return {} if any(key.startswith(PREFIX) for key in result.measures) else digest.sizes(result)
 
 
 def _series(
     results: Results, name: str, title: str, points: Points, *, baseline: bool = False
 ) -> Series:
-    shown = [one for _, one in points]
-    estimates = [(one.baseline if baseline else one.scores).get(name, digest.NONE) for one in shown]
+    shown = [result for _, result in points]
+    estimates = [(at.baseline if baseline else at.scores).get(name, digest.NONE) for at in shown]
     labels = [
-        "baseline, " * baseline + digest.tooltip(result, cell(estimate, results.metrics[name].unit))
+        "baseline, " * baseline + tooltip(result, cell(estimate, results.metrics[name].unit))
         for result, estimate in zip(shown, estimates, strict=True)
     ]
     return Series(
@@ -106,8 +126,8 @@ def _range(runs: Iterable[Results], name: str) -> tuple[float, float] | None:
     for results in runs:
         values += [rule.y for rule in _floor(results, name)]
         for result in results.conditions.values():
-            for one in (result.scores[name], result.baseline.get(name, digest.NONE)):
-                values += [value for value in (one.low, one.value, one.high) if value is not None]
+            for score in (result.scores[name], result.baseline.get(name, digest.NONE)):
+                values += [end for end in (score.low, score.value, score.high) if end is not None]
     if not values:
         return None
     margin = 0.05 * (max(values) - min(values)) or 1

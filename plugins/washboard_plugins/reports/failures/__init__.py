@@ -1,0 +1,1 @@
+"""`failures`: the worst frames of a finished run."""
