@@ -79,7 +79,6 @@ class Closeup(BaseModel):
 
 class Gallery(BaseModel):
     format: int = 1
-    drawn_for: tuple[str, int] = ("", 0)
     scores: str = ""
     """A hash of the samples' scores that the pictures were chosen by."""
     conditions: dict[str, ConditionPictures] = {}

@@ -20,7 +20,15 @@ if TYPE_CHECKING:
 RunFolder = Annotated[Any, Flag(metavar="RUN"), Field(description="A run's folder.")]
 
 
-class Gating(Options):
+class Reporting(Options):
+    """The option of the commands that write a run's reports."""
+
+    reports: Annotated[list[str], Flag("--report", "NAME")] = Field(
+        [], description="A report to add to the usual files, such as mlflow."
+    )
+
+
+class Gating(Reporting):
     """The options of the commands that end in a verdict."""
 
     baseline: Any = Field(
@@ -100,7 +108,7 @@ class Check(Gating, Command):
         return check_run(self)
 
 
-class Report(Command):
+class Report(Reporting, Command):
     """Render a run's reports again, from its records."""
 
     name = "report"

@@ -1,6 +1,6 @@
 """The commands on finished runs. None needs the model or the data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -10,27 +10,26 @@ from washboard.commands.declarations import Check, Report
 from washboard.commands.folders import withdraw_verdict
 from washboard.manifest import Manifest
 from washboard.errors import InputError
-from washboard.gallery import Gallery
 from washboard.registry import Registry
-from washboard.reports.files import write_reports
-from washboard.scoring.baseline import Baseline, open_baseline, require_complete, require_pairing
-from washboard.scoring.comparison import Comparison, compare_runs
+from washboard.reports.files import chosen_reports, write_reports
+from washboard.reports.pictures import keep_pictures
+from washboard.running.engine import Engine
+from washboard.scoring.baseline import Baseline, open_baseline, require_complete
 from washboard.scoring.results import Results
 from washboard.scoring.score import gated, score
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.scoring.verdicts import gates_in_force
 from washboard.store import BASELINE, StoredRun, write_manifest
 from washboard.suite.gates import Gate, gates_given, read_gates
-from washboard.tools.files import claim, write_file
+from washboard.tools.files import claim
 
 RunSource: TypeAlias = str | Path | Results
-Files: TypeAlias = Iterable[str | Path]
 
 
 def report_again(command: Report) -> Results:
     stored = open_folder(command.source)
     with claim(stored.path):
-        return publish(scorer_of(stored, registry_of(stored, command.plugins)))
+        return publish(scorer_of(stored, registry_of(stored, command.plugins)), command.reports)
 
 
 def check_run(command: Check) -> Results:
@@ -59,7 +58,7 @@ def check_run(command: Check) -> Results:
     with claim(stored.path):
         attach(stored.path, against)
         write_manifest(stored.path, updated)
-        write_reports(stored.path, results, Gallery.of(stored.path))
+        write_reports(stored.path, results, chosen_reports(registry, command.reports))
     return results
 
 
@@ -75,28 +74,6 @@ def save_baseline(run: RunSource, out: str | Path) -> Path:
             raise InputError(f"{file} exists and is not a baseline file. Choose another name.")
     stored.save_as_baseline(file)
     return file
-
-
-def compare(*runs: RunSource, out: str | Path | None = None, plugins: Files = ()) -> Comparison:
-    """Put runs side by side; the first is the baseline. With `out`, write a page there."""
-    if len(runs) < 2:
-        raise InputError("Give two or more runs to compare.")
-    stored = [StoredRun.open(_path(run)) for run in runs]
-    first, last = stored[0], stored[-1]
-    registry, names = registry_of(last, plugins), _distinct_names([run.path for run in stored])
-    alike = {key: getattr(last.manifest, key) for key in ("metrics", "scenarios")}
-    scorers = {}
-    for name, run in zip(names, stored, strict=True):
-        require_pairing(first, run.manifest)
-        require_pairing(run, last.manifest)  # whose metrics score them all
-        manifest = run.manifest.model_copy(update=alike | {"baseline_name": names[0]})
-        scorers[name] = Scorer.of(replace(run, manifest=manifest), registry, first)
-    comparison = compare_runs(scorers)
-    if out is not None:
-        from washboard.reports.comparison import comparison_page
-
-        write_file(Path(out).expanduser() / "comparison.html", comparison_page(comparison))
-    return comparison
 
 
 def with_gating(
@@ -130,10 +107,12 @@ def scorer_of(run: StoredRun, registry: Registry) -> Scorer:
     return Scorer.of(run, registry, own if isinstance(own, StoredRun) else None)
 
 
-def publish(scorer: Scorer) -> Results:
+def publish(scorer: Scorer, asked: Sequence[str], engine: Engine | None = None) -> Results:
     """Score, gate and write the reports. A partial run is shown, but gets no verdict."""
     results = _results(scorer) if scorer.run.complete else score(scorer)
-    write_reports(scorer.run.path, results, Gallery.of(scorer.run.path))
+    if engine:
+        keep_pictures(engine, scorer, results)
+    write_reports(scorer.run.path, results, chosen_reports(scorer.registry, asked))
     return results
 
 
@@ -158,8 +137,3 @@ def open_folder(run: RunSource) -> StoredRun:
     if (stored := StoredRun.open(_path(run))).path.is_file():
         raise InputError(f"{stored.path} is a baseline file. Give a run's folder.")
     return stored
-
-
-def _distinct_names(paths: Sequence[Path]) -> list[str]:
-    names = [path.resolve().name for path in paths]
-    return [f"{n} ({i + 1})" if names.count(n) > 1 else n for i, n in enumerate(names)]

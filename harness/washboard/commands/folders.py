@@ -9,7 +9,7 @@ from washboard.manifest import Manifest
 from washboard.store import MANIFEST, StoredRun, write_manifest
 
 _VERDICTS = ("summary.md", "junit.xml")
-_REPORTS = ("results.json", "report.html", "scores.csv", *_VERDICTS)
+_REPORTS = ("results.json", "report.html", "scores.csv", "breakdown.csv", *_VERDICTS)
 OUTPUTS = (*_REPORTS, MANIFEST)
 
 

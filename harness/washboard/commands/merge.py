@@ -62,7 +62,7 @@ def merge_shards(command: Merge) -> Results:
         attach(folder, against)
         gallery = _joined([Gallery.of(shard.path) for shard in shards], headline)
         write_file(folder / GALLERY, gallery.model_dump_json())
-        return publish(scorer_of(StoredRun.open(folder), registry))
+        return publish(scorer_of(StoredRun.open(folder), registry), command.reports)
 
 
 def _gather(shards: Sequence[StoredRun], folder: Path) -> None:

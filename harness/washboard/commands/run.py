@@ -10,14 +10,14 @@ from washboard.commands.declarations import Baseline, Run
 from washboard.commands.finished import attach, publish, save_baseline, scorer_of, with_gating
 from washboard.commands.folders import OUTPUTS, start, withdraw_verdict
 from washboard.errors import InputError
-from washboard.gallery import GALLERY, Gallery
+from washboard.gallery import GALLERY
 from washboard.manifest import Manifest, how_condition_differs
 from washboard.plan import Plan
+from washboard.reports.files import chosen_reports
 from washboard.running.cluster import on_cluster
 from washboard.running.describing import condition_prints, describe
 from washboard.running.engine import Engine
 from washboard.running.ledger import Ledger
-from washboard.running.pictures import draw_gallery
 from washboard.running.recording import Recorder
 from washboard.running.replay import ELSEWHERE
 from washboard.running.settings import Shard
@@ -41,6 +41,7 @@ def run_suite(command: Run) -> Results:
         plan = replace(plan, suite=plan.suite.only(plan.suite.matching(command.conditions)))
     suite = plan.suite
     _check_questions(plan)
+    chosen_reports(suite.registry, command.reports)  # one that cannot be written is refused now
     source = command.baseline or (suite.baseline if command.gates else None)
     with command.engine(plan) as engine:
         folder = _folder(command, engine, part, source)
@@ -66,10 +67,7 @@ def run_suite(command: Run) -> Results:
             recorder.finish()
             scorer = scorer_of(_concluded(run, recorder), suite.registry)
             _keep_files(engine, folder)
-            if Gallery.of(folder).drawn_for != (scorer.headline.name, len(scorer.run.finished)):
-                gallery = draw_gallery(engine.on(scorer.run.finished.tolist()), scorer.per_sample)
-                write_file(folder / GALLERY, gallery.model_dump_json())
-            return publish(scorer)
+            return publish(scorer, command.reports, engine)
 
 
 def _check_questions(plan: Plan) -> None:

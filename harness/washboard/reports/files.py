@@ -27,8 +27,6 @@ def chosen_reports(registry: Registry, asked: Iterable[str] = ()) -> list[Report
 
 def write_reports(folder: Path, results: Results, reports: Sequence[Report]) -> None:
     """`results.json` is the last file, so whoever waits for it finds the others in place."""
-    if not isinstance(reports, list):
-        reports = chosen_reports(Registry())
     results = results.model_copy(update={"folder": folder})
     for name in [RESULTS, *(report.file for report in reports if report.file)]:
         (folder / name).unlink(missing_ok=True)
