@@ -10,10 +10,12 @@ import time
 
 import psutil
 import pytest
+import torch
 
 import washboard as wb
-from support import BANDING, MODEL, predictions, unavailable
+from support import BANDING, MODEL, predict, predictions, unavailable
 from washboard import tools
+from washboard.running.cluster import uses_gpu
 from washboard.store import StoredRun
 
 # Slow while a file exists, so that a test can act in mid-run.
@@ -53,11 +55,12 @@ def test_a_stopped_run_resumes_to_the_same_result(project, how, code):
     assert process.returncode == code and "Traceback" not in message and not children
     assert not (project.folder / "out/results.json").exists()
     kept = StoredRun.open(project.folder / "out")
-    assert 0 < len(kept.table) < 21 * 8
+    assert 0 < (kept.rows >= 0).sum() < 21 * 8
 
     resumed = project.run()
     assert set(kept.parts) < set(StoredRun.open(resumed.folder).parts)
-    assert len(StoredRun.open(resumed.folder).table) == 21 * 8
+    assert resumed.evaluations.reused == (kept.rows >= 0).sum()
+    assert resumed.evaluations.computed == (kept.rows < 0).sum()
     assert predictions(resumed) == predictions(project.run("unbroken"))
 
 
@@ -119,7 +122,7 @@ def test_a_full_disk_is_a_message_and_then_a_resume(project, monkeypatch):
 
     def fsync(descriptor):
         calls.append(descriptor)
-        if len(calls) > 1:
+        if len(calls) > 4:
             raise OSError(errno.ENOSPC, "full")
         real(descriptor)
 
@@ -130,6 +133,60 @@ def test_a_full_disk_is_a_message_and_then_a_resume(project, monkeypatch):
         project.folder.glob("out/results.json")
     )
     assert predictions(project.run()) == predictions(project.run("unbroken"))
+
+
+def test_a_refused_command_leaves_no_green_summary(project):
+    baseline = wb.baseline(project.run("base"), project.folder / "baseline.parquet")
+    out = project.run(baseline=baseline).folder
+    refusals = [
+        lambda: project.run(set=["model.width=oops"]),
+        lambda: project.run(set=["model.scale=1"]),
+        lambda: wb.check(out, baseline=project.folder / "absent.parquet"),
+    ]
+    for refused in refusals:
+        assert wb.report(out).verdict == "passed" and (out / "junit.xml").exists()
+        with pytest.raises(wb.InputError):
+            refused()
+        assert not (out / "summary.md").exists() and not (out / "junit.xml").exists()
+
+
+def test_a_closed_pipe_an_ascii_locale_and_a_model_that_forks_leave_a_pass_clean(project):
+    forking = """
+import multiprocessing
+
+def forks(batch):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply(abs, (1,)) * predict(batch)
+"""
+    (project.folder / "model.py").write_text(MODEL + forking)
+    model = {"type": "callable", "function": "model.py:forks", "unit": "degrees"}
+    project.write(model=model, scenarios={"n\u00e9": ["blur/1"]}, gates=[{"min": 5}])
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "washboard", "run", "suite.yaml", "--limit", "2"],
+        cwd=project.folder,
+        env=os.environ | ascii_only,
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("model", "device", "reserved"),
+    [
+        (predict, "auto", False),
+        (torch.nn.Identity(), "auto", True),
+        (torch.nn.Identity(), "cpu", False),
+    ],
+)
+def test_ray_reserves_a_gpu_only_for_a_model_that_would_use_it(project, model, device, reserved):
+    with wb.SuiteCommand(suite=project.suite, model=model, device=device).engine() as engine:
+        assert uses_gpu(engine) == reserved
 
 
 def test_a_run_on_local_files_opens_no_connection(project):

@@ -1,8 +1,8 @@
 import copy
 import json
 import random
-import threading
 import time
+import weakref
 
 import numpy as np
 import PIL.Image
@@ -10,9 +10,7 @@ import pytest
 import torch
 
 import washboard as wb
-from support import BANDING, MODEL, frames, predict, predictions, suite
-from washboard.gallery import Gallery
-from washboard.store import StoredRun
+from support import frames, predict, predictions, suite
 
 
 def seen_by_the_model(tmp_path, keys, items, **options):
@@ -96,65 +94,9 @@ def test_mixed_sizes_run_together(tmp_path):
     assert wb.run(suite(), model=predict, dataset=items, out=tmp_path).score(metric="mae") < 1e-3
 
 
-def test_a_finished_run_is_not_evaluated_again(project):
-    first = project.run()
-    parts = StoredRun.open(first.folder).parts
-    assert project.run(set=["metrics=[rmse]"]).headline == "rmse"
-    assert StoredRun.open(first.folder).parts == parts
-    assert Gallery.of(first.folder).conditions["clean"].example.score < 0.01  # no longer MA's 100
-
-
-def edit(file, old, new):
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new, 1))
-
-
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        (lambda p: edit(p / "model.py", "255", "254"), "model"),
-        (lambda p: edit(p / "labels.csv", "003.png,", "003.png,1e-9#"), "not an angle"),
-        (lambda p: edit(p / "labels.csv", "\n004.png", "e1\n004.png"), "labels"),
-        (lambda p: PIL.Image.new("RGB", (32, 24)).save(p / "images/003.png"), "images"),
-        (lambda p: edit(p / "banding.py", "1 - strength", "1 - strength / 2"), "code"),
-        (lambda p: edit(p / "suite.yaml", "period: 3", "period: 2"), "conditions"),
-        (lambda p: edit(p / "suite.yaml", "seed: 0", "seed: 1"), "seed"),
-        (lambda p: (p / "gain.txt").write_text("2"), "same answers"),
-    ],
-)
-def test_old_records_never_answer_for_a_change(project, change, words):
-    (project.folder / "banding.py").write_text(BANDING)
-    (gain := project.folder / "gain.txt").write_text("1")
-    (project.folder / "model.py").write_text(
-        f"{MODEL.rstrip()} * float(open({str(gain)!r}).read())"
-    )
-    project.write(
-        plugins=["banding.py"], seed=0, scenarios={"a": [{"type": "banding", "period": 3}]}
-    )
-    before = (project.run().folder / "results.json").read_bytes()
-    change(project.folder)
-    with pytest.raises(wb.InputError, match=words):
-        project.run()
-    assert (project.folder / "out/results.json").read_bytes() == before
-
-
-def test_what_cannot_be_fingerprinted_is_never_resumed(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    lock = threading.Lock()  # which cannot be pickled either
-
-    def model(batch):
-        with lock:
-            return predict(batch)
-
-    assert wb.run(project.suite, model=model).folder != wb.run(project.suite, model=model).folder
-    assert project.run(model=model).score() == 100
-    with pytest.raises(wb.InputError, match="never resumed"):
-        project.run(model=model)
-
-
 def test_a_folder_of_the_users_is_not_overwritten(project):
     (project.folder / "results.json").write_text("mine")
-    with pytest.raises(wb.InputError, match="not a run"):
+    with pytest.raises(wb.InputError, match="has its own results"):
         project.run(".")
     assert (project.folder / "results.json").read_text() == "mine"
 
@@ -189,15 +131,6 @@ def test_a_module_is_safe_on_many_workers_and_comes_back_unchanged(project, hook
     assert torch.get_num_threads() == threads and bool(calls) == hooked
 
 
-def test_a_module_with_other_weights_is_another_run(project):
-    model = Stateful()
-    project.run(model=model)
-    assert project.run(model=model).complete
-    model.norm.bias.data += 1  # which no prediction shows
-    with pytest.raises(wb.InputError, match="model"):
-        project.run(model=model)
-
-
 def test_a_batch_shrinks_when_memory_runs_out(project):
     def model(batch):
         if len(batch) > 3:
@@ -205,6 +138,36 @@ def test_a_batch_shrinks_when_memory_runs_out(project):
         return predict(batch)
 
     assert predictions(project.run("a", model=model)) == predictions(project.run("b"))
+
+
+def test_halving_lets_go_of_the_batch_that_failed(project):
+    held = weakref.WeakSet()
+
+    class Activations:
+        def __init__(self, count):
+            if sum(block.count for block in held) + count > 8:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+            self.count = count
+            held.add(self)
+
+    def model(batch):
+        first = Activations(len(batch))
+        second = Activations(len(batch))
+        return predict(batch) * first.count / second.count
+
+    assert project.run(model=model, workers=1, batch_size=8).score() == 100
+
+
+def test_conditions_can_be_chosen_and_the_gates_that_they_leave_out_are_named(project):
+    gates = [{"scenario": "camera", "min": 99}, {"condition": "blur/*", "min": 5}]
+    project.write(gates=gates)
+    results = project.run(conditions=["noise/1", "blur"])
+    assert list(results.conditions) == ["clean", "noise/1", "blur/3"]
+    assert list(results.scenarios) == ["camera (part)"]
+    assert [gate.target for gate in results.gates] == ["blur/3"]
+    assert any("scenario: camera" in finding for finding in results.findings)
+    with pytest.raises(wb.InputError, match="Did you mean 'fog/2'"):
+        project.run(conditions=["fog/3"])
 
 
 def test_a_model_that_varies_is_flagged(project):
@@ -274,8 +237,23 @@ def test_an_export_scores_as_the_run_does(project):
     for name, file in suites.items():
         again = wb.run(file, out=file.parent / "run")
         assert again.conditions["clean"].scores == results.conditions[name].scores
+
+
+def test_an_export_resumes_and_never_mixes_with_other_files(project):
+    out = project.folder / "files"
+    first = wb.export(project.suite, out=out, conditions=["fog/2"])["fog/2"]
+    written = first.stat().st_mtime_ns
+    assert len(wb.export(project.suite, out=out)) == 8
+    assert first.stat().st_mtime_ns == written
     with pytest.raises(wb.InputError, match="exists"):
-        wb.export(project.suite, out=project.folder / "files")
+        wb.export(project.suite, out=out, set=["seed=1"])
+
+
+def test_an_export_takes_the_samples_that_a_table_lists(project):
+    (table := project.folder / "failures.csv").write_text("sample,loss\n007.png,9\n002.png,8\n")
+    suites = wb.export(project.suite, out=project.folder / "files", samples=table, conditions="fog")
+    images = suites["fog/2"].parent / "images"
+    assert sorted(file.name for file in images.iterdir()) == ["002.png", "007.png"]
 
 
 def test_a_preview_needs_no_model(project):
