@@ -16,9 +16,9 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.analyses.scale import Scale, scales_of
-from washboard_plugins.analyses.study import Study
-from washboard_plugins.analyses.suites import open_model
-from washboard_plugins.limits.mixtures import Mixture, Pantry, chain_of
+from washboard_plugins.analyses.study import open_study
+from washboard_plugins.limits.command import LimitsCommand
+from washboard_plugins.limits.mixtures import Ingredients, Mixture, chain_of
 from washboard_plugins.limits.search import STEPS, Limits
 
 SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
@@ -66,7 +66,8 @@ def searches(arguments: argparse.Namespace, out: Path) -> None:
     grid = STEPS * len(spent)
     print(f"  {sum(spent)} evaluations, {sum(spent) / grid:.0%} of a grid's {grid}", end="; ")
     print(f"at most {max(spent)} for one perturbation")
-    plan, settings = prepare(suite, {"workers": workers})
+    command = LimitsCommand(suite=suite, drop=arguments.drop, workers=workers, out=out / "random")
+    plan = command.plan()
     scales, _ = scales_of(plan.suite)
     confirm(suite, found, scales, out / "confirmed", workers)
 
@@ -76,17 +77,17 @@ def searches(arguments: argparse.Namespace, out: Path) -> None:
     shares = [found.limits[scale.name].share for scale in scales]
     ceilings = [1 if share is None else share - 1 / STEPS for share in shares]
     usable = [pair for pair in zip(scales, ceilings, strict=True) if pair[1] > 0]
-    pantry, rng = Pantry(usable, chain_of(plan.suite.registry)), np.random.default_rng(1)
-    with open_model(plan, settings) as runner:
+    ingredients, rng = Ingredients(usable, chain_of(plan.suite)), np.random.default_rng(1)
+    with open_study(command, plan) as whole:
         held = [plan.ids.index(sample) for sample in worst.held_back_samples]
-        study = Study(runner, out / "random").on(held)
+        study = whole.on(held)
         # The rivals are picked on the held-back half itself, which favours them.
         for title, lowest in (("random strengths", 0), ("every strength at its ceiling", 1)):
             mixtures: set[Mixture] = set()
             for _ in range(worst.evaluations):
                 members = rng.permutation(len(usable))[:MIX].tolist()
                 mixtures.add(tuple((one, rng.uniform(lowest, 1)) for one in members))
-            points = study.points([pantry.condition(one) for one in sorted(mixtures)], title)
+            points = study.points([ingredients.condition(one) for one in sorted(mixtures)], title)
             drops = [point.drop.value for point in points]
             best = f"best {max(drops):.1f}, median {np.median(drops):.1f}"
             print(f"  {len(drops)} random mixtures, {title}: {best}", flush=True)

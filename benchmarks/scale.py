@@ -14,11 +14,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from measure import SHARED, WASHBOARD, header, measure, row, run
 
 import washboard as wb
-from washboard.store import RECORDS, StoredRun, write_manifest
+from washboard.parts import write_sealed
+from washboard.store import RECORDS, StoredRun, as_numbers, write_manifest
 
 SUITE = SHARED / "suites/steering_onnx.yaml"
 FRAMES = sorted((SHARED / "data/steering/udacity_ch2/center").glob("*.jpg"))
@@ -47,21 +47,23 @@ def scoring(folder: Path, count: int = 50_000, part: int = 50) -> None:
     small = wb.run(SUITE, limit=2, out=folder / "small", progress=False)
     manifest, rng = StoredRun.open(small.folder).manifest, np.random.default_rng(0)
     manifest.samples = [f"{index:019}.jpg" for index in range(count)]
+    manifest.sample_keys = manifest.record_keys = [f"{index:016x}" for index in range(count)]
+    manifest.metadata, condition_keys = {}, as_numbers(manifest.condition_keys)
     write_manifest(large := folder / "large", manifest)
-    (large / RECORDS).mkdir()
     ids = [condition.id for condition in manifest.conditions]
     for start in range(0, count, part):
         positions = np.arange(start, start + part).repeat(len(ids))
         labels = rng.normal(0, 12, part).repeat(len(ids))
         columns = {
             "sample": [manifest.samples[position] for position in positions],
-            "position": positions,
+            "sample_key": positions,
+            "condition_key": np.tile(condition_keys, part),
             "condition": ids * part,
             "prediction": labels + rng.normal(0, 5, len(labels)),
             "label": labels,
             "invalid": np.zeros(len(labels), bool),
         }
-        pq.write_table(pa.table(columns), large / RECORDS / f"{start}.parquet")
+        write_sealed(large / RECORDS / f"{start}.parquet", pa.table(columns), {"versions": "{}"})
     cost = measure(*WASHBOARD, "report", large)
     header("scoring and reporting", "s", "GB")
     row(f"{count:,} samples, {len(ids)} conditions", cost.seconds, cost.gigabytes)

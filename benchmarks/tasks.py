@@ -17,8 +17,7 @@ import torch
 from measure import CORES, SHARED, header, row
 
 import washboard as wb
-from washboard.commands import finished
-from washboard.tools.parallel import one_thread_each
+from washboard.cli.process import set_up_process
 
 ALL_117 = "scenarios={single: [basic], combined: [combined], unseen: [unseen]}"
 CASES = {
@@ -30,7 +29,7 @@ CASES = {
 
 def forward_seconds(suite: object, options: dict) -> float:
     """For one image."""
-    plan, _ = prepare(suite, options)
+    plan = wb.SuiteCommand(suite=suite, **options).plan()
     subject = plan.suite.model.load(plan.task, "cpu")
     image = subject.preprocessing.batch([subject.prepare(plan.scene(0)).image])
     module, best = subject.network.function.eval(), float("inf")
@@ -67,9 +66,7 @@ def timed_run(suite: object, options: dict) -> tuple[float, int, Counter]:
             (wb.Subject, "prepare", "resize"),
             (wb.Subject, "output", "model"),
             (wb.Subject, "decode", "decode"),
-            (Runner, "rows", "match"),
-            (finished, "_results", "score"),
-            (finished, "write_reports", "report"),
+            (wb.Engine, "rows", "match"),
         ):
             stack.enter_context(metered(*meter))
         start, used = time.perf_counter(), time.process_time()
@@ -80,8 +77,7 @@ def timed_run(suite: object, options: dict) -> tuple[float, int, Counter]:
 
 
 def main() -> None:
-    with one_thread_each():
-        pass  # so that the peer too gets the allocator's settings, which last
+    set_up_process()  # the peer too gets the command line's allocator settings
     sizes = dict(argument.split("=") for argument in sys.argv[1:]) or dict.fromkeys(CASES)
     header("task", "evaluations", "forward passes, s", "run, s", "ratio", "where the time goes")
     for task, size in sizes.items():

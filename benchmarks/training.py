@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 import washboard as wb
-from washboard_plugins.train.setup import open_trainer
+from washboard_plugins.train.command import TrainCommand
+from washboard_plugins.train.setup import Setup
 
 VALUE = ["value_darker", "value_lighter"]
 SUMMARIES = ("mmai", "amai", "mce")
@@ -39,11 +40,12 @@ def summaries(results):
 
 def waiting(args):
     """The loop beside the usual one: a DataLoader that decodes and perturbs for every step."""
-    plan, settings = prepare(args.steering, {"progress": False, "workers": args.workers})
+    command = TrainCommand(suite=args.steering, progress=False, workers=args.workers)
+    plan = command.plan()
     show("loop", "examples/s", "waiting, % of the time")
     for name in ("gauntlet", "minmax"):
         method = plan.suite.registry.get(wb.Method, name)(steps=args.steps or 300, rounds=2)
-        with open_trainer(plan, method, settings, scratch=False, frequency_branch=False) as trainer:
+        with Setup.of(command, plan, method).trainer() as trainer:
             last = trainer.run(args.out / f"waiting-{name}").rounds[2]  # every frame is decoded
             steps = last.step // 2
             rate = steps * trainer.feed.batch_size / last.seconds
@@ -72,7 +74,7 @@ def usual_loop(trainer, steps):
         asked = time.perf_counter()
         batch = next(batches)
         waited += time.perf_counter() - asked
-        trainer.student.learn(batch, torch.mean, 0.0)
+        trainer.trainee.learn(batch, torch.mean, 0.0)
     seconds = time.perf_counter() - start
     return steps * size / seconds, 100 * waited / seconds
 
@@ -165,7 +167,7 @@ def segmentation(args):
     """CamVid's training images, with a tenth held out, and its validation images as the test."""
     camvid = args.shared / "data/segmentation/CamVid"
     suite = {"extends": args.shared / "suites/segmentation.yaml"}
-    test = prepare(suite, {})[0].suite.dataset.as_written()
+    test = TrainCommand(suite=suite).read_suite().dataset.as_written()
     train = test | {"images": camvid / "train", "masks": camvid / "trainannot"}
     fine_tune(args, suite | {"train": {"dataset": train}}, ["gauntlet"], SCENARIOS, steps=200)
 
@@ -193,7 +195,7 @@ def detection(args, scenarios=SCENARIOS, depth=0.1):
         "train": {"dataset": sections["train"]},
     }
     stem = folder / "darknet/yolo-fastest-1.1"
-    model = prepare(suite, {})[0].suite.model.as_written()
+    model = TrainCommand(suite=suite).read_suite().model.as_written()
     suite["model"] = model | {"cfg": f"{stem}.cfg", "weights": f"{stem}.weights"}
     fine_tune(
         args,

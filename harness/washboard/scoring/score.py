@@ -11,6 +11,7 @@ from washboard.errors import Undefined
 from washboard.results import (
     BaselineInfo,
     ConditionResult,
+    Evaluations,
     Floor,
     MetricInfo,
     Results,
@@ -81,6 +82,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         seed=manifest.seed,
         device=manifest.device,
         suite=manifest.suite,
+        evaluations=Evaluations(**manifest.evaluations),
         fingerprints=manifest.fingerprints.model_dump(),
         versions=manifest.versions,
         folder=run.path,
