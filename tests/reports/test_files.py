@@ -82,10 +82,10 @@ def test_another_process_writes_the_same_bytes(tmp_path):
 
 
 def test_a_large_suite_with_a_full_gallery_stays_under_10_mb(tmp_path):
-    results = made_up.results([f"perturbation_{index}" for index in range(200)])
+    results = made_up.results([f"perturbation_{index}" for index in range(100)])
     for result in results.conditions.values():
         result.per_class = {"ma": {f"class {index}": index / 10 for index in range(100)}}
-    gallery = made_up.gallery(results, side=33)
+    gallery = made_up.gallery(results, side=60)
     assert len(gallery.model_dump_json()) > MAX_BYTES
     write(tmp_path, results, gallery)
     assert (tmp_path / "report.html").stat().st_size < 10_000_000

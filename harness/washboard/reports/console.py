@@ -15,6 +15,7 @@ from washboard.results import Results, Status
 
 STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "unsure": "yellow"}
 MOST_GATES, MOST_ROWS, MOST_FINDINGS = 2, 6, 3
+_LONGEST_NOTE = 28
 
 
 def show_results(console: Console, results: Results) -> None:
@@ -69,8 +70,14 @@ def _show_verdict(console: Console, results: Results, verdict: Status) -> None:
 
 
 def _brief(cell: Cell) -> Cell:
-    """The reason for a missing value is too long for a console's table."""
-    return replace(cell, note="") if cell.text == MISSING else cell
+    """The reason why a value or its interval is missing is too long for a console's table."""
+    if cell.text == MISSING:
+        return replace(cell, note="")
+    return (
+        replace(cell, note="no interval")
+        if cell.numeric and len(cell.note) > _LONGEST_NOTE
+        else cell
+    )
 
 
 def _grid(table: Table, rows: Sequence[Sequence[Cell]], noted: int) -> rich.table.Table:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from rich.console import Console
 
+import washboard as wb
 from washboard import tools
 from washboard.reports.page import (
     Figure,
@@ -12,6 +13,7 @@ from washboard.reports.page import (
     Part,
     Series,
     Table,
+    Terms,
     Text,
     counted,
     digest,
@@ -21,6 +23,7 @@ from washboard.reports.page import (
 )
 from washboard.results import Estimate, MetricInfo
 from washboard_plugins.analyses.study import Analysis
+from washboard_plugins.reports._opening import metric_terms
 
 MOST_ROWS = 12
 
@@ -33,6 +36,20 @@ def scope(result: Analysis) -> str:
 
 def notices(result: Analysis) -> list[Notice]:
     return [Notice(finding) for finding in digest.warnings(result.clean)]
+
+
+def headline_term(result: Analysis) -> Terms:
+    title = result.metric.title
+    return Terms({title: metric_terms(result.clean)[title]})
+
+
+def perturbation_terms(suite: wb.Suite | None) -> Terms:
+    """What each perturbation does and what its unit means, told at its middle condition."""
+    steps: dict[str, list[wb.Condition]] = {}
+    for condition in suite.conditions[1:] if suite else ():
+        steps.setdefault(condition.name, []).append(condition)
+    middles = (conditions[len(conditions) // 2].info() for conditions in steps.values())
+    return Terms({info.name: f"At {info.id}: {info.description}" for info in middles})
 
 
 def left_out(names: Sequence[str]) -> list[Text]:
@@ -61,8 +78,8 @@ def log_ticks(strengths: Sequence[float], *, logarithmic: bool) -> list[tuple[fl
 
 
 def banded(name: str, x: Sequence[float], estimates: Sequence[Estimate]) -> Series:
-    low, high = [one.low for one in estimates], [one.high for one in estimates]
-    return Series(f"{name}, with its 95% interval", x, [one.value for one in estimates], low, high)
+    low, high = [at.low for at in estimates], [at.high for at in estimates]
+    return Series(f"{name}, with its 95% interval", x, [at.value for at in estimates], low, high)
 
 
 def figure(image: str, title: str, caption: str) -> Figure:

@@ -1,5 +1,6 @@
 """The report of `explain`."""
 
+import washboard as wb
 from washboard.reports.page import (
     Chart,
     Charts,
@@ -10,6 +11,7 @@ from washboard.reports.page import (
     Section,
     Series,
     Table,
+    Terms,
     Text,
     Value,
     cell,
@@ -19,20 +21,31 @@ from washboard.reports.page import (
     number,
     page,
 )
-from washboard_plugins.analyses.pages import figure, notices, scope, show_parts
+from washboard_plugins.analyses.pages import (
+    figure,
+    headline_term,
+    notices,
+    perturbation_terms,
+    scope,
+    show_parts,
+)
 from washboard_plugins.explain.views import Explanation, Hidden, ModelView
 
 
-def explain_page(result: Explanation) -> str:
+def explain_page(result: Explanation, suite: wb.Suite | None = None) -> str:
     saliency = Text(
         "Bright marks what the model's own answer depends on most, whether that answer is right or "
         "wrong. Each map is scaled to its own peak. Beside the clean frame are the conditions that "
         f"hurt {result.models[0].name} most."
     )
     tsne = Text(
-        "Each point is a sample under one condition. Where the colours part, the perturbation moves "
-        "the layer more than the scene does. Distances between clusters mean little."
+        "t-SNE lays the layer's values out flat, so that images which the layer finds alike lie "
+        "close. Each point is a sample under one condition; click a name to pick it out. Where the "
+        "colours part, the perturbation moves the layer more than the scene does. Distances "
+        "between clusters mean little."
     )
+    recognised = "How often a linear classifier names that condition from the hidden layer alone."
+    terms = [headline_term(result), Terms({"Recognised": recognised}), perturbation_terms(suite)]
     charts = [_embedding(view.name, view.hidden) for view in result.models if view.hidden]
     embeddings: list[Part] = [tsne, Charts(charts, large=True)] if charts else []
     sections = [
@@ -41,7 +54,7 @@ def explain_page(result: Explanation) -> str:
             "Hidden layer",
             [*_separability(result), *embeddings],
         ),
-        Section("Conditions", [_table(result)]),
+        Section("Conditions", [_table(result), *terms]),
     ]
     names = " and ".join(view.name for view in result.models)
     return page(f"Explanation of {names}", sections, scope(result))
@@ -64,13 +77,15 @@ def _warnings(result: Explanation) -> list[Notice]:
 
 def _maps(result: Explanation) -> list[Figures]:
     first, rows = result.models[0], []
-    for sample in dict.fromkeys(one.sample for one in first.maps):
+    for sample in dict.fromkeys(drawn.sample for drawn in first.maps):
         for view in result.models:
-            maps = [one for one in view.maps if one.sample == sample]
-            frames = [figure(one.frame, one.condition, one.caption) for one in maps]
+            maps = [drawn for drawn in view.maps if drawn.sample == sample]
+            frames = [figure(drawn.frame, drawn.condition, drawn.caption) for drawn in maps]
             overlays = [
-                Figure(one.overlay, one.method + ("" if one.heat.any() else ": no part matters"))
-                for one in maps
+                Figure(
+                    drawn.overlay, drawn.method + ("" if drawn.heat.any() else ": no part matters")
+                )
+                for drawn in maps
             ]
             rows += [Figures(frames, f"{view.name}, sample {sample}"), Figures(overlays)]
     return rows

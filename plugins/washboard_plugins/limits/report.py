@@ -5,7 +5,6 @@ from washboard.reports.page import (
     Cell,
     Chart,
     Charts,
-    Figure,
     Figures,
     Part,
     Picture,
@@ -13,6 +12,7 @@ from washboard.reports.page import (
     Section,
     Series,
     Table,
+    Terms,
     Text,
     Value,
     cell,
@@ -28,9 +28,11 @@ from washboard_plugins.analyses.pages import (
     drop_title,
     drop_unit,
     figure,
+    headline_term,
     left_out,
     log_ticks,
     notices,
+    perturbation_terms,
     scope,
     show_parts,
     strength,
@@ -42,7 +44,7 @@ WORST_SUITE = "worst.yaml"
 _ROW = 5
 
 
-def limits_page(result: Limits) -> str:
+def limits_page(result: Limits, suite: wb.Suite | None = None) -> str:
     method = Text(
         f"Each range was scanned upwards to the first break, which was then narrowed to "
         f"{100 / STEPS:g}% of the range. A limit's interval runs from where the drop's own 95% "
@@ -51,8 +53,12 @@ def limits_page(result: Limits) -> str:
     curves = Charts([_curve(result, name, limit) for name, limit in result.limits.items()])
     mixture = [_mixture(result), *(_mixture_details(result, result.worst) if result.worst else [])]
     table = _table(result, brief=False)
+    share = "How much of the range the model withstands. A longer bar is safer."
+    terms = [headline_term(result), Terms({"Of range": share}), perturbation_terms(suite)]
     sections = [
-        Section("Breaking points", [*notices(result), table, *left_out(result.levels_only)]),
+        Section(
+            "Breaking points", [*notices(result), table, *left_out(result.levels_only), *terms]
+        ),
         Section("The worst combination", mixture),
         Section("A frame at each limit", _frames(result)),
         Section("The searches", [method, curves]),
@@ -79,17 +85,32 @@ def _table(result: Limits, *, brief: bool) -> Table:
     rows: list[list[Value]] = []
     for name, limit in result.limits.items():
         scale = " to ".join(map(strength, limit.range)) + (", log" if limit.logarithmic else "")
-        share = (
-            Cell("")
-            if limit.share is None
-            else Cell(f"{limit.share:.0%}", "", "", True, None, limit.share)
-        )
+        share = Cell("")
+        if limit.share is not None:
+            share = Cell(f"{limit.share:.0%}", numeric=True, bar=limit.share)
         details: list[Value] = [scale, cell(limit.last.drop, result.metric.unit), len(limit.points)]
-        rows.append([name, _limit(limit), limit.unit, share, *([] if brief else details)])
-    columns = ["Perturbation", "Limit", "Unit", "Of range"]
+        rows.append([name, _envelope(limit), _limit(limit), share, *([] if brief else details)])
+    columns = ["Perturbation", "Holds", "Breaks at", "Of range"]
     more = ["Range", f"{drop_title(result.metric)} there, or at the end", "Evaluations"]
-    caption = f"The weakest strength at which {result.metric.title} is {_threshold(result)} worse."
+    caption = (
+        "The operating envelope, one perturbation at a time. The model breaks at the weakest "
+        f"strength where {result.metric.title} is {_threshold(result)} worse."
+    )
     return Table(columns if brief else columns + more, rows, caption)
+
+
+def _envelope(limit: Limit) -> str:
+    """How far the model holds, as in `down to 180 metres of visibility`."""
+    if limit.holds is None:
+        return "nowhere in the range"
+    direction = "down" if _falls(limit) else "up"
+    return f"{direction} to {strength(limit.holds)} {limit.unit}"
+
+
+def _falls(limit: Limit) -> bool:
+    """Whether less is worse, as with a visibility."""
+    weak, strong = limit.range
+    return strong < weak
 
 
 def _limit(limit: Limit) -> Cell:
@@ -97,7 +118,8 @@ def _limit(limit: Limit) -> Cell:
     if limit.strength is None:
         doubt = low and f"may be from {low}"
         return Cell("none", doubt, "unsure" if doubt else "good", numeric=True)
-    note = f"{low} or more" if limit.high is None else f"{low} to {strength(limit.high)}"
+    beyond = "less" if _falls(limit) else "more"
+    note = f"{low} or {beyond}" if limit.high is None else f"{low} to {strength(limit.high)}"
     return Cell(strength(limit.strength), note, numeric=True)
 
 
@@ -125,13 +147,14 @@ def _mixture_details(result: Limits, worst: Combination) -> list[Part]:
         [[name, len(ids), cell(at.score, unit), cell(at.drop, unit)] for name, ids, at in halves],
     )
     pictures = worst.gallery.conditions[worst.held_back.condition]
-    figures = [
-        shown
-        for one in {one.sample: one for one in (pictures.example, *pictures.worst[:1])}.values()
-        for shown in (_figure(wb.CLEAN, worst.gallery.clean[one.sample]), _figure("mixed", one))
+    mixed = {picture.sample: picture for picture in (pictures.example, *pictures.worst[:1])}
+    pairs = [
+        pair
+        for sample, picture in mixed.items()
+        for pair in ((wb.CLEAN, worst.gallery.clean[sample]), ("mixed", picture))
     ]
     usage = Text(f"Each step alone is below its limit. The suite {WORST_SUITE} runs the mixture.")
-    return [table, Figures(figures), usage]
+    return [table, _row(pairs), usage]
 
 
 def _frames(result: Limits) -> list[Figures]:
@@ -140,12 +163,14 @@ def _frames(result: Limits) -> list[Figures]:
         limit.last.condition: limit.last.condition + (", no limit" if limit.share is None else "")
         for limit in result.limits.values()
     }
-    shown = [_figure(title, pictures[at].example) for at, title in titles.items() if at in pictures]
-    return [Figures(shown[start : start + _ROW]) for start in range(0, len(shown), _ROW)]
+    shown = [(title, pictures[at].example) for at, title in titles.items() if at in pictures]
+    return [_row(shown[start : start + _ROW]) for start in range(0, len(shown), _ROW)]
 
 
-def _figure(title: str, picture: Picture) -> Figure:
-    return figure(picture.image, title, picture.caption)
+def _row(titled: list[tuple[str, Picture]]) -> Figures:
+    key = {name: colour for _, picture in titled for name, colour in picture.key.items()}
+    figures = [figure(picture.image, title, picture.caption) for title, picture in titled]
+    return Figures(figures, key=key)
 
 
 def _curve(result: Limits, name: str, limit: Limit) -> Chart:

@@ -17,6 +17,7 @@ from washboard.reports.page import (
     Section,
     Series,
     Table,
+    Terms,
     Text,
     Value,
     as_csv,
@@ -25,6 +26,7 @@ from washboard.reports.page import (
     in_words,
     number,
     page,
+    prose,
     show_line,
     show_path,
     show_table,
@@ -40,9 +42,15 @@ PREDICTED = f"predicted, with its {COVERAGE:.0%} interval"
 _FIGURES = ("Pearson", "MAE", "RMSE", "Bias")
 _COLUMNS = (*_FIGURES, "Guessing the mean", "Coverage %", "Interval width", "Outside %")
 _LEGEND = (
-    "Errors are in points. A bias above 0 overstates. Guessing the mean is the MAE of always "
+    "Guessing the mean is the MAE of always "
     f"answering with the true mean of the row's frames. Coverage should be {COVERAGE:.0%}."
 )
+_TERMS = {
+    "Pearson": "The correlation of predicted and true scores. At 1 they rise and fall together.",
+    "MAE": "The mean absolute error of the predicted score, in points.",
+    "RMSE": "The root of its mean squared error, which weighs large errors more.",
+    "Bias": "Its mean error. Above 0, the monitor overstates the score.",
+}
 _FAMILIARITY = {
     "seen": Cell("seen"),
     "similar": Cell("in another form"),
@@ -57,7 +65,16 @@ def fit_page(
     conditions: Mapping[str, Sequence[wb.Condition]],
 ) -> str:
     calibration = saved.calibration
-    sections = [Section("", [*map(Notice, calibration.findings), _held_out(saved)])]
+    sections = [
+        Section(
+            "",
+            [
+                *map(Notice, calibration.findings),
+                _held_out(saved),
+                Terms(metric_term(calibration.metric) | _TERMS),
+            ],
+        )
+    ]
     for one in fitted:
         name = one.predictor.name
         own = conditions[name]
@@ -76,6 +93,13 @@ def fit_page(
         charts = _scatter(one, trials, groups, calibration.metric)
         sections.append(Section(f"The {name} predictor", [learnt, charts, signals]))
     return page(f"Monitor: {calibration.name}", sections, _fit_scope(saved))
+
+
+def metric_term(title: str) -> dict[str, str]:
+    """What the predicted score means, by the docstring of the installed metric with that title."""
+    metrics = [kind for kind in wb.Registry().all(wb.Metric) if title in (kind.title, kind.name)]
+    docstring = metrics[0].__doc__ if metrics else ""
+    return {title: prose((docstring or "").partition("\n\n")[0])}
 
 
 def show_fit(saved: SavedMonitor) -> None:
@@ -102,7 +126,16 @@ def _held_out(saved: SavedMonitor) -> Table:
 
 
 def evaluation_page(found: Evaluation) -> str:
-    sections = [Section("", [*map(Notice, _warnings(found)), _overview(found, _COLUMNS, _LEGEND)])]
+    sections = [
+        Section(
+            "",
+            [
+                *map(Notice, _warnings(found)),
+                _overview(found, _COLUMNS, _LEGEND),
+                Terms(metric_term(found.metric) | _TERMS),
+            ],
+        )
+    ]
     for name, one in found.assessments.items():
         parts: list[Part] = [
             _scatter(found.predictors[name], found.trials, by_name(found.benchmark), found.metric),

@@ -11,6 +11,7 @@ from washboard.reports.page import (
     Section,
     Series,
     Table,
+    Terms,
     Value,
     as_csv,
     counted,
@@ -20,7 +21,7 @@ from washboard.reports.page import (
     show_path,
 )
 from washboard_plugins.monitor.live import Timeline
-from washboard_plugins.monitor.report import PREDICTED, show_summary
+from washboard_plugins.monitor.report import PREDICTED, metric_term, show_summary
 
 
 def timeline_page(timeline: Timeline) -> str:
@@ -46,7 +47,9 @@ def timeline_page(timeline: Timeline) -> str:
         [Rule(f"threshold of {timeline.threshold:g}", timeline.threshold)],
         y_range=(0, 100),
     )
-    sections = [Section("", [*map(Notice, _flags(timeline)), chart])]
+    sections = [
+        Section("", [*map(Notice, _flags(timeline)), chart, Terms(metric_term(timeline.metric))])
+    ]
     if (flagged := _flagged(timeline, 1000)).rows:
         sections.append(Section("Flagged frames, lowest first", [flagged]))
     return page(f"Monitor on {timeline.name}", sections, _timeline_scope(timeline))

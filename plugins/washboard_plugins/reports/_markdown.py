@@ -46,7 +46,8 @@ def _blocks(results: Results) -> Iterator[str]:
     yield from (_table(table) for table in _tables(results) if table.rows)
     if any(gate.id or gate.description for gate in results.gates):
         yield from _requirement_blocks(results)
-    terms = _opening.metric_terms(results) | _opening.summary_terms(results)
+    summaries = _opening.summary_terms(results, digest.scenario_table(results))
+    terms = _opening.metric_terms(results) | summaries
     yield _list([_escaped(f"{name}: {meaning}") for name, meaning in terms.items() if meaning], 20)
     method = f"Run: {digest.scope(results)}. Intervals are in brackets. {results.resampling}"
     yield _escaped(f"{method} {digest.reuse(results)}".strip())

@@ -3,7 +3,7 @@
 from collections import Counter
 
 import washboard as wb
-from washboard.reports.page import Tone, counted, digest, prose, with_unit
+from washboard.reports.page import Table, Tone, counted, digest, prose, with_unit
 
 
 def opening(results: wb.Results) -> list[str]:
@@ -27,13 +27,12 @@ def metric_terms(results: wb.Results) -> dict[str, str]:
     return terms
 
 
-def summary_terms(results: wb.Results) -> dict[str, str]:
-    """What each summary in the table of scenarios means."""
-    shown = digest.scenario_table(results).columns
+def summary_terms(results: wb.Results, table: Table) -> dict[str, str]:
+    """What each summary among a table's columns means."""
     return {
         title: prose(results.summary_descriptions.get(name, ""))
         for name, title in results.summaries.items()
-        if title in shown
+        if title in table.columns
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import washboard as wb
 from washboard.reports.page import (
     Cell,
     Chart,
@@ -11,6 +12,7 @@ from washboard.reports.page import (
     Section,
     Series,
     Table,
+    Terms,
     Text,
     Value,
     cell,
@@ -22,9 +24,11 @@ from washboard.reports.page import (
 from washboard_plugins.analyses.pages import (
     banded,
     drop_title,
+    headline_term,
     left_out,
     log_ticks,
     notices,
+    perturbation_terms,
     scope,
     show_parts,
     strength,
@@ -33,12 +37,28 @@ from washboard_plugins.sensitivity.command import STRENGTHS
 from washboard_plugins.sensitivity.curves import NEAR_FID, Curve, Sensitivity, steepness
 
 LEVELS = "levels.yaml"
+_TERMS = {
+    "FID": "Fréchet Inception distance: how far the perturbed images, as a set, lie from the clean "
+    "ones in an image network's features. At 0 the network cannot tell them apart.",
+    "Slope": "How much of the score each unit of FID costs. The steeper it is, the more the model "
+    "suffers from a change that leaves the images looking alike.",
+    f"Below FID {NEAR_FID}": "The slope over the milder strengths alone.",
+}
 
 
-def sensitivity_page(result: Sensitivity) -> str:
+def sensitivity_page(result: Sensitivity, suite: wb.Suite | None = None) -> str:
     rule = "in score" if result.score_only else "in score and FID together"
     sections = [
-        Section("Ranking", [*notices(result), *_summary(result, kept=True)]),
+        Section(
+            "Ranking",
+            [
+                *notices(result),
+                *_summary(result, kept=True),
+                headline_term(result),
+                Terms(_TERMS),
+                perturbation_terms(suite),
+            ],
+        ),
         Section(
             "Against distance from the clean images",
             [

@@ -13,6 +13,7 @@ from washboard.reports.page import (
     Section,
     Series,
     Table,
+    Terms,
     Text,
     Value,
     cell,
@@ -21,6 +22,7 @@ from washboard.reports.page import (
     show_table,
 )
 from washboard.results import Scored
+from washboard_plugins.reports._opening import metric_terms, summary_terms
 from washboard_plugins.train.checkpoint import WEIGHTS
 from washboard_plugins.train.log import Log
 from washboard_plugins.train.recovery import recovered_share
@@ -32,7 +34,9 @@ def training_page(name: str, log: Log, after: wb.Results | None) -> str:
     sections = [Section("", [Notice(note) for note in warnings(log)])]
     if after is not None:
         more = Text("Every condition, with pictures, is in after/report.html.")
-        sections.append(Section("Before and after", [gains(log, after), _weakest(after), more]))
+        table = gains(log, after)
+        terms = metric_terms(after) | summary_terms(after, table)
+        sections.append(Section("Before and after", [table, Terms(terms), _weakest(after), more]))
     sections.append(Section("Training", [Text(validation_line(log)), _curves(log), _rounds(log)]))
     return page(f"Training: {name}", sections, description(log))
 
@@ -84,7 +88,7 @@ def gains(log: Log, after: wb.Results) -> Table:
     rows = [row(wb.CLEAN, after.conditions[wb.CLEAN], "", "")]
     for name, scenario in after.scenarios.items():
         seen = [
-            after.conditions[one].condition.perturbation in log.seen for one in scenario.conditions
+            after.conditions[key].condition.perturbation in log.seen for key in scenario.conditions
         ]
         share = cell(recovered_share(after, name), "%")
         rows.append(
@@ -101,20 +105,20 @@ def gains(log: Log, after: wb.Results) -> Table:
 
 def _weakest(after: wb.Results) -> Table:
     rows: list[list[Value]] = [
-        [one.condition.id, *digest.score_cells(after, one, after.headline)]
-        for one in digest.weakest(after)
+        [result.condition.id, *digest.score_cells(after, result, after.headline)]
+        for result in digest.weakest(after)
     ]
     caption = "Conditions, those that are now weakest first."
     return Table(["Condition", "After", "Before", "Change"], rows, caption, _WEAKEST)
 
 
 def _curves(log: Log) -> Charts:
-    steps = [one.step for one in log.rounds]
+    steps = [turn.step for turn in log.rounds]
     scores = [
-        Series(wb.CLEAN, steps, [one.scores[wb.CLEAN] for one in log.rounds]),
-        Series(f"mean of {log.basis}", steps, [one.perturbed for one in log.rounds]),
+        Series(wb.CLEAN, steps, [turn.scores[wb.CLEAN] for turn in log.rounds]),
+        Series(f"mean of {log.basis}", steps, [turn.perturbed for turn in log.rounds]),
     ]
-    losses = [Series("training loss", steps[1:], [one.loss for one in log.rounds[1:]])]
+    losses = [Series("training loss", steps[1:], [turn.loss for turn in log.rounds[1:]])]
     title = f"On {log.samples['validation']:,} validation samples"
     return Charts(
         [Chart(title, "step", log.metric, scores), Chart("The task's loss", "step", "loss", losses)]
@@ -124,17 +128,17 @@ def _curves(log: Log) -> Charts:
 def _rounds(log: Log) -> Table:
     rows: list[list[Value]] = [
         [
-            one.step,
-            one.stage if one.kept else f"{one.stage} (undone)",
-            one.loss,
-            one.scores[wb.CLEAN],
-            one.perturbed,
-            one.note,
+            turn.step,
+            turn.stage if turn.kept else f"{turn.stage} (undone)",
+            turn.loss,
+            turn.scores[wb.CLEAN],
+            turn.perturbed,
+            turn.note,
         ]
-        for one in log.rounds
+        for turn in log.rounds
     ]
-    seconds = sum(one.seconds for one in log.rounds)
-    waited = sum(one.waited for one in log.rounds)
+    seconds = sum(turn.seconds for turn in log.rounds)
+    waited = sum(turn.waited for turn in log.rounds)
     caption = (
         f"The steps took {seconds:,.0f} s, of which {waited:,.0f} s were spent waiting for data."
     )

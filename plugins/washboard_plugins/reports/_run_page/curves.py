@@ -42,6 +42,7 @@ def curves_of_runs(runs: Mapping[str, Results]) -> list[Part]:
             line = replace(line, labels=[f"{title}, {label}" for label in line.labels])
             if title == next(iter(runs)):
                 line = replace(line, style="reference")
+            chart = replace(chart, rules=_floor(results, name))  # each run has its own clean score
             earlier = charts[key].series if key in charts else []
             charts[key] = replace(chart, series=[*earlier, line], y_range=y_range)
     return [Charts(list(charts.values()))] if charts else []
@@ -50,7 +51,8 @@ def curves_of_runs(runs: Mapping[str, Results]) -> list[Part]:
 def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
     steps = list(ladder.steps)
     log_x = ladder.unit is not None and _wide(steps)
-    from_clean = [] if log_x or steps[0] <= 0 else [(0.0, results.conditions[CLEAN])]
+    # A strength of 0 need not be the clean image: less visibility is worse.
+    from_clean = [(0.0, results.conditions[CLEAN])] if ladder.unit is None else []
     points = [*from_clean, *ladder.steps.items()]
     series = [_series(results, name, "this run", points)]
     if digest.compared(results):
@@ -60,7 +62,8 @@ def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
     ticks = [(x, CLEAN if at.condition.id == CLEAN else f"{x:g}") for x, at in points]
     title = digest.heading(results.metrics[name])
     shown = ticks if ladder.unit is None or (log_x and len(ticks) <= 6) else []
-    return Chart(ladder.name, ladder.axis, title, series, _floor(results, name), log_x, None, shown)
+    rules = _floor(results, name) + ([] if from_clean else _clean(results, name))
+    return Chart(ladder.name, ladder.axis, title, series, rules, log_x, None, shown)
 
 
 def _against_measure(results: Results, name: str, rows: Sequence[Ladder], measure: str) -> Chart:
@@ -79,9 +82,7 @@ def _against_strength(results: Results, name: str, rows: Sequence[Ladder]) -> Ch
 
 
 def _together(results: Results, name: str, axis: str, series: Sequence[Series]) -> Chart:
-    rules, clean = _floor(results, name), results.score(CLEAN, name)
-    if clean is not None:
-        rules.append(Rule(CLEAN, clean))
+    rules = _floor(results, name) + _clean(results, name)
     metric = results.metrics[name]
     log_x = _wide([x for line in series for x in line.x])
     title = f"{metric.title} against {axis}"
@@ -112,6 +113,11 @@ def _series(
         labels,
         [result.condition.id for result in shown],
     )
+
+
+def _clean(results: Results, name: str) -> list[Rule]:
+    score = results.score(CLEAN, name)
+    return [] if score is None else [Rule(CLEAN, score)]
 
 
 def _floor(results: Results, name: str) -> list[Rule]:

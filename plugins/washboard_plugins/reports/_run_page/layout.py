@@ -161,7 +161,8 @@ def _scenario_parts(results: Results) -> list[Part]:
         f"{digest.heading(results.metrics[results.headline])}{against}. "
         "Small figures are 95% intervals."
     )
-    return [Text(told), digest.scenario_table(results), Terms(_opening.summary_terms(results))]
+    table = digest.scenario_table(results)
+    return [Text(told), table, Terms(_opening.summary_terms(results, table))]
 
 
 def _gates(results: Results) -> Table:

@@ -23,7 +23,7 @@ from washboard.reports.page import (
     show_table,
 )
 from washboard.results import Results, Scored
-from washboard_plugins.reports._opening import metric_terms
+from washboard_plugins.reports._opening import metric_terms, summary_terms
 from washboard_plugins.reports._run_page.curves import curves_of_runs
 from washboard_plugins.reports.compare._ranking import Comparison
 
@@ -51,12 +51,7 @@ def comparison_page(comparison: Comparison) -> str:
     verdicts = [Text(verdict) for verdict in comparison.verdicts]
     versions = Charts([_by_version(comparison, name) for name in first.metrics], large=True)
     summaries = _summaries(comparison)
-    terms = {
-        title: prose(run.summary_descriptions.get(key, ""))
-        for run in comparison.runs.values()
-        for key, title in run.summaries.items()
-        if title in summaries.columns
-    }
+    terms = summary_terms(list(comparison.runs.values())[-1], summaries)
     method = f"{first.resampling} They are shown as small figures and as bands."
     sections = [
         Section("Verdict", [*verdicts, *warnings]),
