@@ -56,7 +56,7 @@ class Columns:
     def _by_name(self) -> dict[str, Column]:
         columns: dict[str, Column] = {
             name: [values[position] for position in self.cells.positions]
-            for name, values in getattr(self.cells.run, "metadata", {}).items()
+            for name, values in self.cells.run.metadata.items()
         }
         labels = self.cells.records(CLEAN, self.task, labelled=True).columns.get(LABEL)
         if self._class_members:

@@ -57,6 +57,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         complete=run.complete,
         samples=len(run.finished),
         planned_samples=len(manifest.samples),
+        evaluations=Evaluations(**manifest.evaluations),
         metrics={metric.name: _info(scorer, metric) for metric in scorer.metrics},
         summaries={
             summary.name: summary.titles.get(task.name, summary.titles.get("*", summary.name))
@@ -126,11 +127,17 @@ def _findings(
     if (clean := scorer.records(CLEAN)).columns:
         with blame(f"The {scorer.task.name} task failed"):
             yield from scorer.task.findings(clean)
-    if invalid := {name: one.invalid for name, one in conditions.items() if one.invalid}:
+    invalid = {name: result.invalid for name, result in conditions.items() if result.invalid}
+    if invalid:
         yield (
             f"{sum(invalid.values()):,} predictions were not finite and count as wrong, under "
             f"{abridge(invalid)}."
         )
+    for name, part in scorer.slices.items():
+        if part.absent:
+            yield f"The slice {name} lists {abridge(part.absent)}, which no sample has. Check it."
+        elif not len(part.samples):
+            yield f"The slice {name} holds no sample, so nothing was tested there."
     for audit in scorer.registry.all(Audit):
         with blame(f"The audit {audit.name} failed"):
             yield from audit().findings(scorer)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -15,10 +15,12 @@ from washboard.tools.messages import abridge, suggest
 
 LABEL, BRIGHTNESS = "label", "brightness"
 _MOST_SLICES = 1000
-_MOST_NUMBERS = 24  # a column with more different numbers is a quantity, not a set of codes
+_MOST_CODES = 24  # a column with more different numbers is a quantity, not a set of codes
 
 Column: TypeAlias = Sequence[Any] | Array | Mapping[str, Array]
 """Each sample's value or, where a sample can have several, the samples that have each value."""
+_Values: TypeAlias = dict[str, list[int]]
+"""The samples that have each value, as it is written."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Part:
     column: str
     description: str
     samples: Array
+    absent: tuple[str, ...] = ()
+    """The values that the slice names, but no sample has."""
 
 
 def parts_of(slices: Iterable[Slice], columns: Mapping[str, Column]) -> dict[str, Part]:
@@ -38,19 +42,20 @@ def parts_of(slices: Iterable[Slice], columns: Mapping[str, Column]) -> dict[str
             hint = suggest(declared.column, columns)
             raise InputError(f"The samples have no column '{declared.column}' to slice by. {hint}")
         column = columns[declared.column]
-        values = _samples_by_value(column)
-        if declared.abs or declared.has_range:
-            _require_numbers(declared, values)
-        if declared.abs:
-            values = _without_signs(values)
+        values = _values_of(column)
+        words = [value for value in values if _number(value) is None]
+        if words and (declared.abs or declared.has_range):
+            raise InputError(
+                f"The slice {declared.name or declared.column} needs numbers, but the column "
+                f"'{declared.column}' holds {abridge(words, 3)}. Choose its values with `in`."
+            )
+        values = _without_signs(values) if declared.abs else values
         if declared.name:
-            parts[declared.name] = _chosen(declared, values)
-        elif (
-            _all_numbers(values) and len(values) > _MOST_NUMBERS and not isinstance(column, Mapping)
-        ):
-            parts |= _quarters(declared, values)
+            parts[declared.name] = (_in_range if declared.has_range else _listed)(declared, values)
+        elif words or len(values) <= _MOST_CODES or isinstance(column, Mapping):
+            parts |= _each_value(declared, values, numbers=not words)
         else:
-            parts |= _each_value(declared, values)
+            parts |= _quarters(declared, values)
     return parts
 
 
@@ -64,101 +69,92 @@ def check_slices(
     parts_of(slices, {name: [row.get(name) for row in metadata] for name in names} | built_in)
 
 
-def _samples_by_value(column: Column) -> dict[Any, list[int]]:
-    samples: dict[Any, list[int]] = {}
+def _values_of(column: Column) -> _Values:
     if isinstance(column, Mapping):
-        for value, members in column.items():
-            samples.setdefault(_plain(value), []).extend(members.tolist())
-    else:
-        for index, value in enumerate(column):
-            samples.setdefault(_plain(value), []).append(index)
-    samples.pop(None, None)
-    return samples
+        return {name: samples.tolist() for name, samples in column.items()}
+    values: _Values = {}
+    for sample, value in enumerate(column):
+        values.setdefault(_written(value), []).append(sample)
+    return {text: samples for text, samples in values.items() if text.lower() not in {"", "nan"}}
 
 
-def _plain(value: Any) -> int | float | str | None:
-    """A number where the text spells one, so that 2, 2.0 and "2" are one value."""
-    text = str(value).strip()
-    if value is None or text.lower() in {"", "nan"}:
-        return None
-    if text.lower() in {"true", "false"}:
-        return text.lower()
-    if "_" in text:  # Python would read the date 2024_05 as one number
-        return text
-    if text.isdecimal():  # a long id is not rounded, and 007 keeps its zeros
-        return int(text) if text == str(int(text)) else text
+def _written(value: Any) -> str:
+    """Text stays as it is, so that the versions 1.1 and 1.10 are two values."""
+    if isinstance(value, float):
+        return str(int(value) if value.is_integer() else value)
+    return "" if value is None else str(value).strip()
+
+
+def _number(text: str) -> float | None:
     try:
         number = float(text)
     except ValueError:
-        return text
-    if not math.isfinite(number):
-        return text
-    return int(number) if number.is_integer() else number
+        return None
+    return number if math.isfinite(number) and "_" not in text else None  # 2024_05 is no number
 
 
-def _require_numbers(declared: Slice, values: Mapping[Any, list[int]]) -> None:
-    words = [value for value in values if isinstance(value, str) and not value.isdecimal()]
-    if words:
-        raise InputError(
-            f"The slice {declared.name or declared.column} needs numbers, but the column "
-            f"'{declared.column}' holds {abridge(words, 3)}. Choose its values with `in`."
-        )
-
-
-def _without_signs(values: Mapping[Any, list[int]]) -> dict[Any, list[int]]:
-    sizes: dict[Any, list[int]] = {}
-    for value, samples in values.items():
-        sizes.setdefault(_plain(abs(float(value))), []).extend(samples)
+def _without_signs(values: _Values) -> _Values:
+    sizes: _Values = {}
+    for text, samples in values.items():
+        sizes.setdefault(_written(abs(float(text))), []).extend(samples)
     return sizes
 
 
-def _chosen(declared: Slice, values: Mapping[Any, list[int]]) -> Part:
-    if declared.among:
-        chosen = [_plain(value) for value in declared.among]
-        rule = " or ".join(map(str, chosen))
-    else:
-        low = -math.inf if declared.min is None else declared.min
-        high = math.inf if declared.max is None else declared.max
-        chosen = [value for value in values if low <= float(value) <= high]
-        limits = {"at least": declared.min, "at most": declared.max}
-        rule = " and ".join(f"{word} {at:g}" for word, at in limits.items() if at is not None)
-    return _part(declared, rule, (values.get(value, []) for value in chosen))
+def _in_range(declared: Slice, values: _Values) -> Part:
+    low = -math.inf if declared.min is None else declared.min
+    high = math.inf if declared.max is None else declared.max
+    limits = {"at least": declared.min, "at most": declared.max}
+    rule = " and ".join(f"{word} {_written(at)}" for word, at in limits.items() if at is not None)
+    return _part(declared, rule, [values[text] for text in values if low <= float(text) <= high])
 
 
-def _all_numbers(values: Iterable[Any]) -> bool:
-    return not any(isinstance(value, str) for value in values)
+def _listed(declared: Slice, values: _Values) -> Part:
+    """YAML reads 2.50 and True for itself, so they match however the column spells them."""
+
+    def spellings(wanted: str | bool) -> list[str]:
+        if isinstance(wanted, bool):
+            return [text for text in values if text.lower() == str(wanted).lower()]
+        if wanted in values or _number(wanted) is None:
+            return [wanted] if wanted in values else []
+        return [text for text in values if _number(text) == _number(wanted)]
+
+    found = {str(wanted): spellings(wanted) for wanted in declared.among or ()}
+    groups = [values[text] for texts in found.values() for text in texts]
+    absent = tuple(wanted for wanted, texts in found.items() if not texts)
+    return replace(_part(declared, " or ".join(found), groups), absent=absent)
 
 
-def _each_value(declared: Slice, values: Mapping[Any, list[int]]) -> dict[str, Part]:
+def _each_value(declared: Slice, values: _Values, *, numbers: bool) -> dict[str, Part]:
     if len(values) > _MOST_SLICES:
         raise InputError(
             f"The column '{declared.column}' has {len(values):,} different values, which is too "
             "many for a slice each. Give the slice a `name`, and choose its values with `in`."
         )
+    ordered = sorted(values, key=float) if numbers else sorted(values)
     return {
-        f"{_prefix(declared)}={value}": _part(declared, str(value), [values[value]])
-        for value in sorted(values, key=None if _all_numbers(values) else str)
+        f"{_prefix(declared)}={text}": _part(declared, text, [values[text]]) for text in ordered
     }
 
 
-def _quarters(declared: Slice, values: Mapping[Any, list[int]]) -> dict[str, Part]:
+def _quarters(declared: Slice, values: _Values) -> dict[str, Part]:
     """Ranges of a quantity that each hold about a quarter of the samples."""
-    every = np.repeat(list(values), [len(samples) for samples in values.values()])
-    quantiles = np.quantile(every, [0.25, 0.5, 0.75])
+    every = np.repeat(list(map(float, values)), [len(samples) for samples in values.values()])
+    quartiles = np.quantile(every, [0.25, 0.5, 0.75])
     # Round the edges to about a hundredth of the spread, so that a name says just what it holds.
-    decimals = 2 - math.ceil(math.log10(np.ptp(quantiles) or np.ptp(every)))
-    edges: list[Any] = [_plain(edge) for edge in np.unique(quantiles.round(decimals))]
+    decimals = 2 - math.ceil(math.log10(np.ptp(quartiles) or np.ptp(every) or 1))
+    edges = np.unique(quartiles.round(decimals)).tolist()
     parts = {}
     for low, high in pairwise([-math.inf, *edges, math.inf]):
+        least, limit = _written(low), _written(high)
         if low == -math.inf:
-            name, rule = f"{_prefix(declared)}<{high}", f"under {high}"
+            name, rule = f"<{limit}", f"under {limit}"
         elif high == math.inf:
-            name, rule = f"{_prefix(declared)}>={low}", f"at least {low}"
+            name, rule = f">={least}", f"at least {least}"
         else:
-            name, rule = f"{_prefix(declared)}={low}..{high}", f"at least {low} and under {high}"
-        inside = [samples for value, samples in values.items() if low <= value < high]
+            name, rule = f"={least}..{limit}", f"at least {least} and under {limit}"
+        inside = [values[text] for text in values if low <= float(text) < high]
         if inside:
-            parts[name] = _part(declared, rule, inside)
+            parts[_prefix(declared) + name] = _part(declared, rule, inside)
     return parts
 
 
@@ -168,5 +164,5 @@ def _prefix(declared: Slice) -> str:
 
 def _part(declared: Slice, rule: str, groups: Iterable[list[int]]) -> Part:
     subject = f"{declared.column}, without its sign," if declared.abs else declared.column
-    samples = np.unique(np.array([index for group in groups for index in group], np.intp))
+    samples = np.unique(np.array([sample for group in groups for sample in group], np.intp))
     return Part(declared.column, f"{subject} is {rule}", samples)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from washboard.api.options import Options
 from washboard.errors import InputError
@@ -18,7 +18,7 @@ class Slice(Options):
     name: str | None = Field(None, min_length=1, description="Its name in results and gates.")
     min: float | None = Field(None, description="The lowest value that is in the slice.")
     max: float | None = Field(None, description="The highest value that is in the slice.")
-    among: tuple[bool | str, ...] | None = Field(
+    among: tuple[StrictBool | str, ...] | None = Field(
         None, alias="in", min_length=1, description="The values that are in the slice."
     )
     abs: bool = Field(False, description="Take each value without its sign.")

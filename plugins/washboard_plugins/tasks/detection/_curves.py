@@ -86,7 +86,7 @@ class _Peaks:
         curve, is_hit = ranking.curve[counted], ranking.matched[counted] & bit > 0
         is_peak = is_hit.copy()
         is_peak[:-1] &= ~is_hit[1:] | (curve[1:] != curve[:-1])
-        next_peak = np.cumsum(is_peak) - is_peak
+        next_peak: wb.Array = np.cumsum(is_peak) - is_peak
         before_peak = np.append(curve[is_peak], -1)[next_peak] == curve
         shape = int(is_peak.sum()), len(ranking.curve)
         hits, claims = (tally(next_peak[at], counted[at], *shape) for at in (is_hit, before_peak))
