@@ -83,7 +83,6 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         seed=manifest.seed,
         device=manifest.device,
         suite=manifest.suite,
-        evaluations=Evaluations(**manifest.evaluations),
         fingerprints=manifest.fingerprints.model_dump(),
         versions=manifest.versions,
         folder=run.path,
