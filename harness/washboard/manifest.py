@@ -59,6 +59,8 @@ class Manifest(BaseModel):
     groups: list[str | None] | None
     sequence: bool
     fingerprints: Fingerprints
+    model_outline: str | None = None
+    """For a model without a fingerprint: a hash that can only show it to be another one."""
     plugin_files: str = ""
     """A hash of the suite's own plugin files, which a baseline should share."""
     versions: dict[str, str]
@@ -66,6 +68,15 @@ class Manifest(BaseModel):
     findings: list[str] = []
     evaluations: dict[str, int] = {}
     """How many the last command `computed`, and how many it `reused`."""
+
+    def changed_samples(self, other: "Manifest") -> list[str]:
+        """The ids that both runs have, but not for the same pixels and label."""
+        theirs = dict(zip(other.samples, other.sample_keys, strict=False))
+        return [
+            name
+            for name, key in zip(self.samples, self.sample_keys, strict=False)
+            if name in theirs and (key is None or key != theirs[name])
+        ]
 
     def narrowed(self, positions: Sequence[int], conditions: Sequence[int]) -> Self:
         """The manifest for some of its samples and conditions, given by their indexes."""

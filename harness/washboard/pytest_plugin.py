@@ -10,6 +10,8 @@ import pytest
 
 import washboard as wb
 
+_DEFAULT_GATES = "default gates"
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("washboard")
@@ -19,6 +21,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--washboard-baseline", metavar="RUN", help="in place of the suite's baseline")
     group.addoption(
         "--washboard-allow-inconclusive", action="store_true", help="let an inconclusive gate pass"
+    )
+    group.addoption(
+        "--washboard-early-stop", action="store_true", help="stop once the gates are settled"
     )
     parser.addini("washboard_suites", "suites whose gates are tests", type="paths", default=[])
 
@@ -56,19 +61,21 @@ class SuiteFile(pytest.File):
         from washboard.suite.suite import load_suite
 
         try:
-            gates = [str(gate) for gate in load_suite(self.path).gates]
+            suite = load_suite(self.path)
         except wb.WashboardError as error:
             raise self.CollectError(str(error)) from error
-        for gate in dict.fromkeys(gates) or [None]:
-            yield GateItem.from_parent(self, name=gate or "default gates", gate=gate)
+        names = list(dict.fromkeys(str(gate) for gate in suite.gates))
+        if not names or suite.baseline or self.config.getoption("washboard_baseline"):
+            names.append(_DEFAULT_GATES)
+        for name in names:
+            yield GateItem.from_parent(self, name=name)
 
     @cached_property
     def outcome(self) -> "wb.Results | wb.WashboardError":
-        baseline = self.config.getoption("washboard_baseline")
         # Under pytest-xdist each worker runs the suite, and two runs cannot share a folder.
         out = tempfile.mkdtemp("-washboard") if hasattr(self.config, "workerinput") else None
         try:
-            return wb.run(self.path, out=out, baseline=baseline, progress=False)
+            return wb.run(self.path, out=out, **_run_options(self.config))
         except wb.WashboardError as error:
             return error
 
@@ -76,28 +83,33 @@ class SuiteFile(pytest.File):
 class GateItem(pytest.Item):
     parent: SuiteFile
 
-    def __init__(self, *, gate: str | None, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.gate = gate
-
     def runtest(self) -> None:
-        if isinstance(results := self.parent.outcome, Exception):
+        results = self.parent.outcome
+        if isinstance(results, Exception):
             pytest.fail(str(results), pytrace=False)
-        if results.verdict is None:
-            pytest.fail(
-                "This suite has no gates and no baseline, so it tests nothing.", pytrace=False
-            )
-        _require(results, self.gate, self.config.getoption("washboard_allow_inconclusive"))
+        _require(results, self.config.getoption("washboard_allow_inconclusive"), self.name)
 
     def reportinfo(self) -> tuple[Path, None, str]:
         return self.path, None, f"gate {self.name}"
 
 
-def _require(results: "wb.Results", gate: str | None, allow_inconclusive: bool) -> None:
-    passing = {"passed", "inconclusive"} if allow_inconclusive else {"passed"}
-    judged = [result for result in results.gates if gate in (None, result.gate)]
-    if bad := [f"{r.status}: {r.message}" for r in judged if r.status not in passing]:
-        pytest.fail("\n".join([*bad, f"Report: {results.folder}/report.html"]), pytrace=False)
+def _run_options(config: pytest.Config) -> dict[str, Any]:
+    names = ("baseline", "allow_inconclusive", "early_stop")
+    return {"progress": False} | {name: config.getoption(f"washboard_{name}") for name in names}
+
+
+def _require(results: "wb.Results", allow_inconclusive: bool, gate: str | None = None) -> None:
+    """Fail the test unless this gate, or else every gate, passed."""
+    if gate and results.verdict is None:
+        pytest.fail("This suite has no gates and no baseline, so it tests nothing.", pytrace=False)
+    problems = []
+    for result in results.gates:
+        excused = allow_inconclusive and result.status == "inconclusive" and result.settled
+        name = _DEFAULT_GATES if result.default else result.gate
+        if gate in (None, name) and result.status != "passed" and not excused:
+            problems.append(f"{result.status}: {result.message}")
+    if problems:
+        pytest.fail("\n".join([*problems, f"Report: {results.folder}/report.html"]), pytrace=False)
 
 
 @pytest.fixture
@@ -107,18 +119,13 @@ def washboard_run(
     """`washboard.run` into a temporary folder. The test fails unless every gate passes."""
 
     def run(suite: Any, **options: Any) -> "wb.Results":
-        defaults = {
-            "out": tmp_path_factory.mktemp("washboard"),
-            "progress": False,
-            "baseline": request.config.getoption("washboard_baseline"),
-            "allow_inconclusive": request.config.getoption("washboard_allow_inconclusive"),
-        }
+        defaults = _run_options(request.config) | {"out": tmp_path_factory.mktemp("washboard")}
         options = defaults | options
         try:
             results = wb.run(suite, **options)
         except wb.WashboardError as error:  # its message says it all, and its cause is the user's
             raise error.with_traceback(None) from error.__cause__
-        _require(results, None, options["allow_inconclusive"])
+        _require(results, options["allow_inconclusive"])
         return results
 
     return run

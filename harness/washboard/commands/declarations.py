@@ -14,7 +14,7 @@ from washboard.tools.console import say
 
 if TYPE_CHECKING:
     from washboard.commands.catalogue import Entry
-    from washboard.commands.run import Validation
+    from washboard.commands.validation import Validation
     from washboard.scoring.results import Results
 
 RunFolder = Annotated[Any, Flag(metavar="RUN"), Field(description="A run's folder.")]
@@ -54,6 +54,9 @@ class Run(Gating, SuiteCommand):
     conditions: Annotated[list[str], Flag("--condition", "PATTERN")] = Field(
         [], description="Only `clean` and these conditions, such as fog/3 or 'blur/*'."
     )
+    early_stop: bool = Field(
+        False, description="Draw samples at random, and drop each condition once its gates settle."
+    )
     shard: Annotated[str | None, Flag(metavar="I/N")] = Field(
         None, description="Do one part of the run, for `merge`."
     )
@@ -77,9 +80,10 @@ class Baseline(SuiteCommand):
     out: Path | None = Field(
         None, description="The file to write. By default, the suite's `baseline`."
     )
+    force: bool = Field(False, description="Replace it even if the new run is worse, or unlike it.")
 
     def run(self) -> Path:
-        from washboard.commands.run import write_baseline
+        from washboard.commands.baselines import write_baseline
 
         return write_baseline(self)
 
@@ -116,6 +120,9 @@ class Report(Reporting, Command):
     arguments = ("source",)
 
     source: RunFolder
+    slices: Annotated[list[Any], Flag("--slice", "SLICE")] = Field(
+        [], description="A slice to add: a column, or 'name: dark, column: brightness, max: 60'."
+    )
 
     def run(self) -> "Results":
         from washboard.commands.finished import report_again
@@ -157,7 +164,7 @@ class Validate(SuiteCommand):
     reuse: Annotated[bool, Flag(python_only=True)] = False
 
     def run(self) -> "Validation":
-        from washboard.commands.run import validate_suite
+        from washboard.commands.validation import validate_suite
 
         return validate_suite(self.plan())
 

@@ -8,72 +8,76 @@ from typing import TypeAlias
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.commands.declarations import Check, Report
 from washboard.commands.folders import withdraw_verdict
-from washboard.manifest import Manifest
 from washboard.errors import InputError
+from washboard.manifest import Manifest
 from washboard.registry import Registry
 from washboard.reports.files import chosen_reports, write_reports
 from washboard.reports.pictures import keep_pictures
+from washboard.results import Results
 from washboard.running.engine import Engine
 from washboard.scoring.baseline import Baseline, open_baseline, require_complete
-from washboard.scoring.results import Results
-from washboard.scoring.score import gated, score
+from washboard.scoring.checks import require_judgeable
+from washboard.scoring.score import score
 from washboard.scoring.scorer import Scorer, registry_of
-from washboard.scoring.verdicts import gates_in_force
+from washboard.scoring.verdicts import gated
 from washboard.store import BASELINE, StoredRun, write_manifest
-from washboard.suite.gates import Gate, gates_given, read_gates
+from washboard.suite.gates import Gate, entry_given, gates_given, read_gates
+from washboard.suite.slices import read_slices
 from washboard.tools.files import claim
 
 RunSource: TypeAlias = str | Path | Results
 
 
 def report_again(command: Report) -> Results:
-    stored = open_folder(command.source)
-    with claim(stored.path):
-        return publish(scorer_of(stored, registry_of(stored, command.plugins)), command.reports)
+    run = open_folder(command.source)
+    if command.slices:
+        given = [
+            entry_given(entry, "--slice") if isinstance(entry, str) and ":" in entry else entry
+            for entry in command.slices
+        ]
+        slices = read_slices([*run.manifest.suite.get("slices", []), *given])
+        suite = run.manifest.suite | {"slices": [declared.as_written() for declared in slices]}
+        run = run.with_manifest(run.manifest.model_copy(update={"suite": suite}))
+    with claim(run.path):
+        results = publish(scorer_of(run, registry_of(run, command.plugins)), command.reports)
+        if command.slices:
+            write_manifest(run.path, run.manifest)
+    return results
 
 
 def check_run(command: Check) -> Results:
     """Gate a finished run, by the gates given or else its suite's, and update its reports."""
-    withdraw_verdict(_path(command.source))
+    withdraw_verdict(path_of(command.source))
     if isinstance(command.gates, str | Path):
-        gates = gates_given(command.gate, Path(command.gates))
+        given = gates_given(command.gate, Path(command.gates))
     else:
-        gates = [*gates_given(command.gate, None), *(command.gates or ())]
-    stored, baseline, plugins = open_folder(command.source), command.baseline, command.plugins
-    allow_inconclusive = command.allow_inconclusive
-    require_complete(stored)
-    registry, manifest = registry_of(stored, plugins), stored.manifest
-    against = open_baseline(baseline, manifest, registry) if baseline else _own(stored, registry)
-    declared = read_gates(gates or manifest.suite.get("gates", []))
-    scorer = Scorer.of(stored, registry, against if isinstance(against, StoredRun) else None)
-    for gate in declared if gates else ():
+        given = [*gates_given(command.gate, None), *(command.gates or ())]
+    run = open_folder(command.source)
+    if not run.manifest.early_stop:
+        require_complete(run)
+    registry = registry_of(run, command.plugins)
+    if command.baseline:
+        against: Baseline | None = open_baseline(command.baseline, run.manifest, registry)
+    else:
+        against = _own_baseline(run, registry)
+    gates = read_gates(given or run.manifest.suite.get("gates", []))
+    scorer = Scorer.of(run, registry, against if isinstance(against, StoredRun) else None)
+    for gate in gates if given else ():
         gate.check_scale(scorer.metrics, registry.all(Summary))
-    updated = with_gating(manifest, against, declared, allow_inconclusive, scorer.headline)
-    if not baseline:
-        updated.baseline_name = manifest.baseline_name
-    scorer = replace(scorer, run=stored.with_manifest(updated))
-    results = _results(scorer)
+    manifest = with_gating(
+        run.manifest, against, gates, command.allow_inconclusive, scorer.headline
+    )
+    if not command.baseline:
+        manifest.baseline_name = run.manifest.baseline_name
+    results = _results(replace(scorer, run=run.with_manifest(manifest)))
     if results.verdict is None:
-        raise InputError(f"{stored.path} has no gates and no baseline. Give --baseline or --gate.")
-    with claim(stored.path):
-        attach(stored.path, against)
-        write_manifest(stored.path, updated)
-        write_reports(stored.path, results, chosen_reports(registry, command.reports))
+        require_complete(run)
+        raise InputError(f"{run.path} has no gates and no baseline. Give --baseline or --gate.")
+    with claim(run.path):
+        attach(run.path, against)
+        write_manifest(run.path, manifest)
+        write_reports(run.path, results, chosen_reports(registry, command.reports))
     return results
-
-
-def save_baseline(run: RunSource, out: str | Path) -> Path:
-    stored, file = StoredRun.open(_path(run)), Path(out).expanduser()
-    require_complete(stored)
-    if file.exists():
-        try:
-            replaceable = file.is_file() and StoredRun.open(file).path == file
-        except InputError:
-            replaceable = False
-        if not replaceable:
-            raise InputError(f"{file} exists and is not a baseline file. Choose another name.")
-    stored.save_as_baseline(file)
-    return file
 
 
 def with_gating(
@@ -86,7 +90,7 @@ def with_gating(
     """The manifest with its baseline and gates, which are checked before any long work."""
     paired = isinstance(against, StoredRun)
     if gates is not None and not manifest.shard:
-        gates_in_force(gates, headline, has_baseline=paired, has_scenarios=True)
+        require_judgeable(gates, headline, has_baseline=paired)
     gating = {
         "gates": None if gates is None or manifest.shard else list(gates),
         "allow_inconclusive": allow_inconclusive,
@@ -103,13 +107,14 @@ def attach(folder: Path, against: Baseline | None) -> None:
 
 
 def scorer_of(run: StoredRun, registry: Registry) -> Scorer:
-    own = _own(run, registry) if run.complete else None
+    """A run with the baseline that its folder keeps. An unfinished one is not compared."""
+    own = _own_baseline(run, registry) if run.complete or run.manifest.early_stop else None
     return Scorer.of(run, registry, own if isinstance(own, StoredRun) else None)
 
 
 def publish(scorer: Scorer, asked: Sequence[str], engine: Engine | None = None) -> Results:
-    """Score, gate and write the reports. A partial run is shown, but gets no verdict."""
-    results = _results(scorer) if scorer.run.complete else score(scorer)
+    """Score, gate and write the reports. An unfinished run is shown, but gets no verdict."""
+    results = _results(scorer)
     if engine:
         keep_pictures(engine, scorer, results)
     write_reports(scorer.run.path, results, chosen_reports(scorer.registry, asked))
@@ -118,22 +123,22 @@ def publish(scorer: Scorer, asked: Sequence[str], engine: Engine | None = None) 
 
 def _results(scorer: Scorer) -> Results:
     name = scorer.run.manifest.published_baseline
-    return gated(
-        scorer, score(scorer, scorer.registry.get(PublishedBaseline, name)() if name else None)
-    )
+    published = scorer.registry.get(PublishedBaseline, name)() if name else None
+    return gated(scorer, score(scorer, published))
 
 
-def _own(run: StoredRun, registry: Registry) -> Baseline | None:
+def _own_baseline(run: StoredRun, registry: Registry) -> Baseline | None:
     manifest = run.manifest
     source = run.path / BASELINE if manifest.baseline_name else manifest.published_baseline
     return open_baseline(source, manifest, registry) if source else None
 
 
-def _path(run: RunSource) -> Path:
+def path_of(run: RunSource) -> Path:
     return Path(str(run.folder if isinstance(run, Results) else run)).expanduser()
 
 
-def open_folder(run: RunSource) -> StoredRun:
-    if (stored := StoredRun.open(_path(run))).path.is_file():
-        raise InputError(f"{stored.path} is a baseline file. Give a run's folder.")
-    return stored
+def open_folder(source: RunSource) -> StoredRun:
+    run = StoredRun.open(path_of(source))
+    if run.path.is_file():
+        raise InputError(f"{run.path} is a baseline file. Give a run's folder.")
+    return run

@@ -11,9 +11,9 @@ from washboard.commands.finished import RunSource, open_folder, scorer_of
 from washboard.commands.suite_command import SuiteCommand
 from washboard.errors import InputError
 from washboard.plan import Plan
-from washboard.results import Results
+from washboard.results import Pairing, Results
 from washboard.running.engine import Engine
-from washboard.scoring.baseline import require_pairing, require_same_truth
+from washboard.scoring.baseline import pairing, shared
 from washboard.scoring.score import score
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.store import StoredRun
@@ -27,6 +27,8 @@ class FinishedRun:
     """A run's records, ready to be scored, and the way back to its frames and its model."""
 
     scorer: Scorer
+    pairing: Pairing | None = None
+    """How it differed from its baseline, if both were then narrowed to what they share."""
 
     @classmethod
     def open(cls, run: RunSource, plugins: Iterable[Any] = ()) -> Self:
@@ -38,24 +40,23 @@ class FinishedRun:
     def together(cls, runs: Sequence[RunSource], plugins: Iterable[Any] = ()) -> dict[str, Self]:
         """Runs or baseline files by name, on what they share. The first is each one's baseline."""
         paths = [run.folder if isinstance(run, Results) else run for run in runs]
-        stored = [StoredRun.open(Path(str(path)).expanduser()) for path in paths]
-        for run in stored:
-            require_pairing(stored[0], run.manifest)
-            require_pairing(run, stored[-1].manifest)  # whose metrics score them all
+        whole = [StoredRun.open(Path(str(path)).expanduser()) for path in paths]
+        stored = shared(whole)
         registry = registry_of(stored[-1], plugins)
         names = _distinct([run.path.resolve().name for run in stored])
         last = stored[-1].manifest
         alike = {"metrics": last.metrics, "scenarios": last.scenarios, "baseline_name": names[0]}
         aligned = [run.with_manifest(run.manifest.model_copy(update=alike)) for run in stored]
         scorers = [Scorer.of(run, registry, stored[0]) for run in aligned]
-        for scorer in scorers:
-            require_same_truth(scorer)
-        return dict(zip(names, map(cls, scorers), strict=True))
+        pairings = [pairing(whole[0].manifest, run.manifest) for run in whole]
+        return dict(zip(names, map(cls, scorers, pairings), strict=True))
 
     @cached_property
     def results(self) -> Results:
         """Its scores, without a verdict."""
-        return score(self.scorer)
+        results = score(self.scorer)
+        results.pairing = self.pairing or results.pairing
+        return results
 
     @contextmanager
     def engine(self, condition: str, samples: Sequence[str], **options: Any) -> Iterator[Engine]:

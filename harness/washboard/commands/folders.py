@@ -5,7 +5,9 @@ from pathlib import Path
 
 from washboard.errors import InputError
 from washboard.gallery import GALLERY
-from washboard.manifest import Manifest
+from washboard.manifest import Manifest, how_condition_differs
+from washboard.running.ledger import Ledger
+from washboard.running.replay import ELSEWHERE
 from washboard.store import MANIFEST, StoredRun, write_manifest
 
 _VERDICTS = ("summary.md", "junit.xml")
@@ -19,6 +21,20 @@ def withdraw_verdict(folder: Path) -> None:
         _remove(folder, _VERDICTS)
 
 
+def check_same_pixels(folder: Path, manifest: Manifest, reusable: bool) -> None:
+    """A library's upgrade can change a condition's pixels and leave its key as it was."""
+    ledger = Ledger.read(folder)
+    if not ledger or not (folder / MANIFEST).is_file() or (ledger.finished and not reusable):
+        return
+    before = StoredRun.open(folder).manifest
+    for condition, key in zip(manifest.conditions, manifest.condition_keys, strict=True):
+        difference = key in before.condition_keys and how_condition_differs(
+            before, manifest, condition.id
+        )
+        if difference:
+            raise InputError(f"{folder} holds another run: {difference}. {ELSEWHERE}")
+
+
 def start(folder: Path, manifest: Manifest) -> None:
     """Make this the folder's run, in place of an earlier one of the same model."""
     if not _same_cells(folder, manifest):
@@ -30,7 +46,10 @@ def start(folder: Path, manifest: Manifest) -> None:
 def _same_cells(folder: Path, manifest: Manifest) -> bool:
     with suppress(InputError):
         old = StoredRun.open(folder).manifest
-        return (old.record_keys, old.condition_keys) == (manifest.record_keys, manifest.condition_keys)
+        return (old.record_keys, old.condition_keys) == (
+            manifest.record_keys,
+            manifest.condition_keys,
+        )
     return False
 
 

@@ -1,34 +1,39 @@
-"""`run`, `baseline` and `validate`."""
+"""`run`: from a suite to a folder of records and reports."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from washboard.commands.declarations import Baseline, Run
-from washboard.commands.finished import attach, publish, save_baseline, scorer_of, with_gating
-from washboard.commands.folders import OUTPUTS, start, withdraw_verdict
+from washboard.arrays import Array
+from washboard.commands.declarations import Run
+from washboard.commands.finished import attach, publish, with_gating
+from washboard.commands.folders import OUTPUTS, check_same_pixels, start, withdraw_verdict
+from washboard.commands.validation import check_questions
 from washboard.errors import InputError
 from washboard.gallery import GALLERY
-from washboard.manifest import Manifest, how_condition_differs
-from washboard.plan import Plan
+from washboard.manifest import Manifest
+from washboard.registry import Registry
 from washboard.reports.files import chosen_reports
+from washboard.results import Results
 from washboard.running.cluster import on_cluster
 from washboard.running.describing import condition_prints, describe
 from washboard.running.engine import Engine
-from washboard.running.ledger import Ledger
 from washboard.running.recording import Recorder
-from washboard.running.replay import ELSEWHERE
 from washboard.running.settings import Shard
 from washboard.running.sweeps import sweeps
-from washboard.scoring.baseline import open_baseline
-from washboard.scoring.results import Results
-from washboard.scoring.slicing import check_slices
-from washboard.store import MANIFEST, StoredRun, write_manifest
+from washboard.scoring.baseline import open_baseline, require_same_truth
+from washboard.scoring.checks import checks_of
+from washboard.scoring.scorer import Scorer
+from washboard.scoring.verdicts import record_until_settled
+from washboard.store import StoredRun, write_manifest
 from washboard.tools.files import safe_path, write_file
 from washboard.tools.fingerprint import digest
 from washboard.tools.messages import abridge, blame
+from washboard.tools.outline import outline
 
 _MIXED = "The records were made with more than one version of {}, by runs at different times."
 
@@ -39,42 +44,76 @@ def run_suite(command: Run) -> Results:
     plan, part = command.plan(), Shard.parse(command.shard)
     if command.conditions:
         plan = replace(plan, suite=plan.suite.only(plan.suite.matching(command.conditions)))
-    suite = plan.suite
-    _check_questions(plan)
-    chosen_reports(suite.registry, command.reports)  # one that cannot be written is refused now
-    source = command.baseline or (suite.baseline if command.gates else None)
+    registry = plan.suite.registry
+    check_questions(plan)
+    chosen_reports(registry, command.reports)  # one that cannot be written is refused now
+    source = command.baseline or (plan.suite.baseline if command.gates else None)
     with command.engine(plan) as engine:
         folder = _folder(command, engine, part, source)
         withdraw_verdict(folder)
-        manifest = _described(engine, part)
-        against = (
-            open_baseline(source, manifest, suite.registry)
-            if source and not manifest.shard
-            else None
-        )
-        declared = suite.gates if command.gates else None
+        manifest, against = _described(engine, part), None
+        if source and not manifest.shard:
+            against = open_baseline(source, manifest, registry)
+        gates = plan.suite.gates if command.gates else None
         manifest = with_gating(
-            manifest, against, declared, command.allow_inconclusive, plan.metrics[0]
+            manifest, against, gates, command.allow_inconclusive, plan.metrics[0]
         )
-        _check_same_pixels(folder, manifest, engine.self_contained or command.reuse)
+        baseline = against if isinstance(against, StoredRun) else None
+        if command.early_stop:
+            manifest.early_stop = _what_to_draw(engine, manifest)
+        check_same_pixels(folder, manifest, engine.self_contained or command.reuse)
         with Recorder.open(engine, folder, "run", reuse=command.reuse, outputs=OUTPUTS) as recorder:
             start(folder, manifest)
             attach(folder, against)
-            wanted = np.zeros((len(manifest.conditions), len(manifest.samples)), bool)
-            wanted[:, part.positions(len(manifest.samples))] = True
             execute = partial(on_cluster, engine, command.ray) if command.ray else None
-            run = recorder.fill(engine, manifest, wanted, execute=execute)
-            recorder.finish()
-            scorer = scorer_of(_concluded(run, recorder), suite.registry)
+            fill = partial(recorder.fill, engine, manifest, execute=execute)
+            run = _record(StoredRun.of(folder, manifest), fill, part, baseline, registry)
+            recorder.finishes = run.complete or not manifest.early_stop
+            if recorder.finishes:
+                recorder.finish()
             _keep_files(engine, folder)
+            scorer = Scorer.of(_concluded(run, recorder), registry, baseline)
             return publish(scorer, command.reports, engine)
 
 
-def _check_questions(plan: Plan) -> None:
-    """A typo in a gate or a slice must not wait until the end of the run."""
-    plan.suite.check_gates(plan.metrics, plan.suite.gates)
-    metadata = [sample.metadata for sample in plan.samples]
-    check_slices(plan.suite.slices, metadata, labelled=plan.labelled)
+def _record(
+    run: StoredRun,
+    fill: Callable[[Array], StoredRun],
+    part: Shard,
+    baseline: StoredRun | None,
+    registry: Registry,
+) -> StoredRun:
+    """Evaluate what the run needs. `fill` adds a (conditions, samples) mask of records."""
+    manifest = run.manifest
+    wanted = np.zeros((len(manifest.conditions), len(manifest.samples)), bool)
+    if _clean_may_refuse(manifest, baseline):
+        wanted[0] = True
+        clean = Scorer.of(fill(wanted), registry, baseline)
+        require_same_truth(clean)
+        checks_of(clean, manifest.gates or ())
+    if manifest.early_stop:
+        return record_until_settled(
+            run, lambda cells: Scorer.of(fill(cells), registry, baseline)
+        ).run
+    wanted[:, part.positions(len(manifest.samples))] = True
+    return fill(wanted)
+
+
+def _clean_may_refuse(manifest: Manifest, baseline: StoredRun | None) -> bool:
+    """Whether to run `clean` first, which shows a lost class, or a gate's misspelt class or slice."""
+    named = any(gate.class_name or gate.slice for gate in manifest.gates or ())
+    return named or (baseline is not None and baseline.manifest.task != manifest.task)
+
+
+def _what_to_draw(engine: Engine, manifest: Manifest) -> Literal["samples", "clips"]:
+    if manifest.gates is None or not (manifest.gates or manifest.baseline_name):
+        raise InputError(
+            "--early-stop needs gates to settle. Give the suite `gates` or a baseline, and leave "
+            "out --no-gates and --shard."
+        )
+    conditions = engine.plan.suite.conditions
+    in_order = any(engine.in_order(condition.perturbation) for condition in conditions)
+    return "clips" if in_order else "samples"
 
 
 def _folder(command: Run, engine: Engine, part: Shard, baseline: object) -> Path:
@@ -111,23 +150,11 @@ def _described(engine: Engine, part: Shard) -> Manifest:
         manifest.findings.append(
             f"With --condition, these gates were not tested: {abridge(untested)}."
         )
+    if engine.model_fingerprint is None:
+        manifest.model_outline = outline(engine.plan.suite.require_model().model)
     manifest.condition_prints = condition_prints(engine)
     manifest.shard = (part.index, part.count) if part.count > 1 else None
     return manifest
-
-
-def _check_same_pixels(folder: Path, manifest: Manifest, reusable: bool) -> None:
-    """A library's upgrade can change a condition's pixels and leave its key as it was."""
-    ledger = Ledger.read(folder)
-    if not ledger or not (folder / MANIFEST).is_file() or (ledger.finished and not reusable):
-        return
-    before = StoredRun.open(folder).manifest
-    for condition, key in zip(manifest.conditions, manifest.condition_keys, strict=True):
-        difference = key in before.condition_keys and how_condition_differs(
-            before, manifest, condition.id
-        )
-        if difference:
-            raise InputError(f"{folder} holds another run: {difference}. {ELSEWHERE}")
 
 
 def _concluded(run: StoredRun, recorder: Recorder) -> StoredRun:
@@ -157,48 +184,3 @@ def _keep_files(engine: Engine, folder: Path) -> None:
             own = sweep.conditions[0].name
             prefix = "" if own == sweep.perturbation.name else f"{own}-"
             write_file(folder / safe_path(prefix + name), content)
-
-
-def write_baseline(command: Baseline) -> Path:
-    source, out = command.suite, command.out
-    if isinstance(source, Results) or (isinstance(source, str | Path) and Path(source).is_dir()):
-        if out is None:
-            raise InputError("Name the baseline file with --out, such as baseline.parquet.")
-        return save_baseline(source, out)
-    file = out or command.plan().suite.baseline
-    if not file or not (out or isinstance(file, Path)):
-        raise InputError("Give --out, or add `baseline: baseline.parquet` to the suite.")
-    return save_baseline(Run(gates=False, **command.shared_options()).run(), file)
-
-
-@dataclass(frozen=True)
-class Validation:
-    """What a valid suite would run."""
-
-    name: str
-    task: str
-    samples: int
-    conditions: list[str]
-    metrics: list[str]
-    labelled: bool
-
-    def __str__(self) -> str:
-        return (
-            f"{self.name} is valid: {self.task}, {self.samples:,} samples, "
-            f"{len(self.conditions):,} conditions, scored by {', '.join(self.metrics)}."
-        ) + ("" if self.labelled else " Its dataset has no labels.")
-
-
-def validate_suite(plan: Plan) -> Validation:
-    _check_questions(plan)
-    plan.suite.require_model()
-    plan.check_files()
-    plan.check_labels()
-    return Validation(
-        plan.suite.name,
-        plan.task.name,
-        len(plan.samples),
-        [condition.id for condition in plan.suite.conditions],
-        [metric.name for metric in plan.metrics],
-        plan.labelled,
-    )

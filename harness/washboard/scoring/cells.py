@@ -80,6 +80,7 @@ class Cells:
     def found_in(self, other: StoredRun) -> "Cells":
         """Another run's records of these cells, matched by the ids of samples and conditions."""
         place = {name: position for position, name in enumerate(other.manifest.samples)}
+        place |= dict.fromkeys(self.run.manifest.changed_samples(other.manifest), -1)
         positions = np.array([place.get(name, -1) for name in self.ids], np.intp)
         ids = [condition.id for condition in other.manifest.conditions]
         recorded = dict(zip(ids, (other.rows[:, positions] >= 0) & (positions >= 0), strict=True))

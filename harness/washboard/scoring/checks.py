@@ -7,6 +7,7 @@ from itertools import product
 from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric, Summary
 from washboard.errors import InputError
+from washboard.manifest import Manifest
 from washboard.results import Estimate, GateResult, Status
 from washboard.scoring.scorer import Scorer
 from washboard.suite.gates import Gate, matching
@@ -90,10 +91,23 @@ def checks_of(scorer: Scorer, gates: Sequence[Gate]) -> list[Check]:
     defaults.append(Gate(max_drop=_DEFAULT_CONDITION_DROP))
     taken = {check.subject for check in checks if check.gate.max_drop is not None}
     for gate in defaults:
-        subjects = [subject for subject in _subjects(scorer, gate) if subject not in taken]
+        subjects = [
+            subject
+            for subject in _subjects(scorer, gate)
+            if subject not in taken and not _is_a_part(subject, scorer.baseline.run.manifest)
+        ]
         checks += [Check(gate, subject, default=True) for subject in subjects]
         taken.update(subjects)
     return checks
+
+
+def _is_a_part(subject: Subject, baseline: Manifest) -> bool:
+    """Whether it is what `--condition` left of a scenario, to which a mean's tolerance is unfair."""
+    return (
+        subject.is_scenario
+        and subject.target not in baseline.scenarios
+        and any(set(subject.conditions) < set(whole) for whole in baseline.scenarios.values())
+    )
 
 
 def _subjects(scorer: Scorer, gate: Gate) -> Iterator[Subject]:

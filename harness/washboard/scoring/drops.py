@@ -112,9 +112,10 @@ def _same_model(scorer: Scorer, comparisons: Sequence[Comparison]) -> bool:
     """Whether every sample scores as it did, and nothing shows that the model is another."""
     assert scorer.baseline is not None
     ours, theirs = scorer.run.manifest, scorer.baseline.run.manifest
-    models = {ours.fingerprints.model, theirs.fingerprints.model}
-    # Each format hashes a model in its own way.
-    if len(models) > 1 and None not in models and ours.format == theirs.format:
+    hashes = [(ours.model_outline, theirs.model_outline)]
+    if ours.format == theirs.format:  # each format hashes a model in its own way
+        hashes.append((ours.fingerprints.model, theirs.fingerprints.model))
+    if any(new and old and new != old for new, old in hashes):
         return False
     return not any((np.abs(each.drop.values) > _SAME_SCORE).any() for each in comparisons)
 

@@ -14,12 +14,13 @@ import numpy as np
 from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric
 from washboard.arrays import Array
+from washboard.manifest import Manifest
 from washboard.results import GateResult, Status
 from washboard.scoring.bounds import allowance
 from washboard.scoring.cells import Cells
 from washboard.scoring.resampled import Resampled
 from washboard.scoring.scorer import Scorer
-from washboard.store import Manifest, StoredRun
+from washboard.store import StoredRun
 
 _FIRST_LOOK = 25
 _LAST_SHARE = 0.7  # a later look would save too little to be worth its share of the error rate
@@ -32,7 +33,8 @@ def draws(manifest: Manifest) -> list[Array]:
     count = len(manifest.samples)
     units = np.arange(count)
     if manifest.early_stop == "clips":
-        units = np.unique(np.array(manifest.groups or [""] * count, str), return_inverse=True)[1]
+        clips = [group or "" for group in manifest.groups or [None] * count]
+        units = np.unique(clips, return_inverse=True)[1]
     turns = np.random.default_rng(manifest.seed).permutation(units.max() + 1)[units]
     in_order = np.sort(turns)
     looks: list[Array] = []

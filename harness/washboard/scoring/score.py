@@ -19,17 +19,18 @@ from washboard.results import (
     SliceInfo,
     WeakSlice,
 )
+from washboard.scoring.baseline import pairing, require_same_truth
 from washboard.scoring.resampling import DRAWS
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.summaries import summarise
 from washboard.scoring.tables import classes, condition_result, ranked_classes, scored, sliced
-from washboard.scoring.verdicts import gated as gated
 from washboard.tools.messages import abridge, blame
 
 
 def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results:
     """Everything but the gates."""
     run, manifest, task = scorer.run, scorer.run.manifest, scorer.task
+    require_same_truth(scorer)
     info = {condition.id: condition for condition in scorer.conditions}
     conditions = {name: condition_result(scorer, condition) for name, condition in info.items()}
     scenarios = {}
@@ -78,6 +79,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
         weak_slices=[finding for finding in findings if isinstance(finding, WeakSlice)],
         floor=_floor(scorer),
         baseline=baseline,
+        pairing=scorer.baseline and pairing(scorer.baseline.run.manifest, manifest),
         findings=[finding for finding in findings if isinstance(finding, str)],
         resampling=f"95% intervals from {DRAWS} bootstrap draws: {scorer.resampling.description}.",
         seed=manifest.seed,

@@ -1,24 +1,17 @@
 """Judges a run by its gates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from washboard.api.metric import Metric
+from washboard.arrays import Array
 from washboard.results import GateResult, Results, Status
 from washboard.scoring.agreement import judge_agreement
-from washboard.scoring.baseline import require_same_truth
-from washboard.scoring.checks import checks_of, require_judgeable
+from washboard.scoring.checks import checks_of
 from washboard.scoring.class_drops import judge_classes
-from washboard.scoring.drops import ERROR_RATE as ERROR_RATE, judge_drops
+from washboard.scoring.drops import judge_drops
 from washboard.scoring.early_stopping import Looks, next_cells
 from washboard.scoring.limits import judge_limits
 from washboard.scoring.scorer import Scorer
-from washboard.suite.gates import Gate
-
-
-def gates_in_force(
-    gates: Sequence[Gate], headline: Metric, *, has_baseline: bool, has_scenarios: bool
-) -> None:
-    require_judgeable(gates, headline, has_baseline=has_baseline)
+from washboard.store import StoredRun
 
 
 def judge(scorer: Scorer) -> list[GateResult]:
@@ -38,7 +31,6 @@ def judge(scorer: Scorer) -> list[GateResult]:
 def gated(scorer: Scorer, results: Results) -> Results:
     """The results with their verdict. A partial run gets one only if it stopped early by design."""
     run = scorer.run
-    require_same_truth(scorer)
     if not run.complete and (not run.manifest.early_stop or next_cells(run).any()):
         return results
     judged = judge(scorer)
@@ -47,6 +39,14 @@ def gated(scorer: Scorer, results: Results) -> Results:
     verdict = overall(judged, allow_inconclusive=run.manifest.allow_inconclusive)
     update = {"gates": judged, "verdict": verdict, "early_stopped": not run.complete}
     return results.model_copy(update=update)
+
+
+def record_until_settled(run: StoredRun, record: Callable[[Array], Scorer]) -> Scorer:
+    """Stop early. `record` adds a (conditions, samples) mask of records, and scores all so far."""
+    scorer = record(next_cells(run))
+    while (wanted := next_cells(scorer.run, judge(scorer))).any():
+        scorer = record(wanted)
+    return scorer
 
 
 def overall(judged: Sequence[GateResult], *, allow_inconclusive: bool) -> Status | None:

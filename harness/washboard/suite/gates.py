@@ -96,9 +96,14 @@ def read_gates(entries: Any) -> tuple[Gate, ...]:
     return tuple(build(Gate, entry, "a gate") for entry in entries)
 
 
+def entry_given(text: str, flag: str) -> Any:
+    """A suite's entry from the command line, where its braces may be left out."""
+    return parse(text if text.lstrip().startswith("{") else f"{{{text}}}", Path(flag))
+
+
 def gates_given(texts: Sequence[str], file: Path | None) -> list[Any]:
     """Gates from the command line: each written as in a suite, or a file of them."""
-    entries = [parse(t if t.lstrip()[:1] == "{" else f"{{{t}}}", Path("--gate")) for t in texts]
+    entries = [entry_given(text, "--gate") for text in texts]
     if file is not None:
         listed = read_yaml(file)
         listed = inherit(listed, (file,)).get("gates") if isinstance(listed, dict) else listed
