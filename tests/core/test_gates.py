@@ -7,6 +7,7 @@ import pytest
 import washboard as wb
 from support import BANDING, MODEL, Project, predict
 from washboard import tools
+from washboard.cli import execute
 
 # Only value_darker/5 leaves a frame this dark.
 DAMAGED = (
@@ -16,12 +17,17 @@ DAMAGED = (
 
 
 @pytest.fixture
-def gated(tmp_path):
+def gated(tmp_path, monkeypatch):
     project = Project.create(tmp_path / "gated", count=40)
     (project.folder / "model.py").write_text(DAMAGED)
     project.write(scenarios={"light": ["value_darker"], "camera": ["noise"]})
     project.run("base")
+    monkeypatch.chdir(project.folder)
     return project
+
+
+def command(*words):
+    return execute(words)
 
 
 def test_a_model_passes_against_itself_and_has_an_mce_of_100(gated):
@@ -34,11 +40,11 @@ def test_a_model_passes_against_itself_and_has_an_mce_of_100(gated):
     assert [results.score("light", name) for name in ("amai", "mmai", "mce")] == [0, 0, 100]
 
 
-def test_a_regression_fails_and_is_named_and_an_improvement_passes(gated):
+def test_a_regression_fails_and_is_named_and_an_improvement_passes(gated, capsys):
     damage = ["--set", "model.function=model.py:damaged"]
-    assert gated.command("baseline", "base", "--out", "base.parquet").returncode == 0
-    done = gated.command("run", "suite.yaml", "--out", "out", "--baseline", "base.parquet", *damage)
-    assert done.returncode == 1 and "value_darker/5" in done.stdout
+    assert command("baseline", "base", "--out", "base.parquet") == 0
+    assert command("run", "suite.yaml", "--out", "out", "--baseline", "base.parquet", *damage) == 1
+    assert "value_darker/5" in capsys.readouterr().out
     results = wb.report(gated.folder / "out")
     failed = {gate.target: gate for gate in results.gates if gate.status == "failed"}
     assert set(failed) == {"value_darker/5", "light"}
@@ -47,9 +53,11 @@ def test_a_regression_fails_and_is_named_and_an_improvement_passes(gated):
         f"{x:.2f}" in gate.message for x in (gate.baseline.value, gate.score.value, gate.drop.low)
     )
     assert len(ET.parse(results.folder / "junit.xml").findall(".//failure")) == 2
-    assert gated.command("check", "base", "--baseline", "out").returncode == 0
+    assert command("check", "base", "--baseline", "out") == 0
 
-    printed = json.loads(gated.command("compare", "base", "out", "--json").stdout)
+    capsys.readouterr()
+    assert command("compare", "base", "out", "--json") == 0
+    printed = json.loads(capsys.readouterr().out)
     assert (
         printed["scenarios"]["light"]["scores"]["amai"]["value"]
         == results.score("light", "amai")
@@ -66,13 +74,10 @@ def test_a_regression_fails_and_is_named_and_an_improvement_passes(gated):
 def test_a_drop_that_may_be_chance_is_inconclusive(gated):
     unlucky = tools.read_image(gated.folder / "images/007.png").mean() / 255
     gated.run(model=lambda b: predict(b) + 99 * (np.abs(b.mean((1, 2, 3)) - unlucky) < 1e-6))
-    done = gated.command("check", "out", "--baseline", "base")
-    assert done.returncode == 4
-    (gate,) = (one for one in wb.report(gated.folder / "out").gates if one.status != "passed")
+    assert command("check", "out", "--baseline", "base") == 4
+    (gate,) = (gate for gate in wb.report(gated.folder / "out").gates if gate.status != "passed")
     assert gate.target == "clean" and 200 < gate.samples_needed < 1000
-    assert (
-        gated.command("check", "out", "--baseline", "base", "--allow-inconclusive").returncode == 0
-    )
+    assert command("check", "out", "--baseline", "base", "--allow-inconclusive") == 0
 
 
 def test_min_and_max_compare_the_score_itself(gated):
@@ -106,13 +111,13 @@ def test_a_score_that_is_not_finite_never_passes(gated):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"limit": 5}, "other samples"),
         ({"set": ["seed=1"]}, "seed"),
-        ({"set": ["scenarios.camera=[blur]"]}, "blur/1"),
-        ({"set": ["scenarios.camera=[{type: blur, as: noise}]"]}, "other options"),
+        ({"set": ["scenarios.camera=[blur, fog]"]}, "blur/1"),
+        ({"set": ["scenarios.camera=[{type: blur, as: noise}]"]}, "has another"),
         ({"set": ["dataset.unit=radians"]}, "labels"),
         ({"set": ["task.thresholds=[1]"]}, "task"),
         ({"set": ["gates=[{condition: fog/*, max_drop: 1}]"]}, "matches nothing"),
+        ({"set": ["gates=[{min: 90, max: 80}]"]}, "above its `max`"),
         ({"set": ["gates=[{metric: rmse, max_drop: 1}]"]}, "does not have"),
     ],
 )
@@ -129,10 +134,10 @@ def test_max_drop_needs_a_whole_baseline(gated):
         gated.run(baseline=gated.run("half", shard="1/2"))
 
 
-def test_one_command_makes_and_updates_the_suites_baseline(gated):
+def test_one_command_makes_and_updates_the_suites_baseline(gated, capsys):
     gated.write(baseline="base.parquet")
-    assert "washboard baseline" in gated.command("run", "suite.yaml").stderr
-    assert gated.command("baseline", "suite.yaml").returncode == 0
+    assert command("run", "suite.yaml") == 2 and "washboard baseline" in capsys.readouterr().err
+    assert command("baseline", "suite.yaml") == 0
     first = (gated.folder / "base.parquet").read_bytes()
     assert gated.folder.name.encode() not in first
     assert gated.run().verdict == "passed"
@@ -161,11 +166,12 @@ def test_a_suites_gates_become_pytest_tests(gated, pytester, monkeypatch):
             assert washboard_run({str(gated.suite)!r}, model=model).samples == 40
         """
     )
-    pytester.runpytest_subprocess("-n", "2").assert_outcomes(passed=3, failed=1)
+    pytester.runpytest_subprocess("-n", "2").assert_outcomes(passed=4, failed=1)
     gated.suite.write_text(gated.suite.read_text().replace(":predict", ":damaged"))
-    done = pytester.runpytest_subprocess("--washboard", gated.suite, "-k", "not test_object")
-    done.assert_outcomes(passed=1, failed=1)
-    done.stdout.fnmatch_lines(["*failed: ma over light went from*"])
+    options = ["--washboard", gated.suite, "--washboard-early-stop", "-k", "not test_object"]
+    done = pytester.runpytest_subprocess(*options)
+    done.assert_outcomes(passed=1, failed=2)
+    done.stdout.fnmatch_lines(["*failed: ma over light went*", "*ma under value_darker/5 went*"])
 
 
 def test_the_pytest_plugin_imports_nothing_heavy(pytester):
