@@ -27,13 +27,20 @@ import torch
 from gpu_project import MODULES, NETS, write_model, write_project
 
 import washboard as wb
+from washboard.registry import Registry
 from washboard.suite.suite import load_suite
+from washboard_plugins.monitor.predictors.agreement import Agreement
+from washboard_plugins.perturbations.attacks.member import Attack
 
-FRAMES = 48
+FRAMES = 24
+LIBRARIES = ("darknet", "timm", "torchvision", "transformers", "ultralytics")
+LOADERS = (*LIBRARIES, "onnx", "torch_export", "torchscript")
 ATTACKS = [
     "fgsm@8",
     {"type": "pgd", "steps": 3, "strengths": [8]},
-    {"type": "square", "queries": 20, "strengths": [8]},
+    {"type": "apgd", "steps": 3, "strengths": [8]},
+    {"type": "square", "queries": 10, "strengths": [8]},
+    {"type": "patch", "steps": 3, "strengths": [0.1]},
 ]
 
 
@@ -64,7 +71,13 @@ def run(suite: Path, **options: object) -> list:
 
 
 def attacks(suite: Path, **options: object) -> list:
-    return run(suite, set=setting(scenarios={"attacks": ATTACKS}), **options)
+    members = [
+        {"type": kind.name, "steps" if kind.needs_gradients else "queries": 3}
+        for kind in Registry().all(Attack)
+        if suite.stem in (kind.tasks or MODULES)
+    ]
+    ensemble = {"type": "auto", "members": members, "strengths": [8]}
+    return run(suite, set=setting(scenarios={"attacks": [*ATTACKS, ensemble]}), **options)
 
 
 def half_precision(suite: Path, device: str, **options: object) -> list:
@@ -111,7 +124,7 @@ def sensitivity(suite: Path, out: Path, **options: object) -> list:
             if isinstance(layer, torch.nn.Conv2d):
                 torch.nn.init.kaiming_normal_(layer.weight)
         safetensors.torch.save_file(network.state_dict(), weights)
-    options |= {"set": setting(scenarios={"single": ["value_darker"]}), "limit": 4}
+    options |= {"set": setting(scenarios={"single": ["value_darker"]}), "limit": 2}
     [curve] = wb.sensitivity(suite, features=weights, out=out, **options).curves.values()
     return list(100 * np.divide(curve.fid, max(curve.fid)))
 
@@ -122,12 +135,27 @@ def train(suite: Path, **options: object) -> list:
     return [[round.scores, round.loss or 0] for round in log.rounds]
 
 
+class Brief(Agreement):
+    """The monitor's default predictor, calibrated on a few conditions."""
+
+    name = "brief"
+    default = False
+    benchmark = ({"type": "calibrated_gaussian", "strengths": [8, 16, 32]}, "fgsm@4")
+
+    def calibration(self) -> tuple:
+        return self.benchmark
+
+
 def monitor(suite: Path, out: Path, **options: object) -> list:
-    wb.monitor_fit(suite, steps=20, out=out / "fit", **options)
-    wb.monitor_evaluate(out / "fit", suite, out=out / "evaluate", limit=4, **options)
+    options |= {"plugins": [Brief], "limit": 8}
+    wb.monitor_fit(suite, steps=5, predictors=["brief"], out=out / "fit", **options)
+    unseen = setting(
+        **{f"dataset.{part}": suite.parent / "new" / part for part in ("images", "masks")}
+    )
+    wb.monitor_evaluate(out / "fit", suite, out=out / "evaluate", set=unseen, **options)
     wb.monitor_predict(out / "fit", suite.parent / "test/images", out=out / "predict", **options)
     [table] = (out / "predict").glob("*.csv")
-    return [float(row["predicted"]) for row in csv.DictReader(table.read_text().splitlines())]
+    return [float(row["predicted_miou"]) for row in csv.DictReader(table.read_text().splitlines())]
 
 
 def loader(kind: str, folder: Path, device: str, **options: object) -> list:
@@ -165,16 +193,7 @@ def cases(folder: Path) -> dict[str, tuple[Callable[..., list], float]]:
         f"{case.__name__}/{task}": (partial(case, folder / f"{task}.yaml"), room)
         for case, task, room in listed
     }
-    kinds = (
-        "darknet",
-        "transformers",
-        "timm",
-        "torchvision",
-        "torchscript",
-        "torch_export",
-        "onnx",
-    )
-    return found | {f"loader/{kind}": (partial(loader, kind, folder), 0.5) for kind in kinds}
+    return found | {f"loader/{kind}": (partial(loader, kind, folder), 0.5) for kind in LOADERS}
 
 
 def largest_gap(case: Callable[..., list], device: str, out: Path) -> tuple[float, int]:

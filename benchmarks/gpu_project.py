@@ -8,7 +8,9 @@ import PIL.Image
 import safetensors.torch
 import torch
 import yaml
-from gpu_nets import Segmenter
+from gpu_nets import Classifier, Segmenter
+
+from washboard_plugins.models._ultralytics import library
 
 NETS = Path(__file__).with_name("gpu_nets.py")
 CLASSES = ["red", "green", "blue"]
@@ -44,8 +46,8 @@ num=1
 
 
 def write_project(folder: Path, frames: int) -> None:
-    """Write a training set, a test set, weights, and a suite that is named after each task."""
-    for seed, split in enumerate(("train", "test")):
+    """Write three sets of frames, weights, and a suite that is named after each task."""
+    for seed, split in enumerate(("train", "test", "new")):
         _write_split(folder / split, frames, np.random.default_rng(seed))
     torch.manual_seed(0)
     safetensors.torch.save_file(Segmenter().state_dict(), folder / "weights.safetensors")
@@ -102,8 +104,6 @@ def _write_split(folder: Path, frames: int, rng: np.random.Generator) -> None:
 
 def write_model(kind: str, folder: Path) -> tuple[str, dict]:
     """Write a model for a loader, with random weights. Return its task and its suite section."""
-    from gpu_nets import Classifier
-
     torch.manual_seed(0)
     folder.mkdir(exist_ok=True)
     file, example = folder / "model", (torch.zeros(2, 3, *SIZE.values()),)
@@ -118,6 +118,9 @@ def write_model(kind: str, folder: Path) -> tuple[str, dict]:
     if kind == "transformers":
         _write_detr(folder)
         return "detection", {"type": kind, "path": folder}
+    if kind == "ultralytics":
+        _write_ultralytics(file := file.with_suffix(".pt"))
+        return "detection", {"type": kind, "path": file, "trusted": True}
     if kind in ("timm", "torchvision"):
         import torchvision
 
@@ -153,3 +156,19 @@ def _write_detr(folder: Path) -> None:
     )
     transformers.DetrForObjectDetection(config).save_pretrained(folder)
     transformers.DetrImageProcessor(size=SIZE).save_pretrained(folder)
+
+
+def _write_ultralytics(file: Path) -> None:
+    with library():
+        from ultralytics.nn.tasks import DetectionModel
+
+        backbone = [[-1, 1, "Conv", [16, 3, 2]] for _ in range(5)]
+        config = {"nc": 3, "backbone": backbone, "head": [[[2, 3, 4], 1, "Detect", ["nc"]]]}
+        module = DetectionModel(config, verbose=False)
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Conv2d) and layer.weight.requires_grad:
+            torch.nn.init.kaiming_normal_(layer.weight)
+    for branch in module.model[-1].cv3:
+        torch.nn.init.zeros_(branch[-1].bias)  # so that it is sure of some boxes
+    module.names = dict(enumerate(CLASSES))
+    torch.save({"model": module, "train_args": {"imgsz": 64, "task": "detect"}}, file)

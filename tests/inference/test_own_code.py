@@ -96,12 +96,13 @@ def test_the_callers_module_of_the_same_name_is_neither_used_nor_replaced(tmp_pa
     assert sys.modules["net"] is callers
 
 
-def test_a_models_modules_go_when_it_does(tmp_path):
+def test_the_modules_of_earlier_models_do_not_pile_up(tmp_path):
     subject = load(tmp_path, LAYOUTS["neighbour"], 90)
     name = subject.network.function.func.__module__
     assert name in sys.modules
     del subject
     gc.collect()
+    load(tmp_path, LAYOUTS["neighbour"], 90)
     assert name not in sys.modules
 
 

@@ -72,6 +72,11 @@ def test_a_plain_model_costs_five_calls_whatever_its_rounding(load):
     assert check(load(remembering(lambda seen: 0.0)))
 
 
+def test_a_model_that_knows_only_its_own_frames_passes(load):
+    known = {scene.image.transpose(2, 0, 1).tobytes(): np.zeros(1) for scene in SCENES}
+    assert check(load(wb.Network(lambda batch: known[batch.astype(np.uint8).tobytes()]), scale=1))
+
+
 class Recurrent(torch.nn.Module):
     def __init__(self):
         super().__init__()

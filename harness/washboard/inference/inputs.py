@@ -62,7 +62,7 @@ class Intake:
         if earlier and earlier[-1].view.size != view.size:
             raise InputError(
                 "the frames of its clip differ in size, so `history` cannot stack them. Give the "
-                "model's `height` and `width`, or tell the clips apart with the dataset's `group`."
+                "model's `height` and `width`, or tell the clips apart with `group_column`."
             )
         image = view.image(scene.image, self.keys.letterbox or 0)
         prepared = Input(view, image, None, arguments, processed, earlier)

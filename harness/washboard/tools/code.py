@@ -4,7 +4,7 @@ import ast
 import importlib
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +13,7 @@ from washboard.tools.code_folder import CodeFolder, forget_plain_names
 
 Folders = dict[tuple[Path, ...], CodeFolder]
 _lasting: Folders = {}
+_unused: list[CodeFolder] = []
 _of_model: ContextVar[Folders] = ContextVar("of_model", default=_lasting)
 
 
@@ -45,9 +46,12 @@ def fresh_imports() -> Iterator[Callable[[], None]]:
     folders: Folders = {}
 
     def release() -> None:
-        for folder in folders.values():
-            folder.close()
+        # The garbage collector may call this while other code goes through `sys.modules`.
+        _unused.extend(folders.values())
 
+    while _unused:
+        with suppress(IndexError):  # another thread took the last
+            _unused.pop().close()
     forget_plain_names()
     token = _of_model.set(folders)
     try:

@@ -179,7 +179,7 @@ class _Finder:
 
 def forget_plain_names() -> None:
     """Take back the plain names that were lent to folders' modules."""
-    for name, module in list(sys.modules.items()):
+    for name, module in sys.modules.copy().items():
         own_name = vars(module).get("__name__", "") if type(module) is ModuleType else ""
         if own_name != name and own_name.startswith("_folder_"):
             sys.modules.pop(name, None)
