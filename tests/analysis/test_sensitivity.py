@@ -8,9 +8,9 @@ import pytest
 import scipy.linalg
 import torch
 from hypothesis import given, settings, strategies as st
-from washboard.analysis import features
 
 import washboard as wb
+from washboard_plugins.sensitivity import features
 from washboard_plugins.sensitivity.curves import choose_levels
 from washboard_plugins.sensitivity.fid import Gaussian
 

@@ -4,35 +4,50 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
 
+import pinned
 import washboard as wb
-from support import predict, suite
 
-STORED = sorted((Path(__file__).parent / "stored").iterdir())
-
-
-def run(out, **options):
-    ramp = np.arange(8 * 8 * 3).reshape(8, 8, 3)
-    frames = [((ramp * step % 256).astype(np.uint8), step / 2) for step in range(1, 7)]
-    scenarios = {"light": ["value_darker/3", {"type": "distortion", "focal": 9, "levels": [1]}]}
-    return wb.run(suite(scenarios=scenarios), model=predict, dataset=frames, out=out, **options)
+STORED = Path(__file__).parent / "stored"
+RUNS = sorted(baseline.parent for baseline in STORED.glob("*/*/baseline.parquet"))
+each_run = pytest.mark.parametrize(
+    "stored", RUNS, ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda folder: folder.name)
-def test_a_stored_run_gives_its_scores_again(stored, tmp_path):
+@each_run
+def test_a_stored_run_gives_its_scores_again_and_can_be_gated(stored, tmp_path):
     folder = shutil.copytree(stored / "run", tmp_path / "run")
     then = json.loads((folder / "results.json").read_text())["conditions"]
+    assert wb.check(folder, baseline=stored / "baseline.parquet").verdict == "passed"
     now = wb.report(folder)
     for name, condition in then.items():
-        assert now.score(name, "mae") == pytest.approx(condition["scores"]["mae"]["value"])
+        for metric, score in condition["scores"].items():
+            assert now.score(name, metric) == pytest.approx(score["value"])
     assert "data:image/jpeg" in (folder / "report.html").read_text()
 
 
-@pytest.mark.parametrize("stored", STORED, ids=lambda folder: folder.name)
-def test_a_stored_baseline_still_pairs_with_a_new_run(stored, tmp_path):
-    assert run(tmp_path, baseline=stored / "baseline.parquet").verdict == "passed"
+@each_run
+def test_a_stored_baseline_passes_its_own_model_and_not_another(stored, tmp_path):
+    baseline = stored / "baseline.parquet"
+    same = pinned.run(stored.name, tmp_path / "same", baseline=baseline)
+    assert same.verdict == "passed"
+    assert {result.change[same.headline].value for result in same.conditions.values()} == {0}
+    other = pinned.run(
+        stored.name,
+        tmp_path / "other",
+        baseline=baseline,
+        set=["model.mean=0.4", "model.color=bgr", "model.std=[9, 0.1, 1]"],
+    )
+    assert other.verdict != "passed"
+
+
+def test_a_folder_of_format_1_is_not_written_to(tmp_path):
+    folder = shutil.copytree(STORED / "format-1/steering/run", tmp_path / "run")
+    with pytest.raises(wb.InputError, match="earlier Washboard"):
+        pinned.run("steering", folder, reuse=True)
+    assert wb.report(folder).complete
 
 
 def segmenter():
@@ -45,20 +60,16 @@ def segmenter():
     return module
 
 
-def frame(step):
-    return (np.arange(16 * 16 * 3).reshape(16, 16, 3) * step % 256).astype(np.uint8)
-
-
-@pytest.mark.parametrize("stored", STORED, ids=lambda folder: folder.name)
-def test_a_stored_monitor_gives_its_readings_again(stored):
+def test_a_stored_monitor_gives_its_readings_again():
+    stored = STORED / "format-1"
     for predictor, then in json.loads((stored / "monitor/readings.json").read_text()).items():
         with wb.open_monitor(stored / "monitor", model=segmenter(), predictor=predictor) as watch:
-            now = watch(frame(9))
+            now = watch(pinned.ramp(9, 16))
         assert [now.score, now.low, now.high] == pytest.approx(then, abs=0.01)
 
 
 def test_a_later_format_and_a_damaged_record_are_refused(tmp_path):
-    folder = shutil.copytree(STORED[0] / "run", tmp_path / "run")
+    folder = shutil.copytree(STORED / "format-1/steering/run", tmp_path / "run")
     next(folder.glob("records/*.parquet")).write_bytes(b"PAR1")
     with pytest.raises(wb.InputError, match=r"\.parquet is damaged"):
         wb.report(folder)
