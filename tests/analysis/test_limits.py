@@ -107,7 +107,7 @@ def test_limits_and_the_worst_mixture(project, tmp_path, evaluations):
         "sink": None,
     }
     assert result.levels_only == ["combined"]
-    assert sum(condition == "clean" for condition, _ in evaluations) == 2 * 12
+    assert sum(condition == "clean" for condition, _ in evaluations) == 12
 
     worst = result.worst
     assert sorted(worst.steps) == ["hump@6", "lift@12"]
@@ -191,4 +191,5 @@ def test_an_interrupted_search_resumes(project, tmp_path, evaluations, monkeypat
         patch.setattr(wb.Engine, "rows", failing)
         wb.limits(suite, out=tmp_path / "out", **keys)
     assert wb.limits(suite, out=tmp_path / "out", **keys).limits == whole.limits
-    assert len(evaluations) == 2 * needed
+    replayed = 2 * len({condition for condition, _ in evaluations})
+    assert 2 * needed <= len(evaluations) <= 2 * needed + replayed

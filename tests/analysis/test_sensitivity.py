@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from itertools import pairwise, product
+from types import SimpleNamespace
 from urllib.error import URLError
 
 import numpy as np
@@ -97,8 +98,8 @@ def test_curves_slopes_and_resume(project, tmp_path, evaluations):
 
     assert len(evaluations) == 12 * 31
     assert set(Counter(evaluations).values()) == {1}  # the clean ones too
-    again = wb.sensitivity(suite, out=tmp_path / "out", levels=3, score_only=True)
-    assert len(evaluations) == 12 * 31
+    again = wb.sensitivity(suite, out=tmp_path / "out", levels=3, score_only=True, reuse=True)
+    assert len(evaluations) == 12 * 31 + 2  # the replay of two clean samples
     assert again.curves["lift"].fid == lift["fid"]
     assert again.curves["lift"].kept in ([5, 25, 50], [5, 30, 50])
 
@@ -164,7 +165,7 @@ def test_the_standard_network_is_pytorch_fids(tmp_path, monkeypatch):
     for source in (None, tmp_path / "weights.pth"):
         probe = features.feature_probe(source, "cpu")
         with probe.network.running():
-            (record,) = probe.measure([probe.look(scene, scene)])
+            (record,) = probe.measure([SimpleNamespace(probed=probe.look(scene, scene))])
         assert record["features"] == pytest.approx(expected, abs=1e-4 * float(expected.max()))
     assert asked == {"url": inception.FID_WEIGHTS_URL, "check_hash": True, "weights_only": True}
 

@@ -30,7 +30,7 @@ def settings():
         "tf32": torch.backends.cudnn.conv.fp32_precision,
         "pillow": PIL.ImageFile.LOAD_TRUNCATED_IMAGES,
         "path": list(sys.path),
-        "environment": dict(os.environ),
+        "environment": {key: value for key, value in os.environ.items() if "PYTEST" not in key},
     }
 
 
@@ -54,7 +54,7 @@ def test_runs_that_overlap_put_everything_back(project, before):
     class Waiting(torch.nn.Module):
         def __init__(self, entered, awaited):
             super().__init__()
-            self.meet = lambda: (entered.set(), awaited.wait(60))
+            self.meet = lambda: (entered.set(), awaited.wait(20))
 
         def forward(self, batch):
             self.meet()
@@ -62,7 +62,7 @@ def test_runs_that_overlap_put_everything_back(project, before):
 
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(project.run, "first", model=Waiting(first_in, second_in))
-        first_in.wait(60)
+        first_in.wait(20)
         second = pool.submit(project.run, "second", model=Waiting(second_in, first_out))
         assert first.result().score() == 100
         first_out.set()

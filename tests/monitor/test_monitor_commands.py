@@ -93,9 +93,9 @@ def test_evaluation_does_only_the_frames_that_it_lacks(
     calls, observe = [], Observer.observe
     monkeypatch.setattr(Observer, "observe", lambda *given: calls.append(1) or observe(*given))
     again = wb.monitor_evaluate(
-        saved, project / "test.yaml", out=tmp_path, workers=2, progress=False
+        saved, project / "test.yaml", out=tmp_path, workers=2, progress=False, reuse=True
     )
-    assert len(calls) == len(again.trials) // 2
+    assert len(calls) == len(again.trials) // 2 + 2  # and the replay of two clean frames
     assert again.as_json() == evaluated.as_json()
     wb.monitor_evaluate(saved, project / "test.yaml", out=tmp_path, set=["seed=1"], **QUIET)
     assert len(calls) == len(again.trials) * 3 // 2
@@ -275,7 +275,7 @@ def test_a_fit_that_cannot_work_says_why(fit, tmp_path, options, cause):
 
 
 def test_a_fit_does_not_replace_the_monitor_of_another_model(project, fit, copy):
-    with pytest.raises(wb.InputError, match="another model's monitor"):
+    with pytest.raises(wb.InputError, match="the model or its options changed"):
         fit(copy, set=[f"model.weights={project}/other.safetensors"])
 
 

@@ -15,7 +15,7 @@ from washboard.api.model import Model, Network
 from washboard.api.perturbation import Perturbation
 from washboard.api.scene import Scene
 from washboard.arrays import Array
-from washboard.errors import InputError
+from washboard.errors import InputError, WashboardError
 from washboard.gallery import Gallery
 from washboard.inference.repeatability import is_repeatable
 from washboard.inference.subject import Subject
@@ -60,6 +60,7 @@ class Engine:
         with Engine.around(subject, plan, settings) as engine:
             if not model_optional:
                 engine.subject.tune(engine.subject.prepare(plan.scene(0)))
+                _ = engine.repeatable  # which refuses a model with undeclared state
             yield engine
 
     @staticmethod
@@ -123,9 +124,14 @@ class Engine:
             self._outcome(position, Condition(), plan.scene(position), self.subject)
             for position in range(len(plan.samples))
         ]
-        self.batches.answer(self.subject, trial, Probe())  # which names a sample that fails
-        with blame("The model failed when it was asked again"):
-            return is_repeatable(self.subject, [outcome.input for outcome in trial])
+        # The check comes first, since an earlier call could hide a state or give it another shape.
+        try:
+            with blame("The model failed when it was asked again"):
+                return is_repeatable(self.subject, [outcome.input for outcome in trial])
+        except WashboardError:
+            for outcome in trial:  # to name a sample that fails
+                self.batches.answer(self.subject, [outcome], Probe())
+            raise
 
     @cached_property
     def model_fingerprint(self) -> str | None:

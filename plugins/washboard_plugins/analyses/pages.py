@@ -43,10 +43,10 @@ def headline_term(result: Analysis) -> Terms:
     return Terms({title: metric_terms(result.clean)[title]})
 
 
-def perturbation_terms(suite: wb.Suite | None) -> Terms:
+def perturbation_terms(suite: wb.Suite) -> Terms:
     """What each perturbation does and what its unit means, told at its middle condition."""
     steps: dict[str, list[wb.Condition]] = {}
-    for condition in suite.conditions[1:] if suite else ():
+    for condition in suite.conditions[1:]:
         steps.setdefault(condition.name, []).append(condition)
     middles = (conditions[len(conditions) // 2].info() for conditions in steps.values())
     return Terms({info.name: f"At {info.id}: {info.description}" for info in middles})

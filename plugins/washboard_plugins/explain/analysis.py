@@ -58,7 +58,7 @@ def explain(command: ExplainCommand) -> Explanation:
             clean=first.clean_results, folder=folder, available=len(whole.samples), models=views
         )
         _write_maps(folder / _MAPS, result)
-        result.write(explain_page(result))
+        result.write(explain_page(result, plan.suite))
     return result
 
 

@@ -32,7 +32,7 @@ from washboard_plugins.analyses.pages import (
 from washboard_plugins.explain.views import Explanation, Hidden, ModelView
 
 
-def explain_page(result: Explanation, suite: wb.Suite | None = None) -> str:
+def explain_page(result: Explanation, suite: wb.Suite) -> str:
     saliency = Text(
         "Bright marks what the model's own answer depends on most, whether that answer is right or "
         "wrong. Each map is scaled to its own peak. Beside the clean frame are the conditions that "
@@ -87,7 +87,8 @@ def _maps(result: Explanation) -> list[Figures]:
                 )
                 for drawn in maps
             ]
-            rows += [Figures(frames, f"{view.name}, sample {sample}"), Figures(overlays)]
+            key = {name: colour for drawn in maps for name, colour in drawn.key.items()}
+            rows += [Figures(frames, f"{view.name}, sample {sample}", key), Figures(overlays)]
     return rows
 
 

@@ -24,6 +24,7 @@ class SaliencyMap(BaseModel):
     condition: str
     method: str
     caption: str
+    key: dict[str, tuple[int, ...]] = Field(exclude=True, repr=False)
     heat: np.ndarray = Field(exclude=True, repr=False)
     """Covers the whole frame, at a lower resolution; its peak is 1."""
     frame: str = Field(exclude=True, repr=False)
@@ -125,6 +126,7 @@ def saliency_maps(
             small, scale = tools.thumbnail(one.scene.pixels(), _SIDE)
             drawn = task.draw(small.copy(), scale, one.label, one.prediction)
             caption = task.caption(one.label, one.prediction)
+            key = task.key(one.label, one.prediction)
         yield (
             index,
             SaliencyMap(
@@ -132,6 +134,7 @@ def saliency_maps(
                 condition=condition.id,
                 method=method,
                 caption=caption,
+                key={name: tuple(rgb) for name, rgb in key.items()},
                 heat=heat,
                 frame=tools.data_uri(drawn, _PICTURE_BYTES),
                 overlay=tools.data_uri(_overlay(small, heat), _PICTURE_BYTES),

@@ -49,6 +49,6 @@ def find_limits(command: LimitsCommand) -> Limits:
             write_suite(folder / WORST_SUITE, plan.suite, command, description, scenarios)
         if result.worst is None:
             (folder / WORST_SUITE).unlink(missing_ok=True)
-        result.write(limits_page(result))
+        result.write(limits_page(result, plan.suite))
         write_json(folder / _LIMITS, result.by_perturbation())
     return result

@@ -44,7 +44,7 @@ WORST_SUITE = "worst.yaml"
 _ROW = 5
 
 
-def limits_page(result: Limits, suite: wb.Suite | None = None) -> str:
+def limits_page(result: Limits, suite: wb.Suite) -> str:
     method = Text(
         f"Each range was scanned upwards to the first break, which was then narrowed to "
         f"{100 / STEPS:g}% of the range. A limit's interval runs from where the drop's own 95% "

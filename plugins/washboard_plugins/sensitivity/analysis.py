@@ -6,9 +6,9 @@ import washboard as wb
 from washboard_plugins.analyses.scale import scales_of
 from washboard_plugins.analyses.study import open_study
 from washboard_plugins.analyses.suites import write_json, write_suite
+from washboard_plugins.sensitivity import features
 from washboard_plugins.sensitivity.command import SensitivityCommand
 from washboard_plugins.sensitivity.curves import Sensitivity, measure_curves
-from washboard_plugins.sensitivity.features import feature_probe
 from washboard_plugins.sensitivity.report import LEVELS, sensitivity_page
 
 _CURVES = "sensitivity.json"
@@ -19,7 +19,7 @@ def analyse(command: SensitivityCommand) -> Sensitivity:
     scales, levels_only = scales_of(plan.suite)
     if len(plan.samples) < 2:
         raise wb.InputError("FID needs at least 2 samples. Give more, or raise --limit.")
-    probe = feature_probe(command.features, command.device)
+    probe = features.feature_probe(command.features, command.device)
     with probe.network.running(), open_study(command, plan, _CURVES, LEVELS) as study:
         study.probe, folder = probe, study.recorder.folder
         result = Sensitivity(
@@ -33,7 +33,7 @@ def analyse(command: SensitivityCommand) -> Sensitivity:
         )
         description = f"The strengths that sensitivity analysis kept for {plan.suite.name}."
         write_suite(folder / LEVELS, plan.suite, command, description, _kept(plan.suite, result))
-        result.write(sensitivity_page(result))
+        result.write(sensitivity_page(result, plan.suite))
         write_json(folder / _CURVES, result.by_perturbation())
     return result
 

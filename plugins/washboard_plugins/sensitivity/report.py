@@ -46,7 +46,7 @@ _TERMS = {
 }
 
 
-def sensitivity_page(result: Sensitivity, suite: wb.Suite | None = None) -> str:
+def sensitivity_page(result: Sensitivity, suite: wb.Suite) -> str:
     rule = "in score" if result.score_only else "in score and FID together"
     sections = [
         Section(
