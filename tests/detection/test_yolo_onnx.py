@@ -68,9 +68,9 @@ def test_each_layout_gives_the_same_boxes_in_the_frame(tmp_path, output, metadat
         (V8 - 3, {}, "outside 0 to 1"),
         (V8[0], {"metadata": {}}, r"shape \(1, 2000\)"),
         (V8, {"metadata": {"task": "obb"}}, "'obb', which gives no upright boxes"),
-        (RTDETR, {}, "layout `head: final`.*Give .*`head: rtdetr`"),
+        (RTDETR, {}, r"layout `head: final`.*its layout: `head: rtdetr`\."),
         (np.pad(RTDETR, [(0, 20), (0, 3)]), {"metadata": {}}, "as RT-DETR does.*`head: rtdetr`"),
-        (V5[:99, :6] + np.float32([0] * 5 + [0.9]), {"metadata": {}}, "Give `head: v5`"),
+        (V5[:99, :6] * np.float32(0.9), {"metadata": {}}, "its layout: `head: v5`"),
         (V5[:84], {"metadata": {}}, "Give its layout: `head: v5` or `head: v8`"),
     ],
 )

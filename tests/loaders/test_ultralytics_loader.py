@@ -146,11 +146,9 @@ def test_a_classifier_equals_ultralytics(ultralytics, checkpoint, photos, predic
     np.testing.assert_allclose(torch.tensor(np.array(logits)).softmax(1), wanted, atol=1e-5)
 
     exported = ultralytics.YOLO(path).export(format="onnx", simplify=False)
-    keys = Onnx.recognise(exported)
-    assert keys.pop("classes") == ["person", "car"] and YoloOnnx.recognise(exported) is None
-    np.testing.assert_allclose(
-        predict(Onnx(**keys), Classification(), photos)[1], wanted, atol=1e-5
-    )
+    subject, probabilities = predict(Onnx(path=exported), Classification(), photos)
+    np.testing.assert_allclose(probabilities, wanted, atol=1e-5)
+    assert subject.task.model.classes == ("person", "car") and not YoloOnnx.recognise(exported)
 
 
 def test_a_semantic_segmenter_equals_ultralytics(ultralytics, checkpoint, photos, predict):

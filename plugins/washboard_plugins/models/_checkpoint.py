@@ -63,22 +63,14 @@ def read_checkpoint(path: Path) -> dict[str, Stored]:
             f"{path}: cannot read this as plain weights ({type(error).__name__}). It is damaged, or "
             "holds pickled objects, which are never run. Save model.state_dict() instead."
         ) from error
-    tensors = dict(_tensors(content, "", set()))
-    if all(
-        "._modules." in f".{name}" for name in tensors
-    ):  # as the tensors of a pickled module are
-        raise wb.InputError(
-            f"{path} holds pickled objects, which are never run, and no state dict. Save "
-            "model.state_dict() instead; for a file from Ultralytics, write `type: ultralytics`."
-        )
-    return tensors
+    return dict(_tensors(content, "", set()))
 
 
 def _unpickled(path: Path) -> Any:
     with _ALLOW_LIST:
-        names = _USUAL_CLASSES
+        names = list(_USUAL_CLASSES)
         if zipfile.is_zipfile(path):
-            names = tuple(torch.serialization.get_unsafe_globals_in_checkpoint(path))
+            names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
         stand_ins: list[Any] = [
             (_InertDict if _DICT_CLASS.search(name.rpartition(".")[2]) else _InertObject, name)
             for name in names

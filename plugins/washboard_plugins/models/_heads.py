@@ -29,39 +29,19 @@ class Head:
         if len(shape) != 2:
             return False
         width = (shape[0] if self._is_by_column(shape) else shape[1]) - self.extras
-        if self.layout in ("final", "rtdetr_final"):
+        if self._is_final:
             return width == 6
         before_classes = 5 if self.layout == "v5" else 4
         return width == before_classes + self.classes if self.classes else width > before_classes
 
     def check(self, output: wb.Array) -> None:
-        """Refuse numbers that this layout cannot give, since shapes alone do not tell layouts apart."""
-        table = self._table(output)
-        is_final = self.layout in ("final", "rtdetr_final")
-        scores = table[:, 4:5] if is_final else table[:, 4:]
-        found = table[:, 4] > 0 if is_final else slice(None)  # the other rows are padding
-        boxes, labels = table[found, :4], table[found, 5:6]
-        if not boxes.size:
-            return
-        if scores[found].min() < -0.01 or scores[found].max() > 1.01:
-            fault = "scores outside 0 to 1"
-        elif is_final and ((labels % 1).any() or labels.max() >= (self.classes or np.inf)):
-            fault = "classes that are not the numbers of its classes"
-        elif self.layout.startswith("rtdetr") and boxes.max() >= _SHARES_END:
-            fault = "boxes in pixels, not in shares of the image"
-        elif not self.layout.startswith("rtdetr") and 0 < np.abs(boxes).max() < _SHARES_END:
-            fault = "boxes in shares of the image, as RT-DETR does, and not in pixels"
-        else:
-            return
-        others = [
-            name for name in LAYOUTS if Head(name, self.classes, self.extras).fits(output.shape)
-        ]
-        choices = " or ".join(f"`head: {name}`" for name in others if name != self.layout)
-        raise wb.InputError(
-            f"read in the layout `head: {self.layout}`, it gives {fault}. "
-            + (f"Give {choices} if that is its layout. " if choices else "")
-            + "For a layout of another kind, write `type: onnx` with a `postprocess` function."
-        )
+        """Refuse numbers that this layout cannot give, since shapes do not tell layouts apart."""
+        fault = self.fault(output)
+        if fault:
+            raise wb.InputError(
+                f"read in the layout `head: {self.layout}`, it gives {fault}. "
+                + advice(output, self.classes, self.extras)
+            )
 
     def detections(self, output: Any, size: wb.Size, suppression: Suppression) -> dict[str, Any]:
         """Return `boxes` in the pixels of an input of this size, `scores` and `labels`."""
@@ -69,7 +49,7 @@ class Head:
         numbers = _as_numpy(table)
         if not np.isfinite(numbers.sum()):
             return not_finite()
-        if self.layout in ("final", "rtdetr_final"):
+        if self._is_final:
             rows = _best(numbers[:, 4], suppression)
             labels, scores = numbers[rows, 5].astype(int), table[rows, 4]
         elif self.layout == "rtdetr":
@@ -85,6 +65,33 @@ class Head:
             rows = likely[rows]
             scores = self._scores(table[rows])[np.arange(len(rows)), labels]
         return {"boxes": self._boxes(table[rows], size), "scores": scores, "labels": labels}
+
+    def fault(self, output: wb.Array) -> str:
+        table = self._table(output)
+        table = table[table[:, 4] > 0] if self._is_final else table  # the other rows are padding
+        if not (table.size and np.isfinite(table.sum())):
+            return ""
+        scores = table[:, 4] if self._is_final else table[:, 4:]
+        if scores.min() < -0.01 or scores.max() > 1.01:
+            return "scores outside 0 to 1"
+        if self._is_final:
+            labels = table[:, 5]
+            if (labels % 1).any() or labels.max() >= (self.classes or np.inf):
+                return "classes that are not the numbers of its classes"
+        largest = np.abs(table[:, :4]).max()
+        if self._is_in_shares and largest >= _SHARES_END:
+            return "boxes in pixels, not in shares of the image"
+        if not self._is_in_shares and 0 < largest < _SHARES_END:
+            return "boxes in shares of the image, as RT-DETR does, and not in pixels"
+        return ""
+
+    @property
+    def _is_final(self) -> bool:
+        return self.layout.endswith("final")
+
+    @property
+    def _is_in_shares(self) -> bool:
+        return self.layout.startswith("rtdetr")
 
     def _is_by_column(self, shape: tuple[int, ...]) -> bool:
         """Return whether each box is a column, as in v8 unless a converter has turned it."""
@@ -106,7 +113,7 @@ class Head:
         boxes = table[:, [0, 1, 0, 1]]
         boxes[:, :2] -= table[:, 2:4] / 2
         boxes[:, 2:] += table[:, 2:4] / 2
-        if self.layout.startswith("rtdetr"):
+        if self._is_in_shares:
             boxes[:, 0::2] *= size[1]
             boxes[:, 1::2] *= size[0]
         return boxes
@@ -120,13 +127,22 @@ def likely_layout(
     if not fitting:
         return None
     rows, columns = shape
-    if "final" in fitting and rows <= _MOST_FINAL_BOXES and rows != 4 + classes + extras:
+    if "final" in fitting and rows <= _MOST_FINAL_BOXES:
         return "final"
     if "v8" in fitting and (rows == 4 + classes + extras if classes else rows < columns):
         return "v8"
     # With one box a cell and no names, the fifth number may be an objectness or a class's score.
     cells = sum(size[0] // stride * (size[1] // stride) for stride in _STRIDES)
     return "v5" if "v5" in fitting and (classes or rows != cells) else None
+
+
+def advice(output: wb.Array, classes: int, extras: int) -> str:
+    """Return a sentence that offers the layouts in which one image's output makes sense."""
+    heads = [Head(name, classes, extras) for name in LAYOUTS]
+    sensible = [head for head in heads if head.fits(output.shape) and not head.fault(output)]
+    choices = " or ".join(f"`head: {head.layout}`" for head in sensible)
+    other = "For a layout of another kind, write `type: onnx` with a `postprocess` function."
+    return f"Give its layout: {choices}. {other}" if choices else other
 
 
 def _best(scores: wb.Array, suppression: Suppression) -> wb.Array:

@@ -43,7 +43,7 @@ class Processor:
         """Return whether these keys give what it gives, for a flat colour."""
         red, green, blue = colour = (200, 120, 30)
         luma = 0.299 * red + 0.587 * green + 0.114 * blue
-        wanted = {"rgb": colour, "bgr": colour[::-1], "gray": luma}[keys.get("color", "rgb")]
+        wanted = {"rgb": colour, "bgr": colour[::-1], "gray": [luma]}[keys.get("color", "rgb")]
         levels = (self._response(colour) * keys["std"] + keys["mean"]) / keys["scale"]
         return bool(np.allclose(levels, wanted, atol=1))
 
@@ -96,6 +96,8 @@ class Processor:
         for name, measured in (("mean", -black * std), ("std", std)):
             stated = np.resize(options.get(f"image_{name}") or 0, len(measured))
             values = stated if np.allclose(stated, measured, atol=1e-5) else measured.round(6)
+            if not options.get("do_normalize") and len(set(values)) == 1:
+                values = values[:1]
             keys[name] = float(values[0]) if len(values) == 1 else tuple(map(float, values))
         if len(black) == 1:
             keys["color"] = "gray"

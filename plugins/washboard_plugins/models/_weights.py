@@ -75,6 +75,11 @@ def _only_copy(
     stored: Mapping[str, Stored], expected: Mapping[str, Tensor], prefix: str | None
 ) -> _Copy:
     fits = _fits(stored, expected)
+    if not stored or (not fits and any("_modules." in name for name in stored)):
+        raise wb.InputError(
+            "it holds pickled objects, which are never run, and no state dict. Save "
+            "model.state_dict() instead; for a file from Ultralytics, write `type: ultralytics`."
+        )
     if not fits:  # the caller then reports what the first entry lacks
         entry = next(iter(stored.values())).entry
         return _Copy(entry, entry)

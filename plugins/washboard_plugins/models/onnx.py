@@ -1,6 +1,5 @@
 """ONNX models. They need no torch."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from washboard_plugins.models._files import UNSTATED, file_of, reading
 from washboard_plugins.models._inputs import (
     fixed_lengths,
     image_input,
+    own_keys,
     refuse_fractions,
     row_shape,
     stated_input,
@@ -32,13 +32,15 @@ class Onnx(wb.Model):
 
     @classmethod
     def recognise(cls, source: str) -> dict[str, Any] | None:
-        keys = file_of(source, ".onnx")
-        if keys and metadata(keys["path"], "task") == "classify":
-            keys |= _ultralytics_classifier(keys["path"])
-        return keys
+        return file_of(source, ".onnx")
 
     def load(self, task: str, device: str) -> wb.Network:
-        return self.network(self.session(device))
+        network = self.network(self.session(device))
+        if metadata(self.path, "task") == "classify":  # as Ultralytics marks its classifiers
+            network.facts["classes"] = class_names(metadata(self.path, "names"))
+            if not own_keys(self):
+                network.preprocessing |= classifier_keys(metadata(self.path, "imgsz") or 224)
+        return network
 
     def session(self, device: str) -> Any:
         runtime = tools.require("onnxruntime")
@@ -108,8 +110,3 @@ def _numpy_type(declared: str) -> np.dtype:
     problem = f"the model takes a {declared}"
     with tools.explained(problem, "Export it with inputs of float32.", (TypeError,)):
         return np.dtype(_NUMPY_NAMES.get(name, name))
-
-
-def _ultralytics_classifier(path: Path) -> dict[str, Any]:
-    keys = classifier_keys(metadata(path, "imgsz") or 224)
-    return keys | {"classes": list(class_names(metadata(path, "names")))}

@@ -11,7 +11,7 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.models._files import file_of
-from washboard_plugins.models._heads import LAYOUTS, Head, Layout, likely_layout
+from washboard_plugins.models._heads import Head, Layout, advice, likely_layout
 from washboard_plugins.models._inputs import own_keys
 from washboard_plugins.models._onnx_file import metadata
 from washboard_plugins.models._suppression import UltralyticsSuppression
@@ -19,6 +19,7 @@ from washboard_plugins.models._yolo import PADDING_GREY, class_names, size_keys,
 from washboard_plugins.models.onnx import Onnx
 
 _USUAL_SIZE = 640
+_USUAL_MASKS = 32
 _TASKS_WITH_BOXES = ("detect", "segment", "pose")
 
 
@@ -48,6 +49,12 @@ class _Export:
             is_final=has_nms or metadata(path, "end2end") is True,
             keypoint_numbers=math.prod(keypoints) if keypoints else 0,
         )
+
+    def extras(self, outputs: dict[str, wb.Array]) -> int:
+        """Return how many numbers follow each box: keypoints, or a coefficient for each mask."""
+        masks = [array.shape[1] for array in outputs.values() if array.ndim == 4]
+        is_segmenter = masks == [_USUAL_MASKS] or (self.task == "segment" and len(masks) == 1)
+        return masks[0] if is_segmenter else self.keypoint_numbers
 
 
 class YoloOnnx(Onnx, UltralyticsSuppression):
@@ -117,13 +124,9 @@ class YoloOnnx(Onnx, UltralyticsSuppression):
         self, outputs: dict[str, wb.Array], size: wb.Size, export: _Export
     ) -> list[dict[str, wb.Array]]:
         output = outputs[self._output_name(outputs)].astype(np.float32, copy=False)
-        # A segmenter's boxes each have a coefficient for every mask in its other output.
-        masks = [array.shape[1] for array in outputs.values() if array.ndim == 4]
-        extras = export.keypoint_numbers or (masks[0] if len(masks) == 1 else 0)
-        head = self._head(output, size, export, extras)
+        head = self._head(output, size, export, export.extras(outputs))
         for rows in output:
-            if np.isfinite(rows.sum()):
-                head.check(rows)
+            head.check(rows)
         return [head.detections(rows, size, self) for rows in output]
 
     def _output_name(self, outputs: dict[str, wb.Array]) -> str:
@@ -157,11 +160,8 @@ class YoloOnnx(Onnx, UltralyticsSuppression):
             layout = likely_layout(shape, size, classes, extras)
         if layout and Head(layout, classes, extras).fits(shape):
             return Head(layout, classes, extras)
-        fitting = [f"`head: {name}`" for name in LAYOUTS if Head(name, classes, extras).fits(shape)]
+        named = f" and names {classes} classes" if classes else ""
         raise wb.InputError(
-            f"it gives shape {output.shape}"
-            + (f" and names {classes} classes" if classes else "")
-            + f", which does not fit `head: {self.head}`. "
-            + (f"Give its layout: {' or '.join(fitting)}. " if fitting else "")
-            + "For a layout of another kind, write `type: onnx` with a `postprocess` function."
+            f"it gives shape {output.shape}{named}, which does not fit `head: {self.head}`. "
+            + advice(output[0], classes, extras)
         )
