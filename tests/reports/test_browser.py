@@ -82,7 +82,7 @@ def test_a_red_gate_leads_with_its_failure_and_the_frames_that_got_worse(page):
 
 def test_it_opens_in_plain_words_and_explains_each_name_where_it_stands(page):
     opening = page.inner_text("#opening")
-    assert "The model failed 1 of 120 checks." in opening
+    assert "The model failed 1 of 120 checks, and 1 more could not be settled." in opening
     # Five levels of fog from 83 to 35, blur's last two at 71 and 65, and fgsm@8 at 58.
     assert "(always straight) scores 72.0%, and 7 of 13 conditions score worse" in opening
     assert "MA Mean accuracy. Higher is better." in opening
@@ -103,7 +103,7 @@ def test_requirements_give_their_evidence_and_claim_no_compliance(page):
 
 
 def test_slices_and_classes_come_with_their_counts(page):
-    row = page.locator("#slices tbody tr").first.locator("td").all_inner_texts()
+    row = page.locator("#slices tbody tr").nth(1).locator("td").all_inner_texts()
     assert [cell.split("\n")[0] for cell in (*row[:3], row[-1])] == [
         "car dark",
         "41",

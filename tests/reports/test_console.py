@@ -74,6 +74,15 @@ def test_names_stay_text(name):
         assert text.replace("\n", "").isprintable()
 
 
+def test_a_long_reason_is_given_once_under_the_table():
+    lone = Estimate(value=50, reason="too few independent samples for an interval")
+    lines = printed(show_table, Table(["Name", "A"], [["bus", lone], ["tram", lone]])).splitlines()
+    assert [line.split() for line in lines[1:3]] == [
+        [name, "50.0", "(note", "1)"] for name in ("bus", "tram")
+    ]
+    assert lines[3:] == [f"Note 1: {lone.reason}"]
+
+
 def test_a_narrow_table_loses_intervals_before_values():
     table = Table(["Name", "A", "B"], [["fog", made_up.around(50), made_up.around(70)]])
     assert "(68.0 to 72.0)" in printed(show_table, table)

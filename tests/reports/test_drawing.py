@@ -21,7 +21,7 @@ def test_right_wrong_and_missed_boxes_differ_and_the_caption_names_misses_and_th
     label = labelled([boxes[0], boxes[2], boxes[3]], ["car", "person", "tram"])
     answer = detected(boxes[:3], [0.9, 0.8, 0.2], [1, 1, 0])
     picture = TASK.draw(np.zeros((*SIZE, 3), np.uint8), 1, label, answer)
-    left_edges = [{tuple(pixel) for pixel in picture[30:70, box[0]].tolist()} for box in boxes[:3]]
+    left_edges = [{tuple(pixel) for pixel in picture[40:70, box[0]].tolist()} for box in boxes[:3]]
     assert left_edges == [{BLUE}, {ORANGE}, {YELLOW, (0, 0, 0)}]
     assert (picture[84:90, 150:170] == YELLOW).all(axis=-1).any()  # the miss's name
     assert TASK.caption(label, answer) == (

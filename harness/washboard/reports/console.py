@@ -10,12 +10,11 @@ from rich.text import Text
 
 from washboard.reports import digest
 from washboard.reports.parts import Cell, Table, Tone
-from washboard.reports.text import MISSING, printable, prose
+from washboard.reports.text import printable, prose
 from washboard.results import Results, Status
 
 STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "unsure": "yellow"}
 MOST_GATES, MOST_ROWS, MOST_FINDINGS = 2, 6, 3
-_LONGEST_NOTE = 28
 
 
 def show_results(console: Console, results: Results) -> None:
@@ -48,7 +47,7 @@ def show_path(console: Console, title: str, path: Path) -> None:
 
 def show_table(console: Console, table: Table, most: int = 20) -> None:
     """The first rows of a table. Where it is too wide, intervals give way, from the right."""
-    rows = [[_brief(cell) for cell in row] for row in table.cells()[:most]]
+    rows, footnotes = replace(table, rows=table.rows[:most]).footnoted()
     unbounded = console.options.update_width(10_000)
     for noted in range(len(table.columns), -1, -1):
         grid = _grid(table, rows, noted)
@@ -56,8 +55,10 @@ def show_table(console: Console, table: Table, most: int = 20) -> None:
             break
     console.print(grid)
     _show_rest(console, len(table.rows) - most)
-    if table.caption:
-        show_line(console, table.caption, "dim")
+    marks = {cell.note for row in rows for cell in row[:noted]}
+    shown = [note for place, note in enumerate(footnotes, 1) if f"note {place}" in marks]
+    for line in filter(None, [*shown, table.caption]):
+        show_line(console, line, "dim")
 
 
 def _show_verdict(console: Console, results: Results, verdict: Status) -> None:
@@ -67,17 +68,6 @@ def _show_verdict(console: Console, results: Results, verdict: Status) -> None:
     gates = digest.open_gates(results)
     findings = [(digest.finding(gate), STYLES[digest.TONES[gate.status]]) for gate in gates]
     _show_list(console, "-", findings, MOST_GATES)
-
-
-def _brief(cell: Cell) -> Cell:
-    """The reason why a value or its interval is missing is too long for a console's table."""
-    if cell.text == MISSING:
-        return replace(cell, note="")
-    return (
-        replace(cell, note="no interval")
-        if cell.numeric and len(cell.note) > _LONGEST_NOTE
-        else cell
-    )
 
 
 def _grid(table: Table, rows: Sequence[Sequence[Cell]], noted: int) -> rich.table.Table:

@@ -81,9 +81,9 @@ def warnings(results: Results) -> list[str]:
 
 
 def assurance(results: Results) -> str:
-    """The drop that the passes rule out, by the least telling of them for each metric."""
+    """The drop that the passes rule out, for each metric. A failed run has no such comfort."""
     largest: dict[str, float] = {}
-    for gate in results.gates:
+    for gate in results.gates if results.verdict != "failed" else ():
         if gate.status == "passed" and gate.ruled_out is not None:
             largest[gate.metric] = max(gate.ruled_out, largest.get(gate.metric, 0))
     drops = []
@@ -173,6 +173,11 @@ def score_cells(results: Results, scored: Scored, name: str) -> list[Cell]:
     return cells
 
 
+def counted_in(scored: Scored, name: str) -> int:
+    """How many samples a metric's score rests on."""
+    return scored.samples - scored.left_out.get(name, 0)
+
+
 def score_columns(results: Results, first: str) -> list[str]:
     return [first, "Baseline", "Change"] if compared(results) else [first]
 
@@ -218,7 +223,7 @@ def slice_table(results: Results) -> Table:
     for title, clean in results.conditions[CLEAN].slices.items():
         found = {key: at.slices[title].scores[name].value for key, at in results.conditions.items()}
         scores = {key: score for key, score in found.items() if score is not None}
-        row = [title, clean.samples, *score_cells(results, clean, name)[::2]]
+        row = [title, counted_in(clean, name), *score_cells(results, clean, name)[::2]]
         lowest = min((merit(score, metric) for score in scores.values()), default=np.inf)
         ranked.append((lowest, [*row, worst_of(scores, metric)]))
     columns = ["Slice", "Samples", *score_columns(results, f"Clean {metric.title}")[::2], "Worst"]

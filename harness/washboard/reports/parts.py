@@ -1,13 +1,14 @@
 """The parts that a page is built from. Their text is plain: it is escaped wherever it is shown."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from washboard.reports.text import interval, number
 from washboard.results import Estimate
 
 Tone = Literal["", "good", "bad", "unsure"]
+_LONGEST_NOTE = 28
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,16 @@ class Table:
 
     def cells(self) -> list[list[Cell]]:
         return [[cell(value) for value in row] for row in self.rows]
+
+    def footnoted(self) -> tuple[list[list[Cell]], list[str]]:
+        """The cells and their footnotes: a number's long note, such as why it has no interval."""
+        rows, numbers = self.cells(), dict[str, int]()
+        for row in rows:
+            for column, shown in enumerate(row):
+                if shown.numeric and len(shown.note) > _LONGEST_NOTE:
+                    place = numbers.setdefault(shown.note, len(numbers) + 1)
+                    row[column] = replace(shown, note=f"note {place}")
+        return rows, [f"Note {place}: {note}" for note, place in numbers.items()]
 
     def numeric(self) -> list[bool]:
         """Which columns hold numbers."""

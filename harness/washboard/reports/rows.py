@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from washboard.reports.digest import counted_in
 from washboard.results import (
     ClassResult,
     ConditionResult,
@@ -64,5 +65,5 @@ def _scores(scored: Scored) -> Iterator[Row]:
             "change": change.value,
             "change_low": change.low,
             "change_high": change.high,
-            "samples": scored.samples - scored.left_out.get(metric, 0),
+            "samples": counted_in(scored, metric),
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from washboard.reports.page import Cell, Table, digest, printable, prose
 from washboard.results import Results
@@ -80,14 +81,16 @@ def _list(items: Sequence[str], most: int = MOST_ITEMS) -> str:
 
 
 def _table(table: Table) -> str:
+    cells, footnotes = replace(table, rows=table.rows[:MOST_ROWS]).footnoted()
     rows = [
         [_escaped(title) for title in table.columns],
         ["---:" if numeric else "---" for numeric in table.numeric()],
-        *([_cell(cell) for cell in row] for row in table.cells()[:MOST_ROWS]),
+        *([_cell(cell) for cell in row] for row in cells),
     ]
     rest = len(table.rows) - MOST_ROWS
-    more = f"\n\nThere are {rest:,} more in `report.html`." if rest > 0 else ""
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows) + more
+    more = [f"There are {rest:,} more in `report.html`."] if rest > 0 else []
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([grid, *map(_escaped, footnotes), *more])
 
 
 def _cell(cell: Cell) -> str:

@@ -5,6 +5,8 @@ from collections import Counter
 import washboard as wb
 from washboard.reports.page import Table, Tone, counted, digest, prose, with_unit
 
+_MOVES: dict[str, Tone] = {"worse": "bad", "better": "good"}
+
 
 def opening(results: wb.Results) -> list[str]:
     sentences = [
@@ -47,7 +49,12 @@ def _verdict(results: wb.Results) -> str:
     counts = Counter(gate.status for gate in results.gates)
     checks = counted(len(results.gates), "check")
     if counts["failed"]:
-        return f"The model failed {counts['failed']:,} of {checks}."
+        unsure = (
+            f", and {counts['inconclusive']:,} more could not be settled"
+            if counts["inconclusive"]
+            else ""
+        )
+        return f"The model failed {counts['failed']:,} of {checks}{unsure}."
     if counts["inconclusive"]:
         return f"The samples are too few to settle {counts['inconclusive']:,} of {checks}."
     return f"The model passed {checks}." if results.gates else ""
@@ -91,7 +98,9 @@ def _against_baseline(results: wb.Results) -> str:
     against = f"Against the baseline, {results.baseline.name},"
     if not counts["bad"] and not counts["good"]:
         return f"{against} no condition is clearly worse or better."
-    return (
-        f"{against} it is clearly worse in {counted(counts['bad'], 'condition')} and clearly "
-        f"better in {counts['good']:,}."
-    )
+    moves = [
+        f"{word} in {counted(counts[tone], 'condition')}"
+        for word, tone in _MOVES.items()
+        if counts[tone]
+    ]
+    return f"{against} it is clearly {' and '.join(moves)}."

@@ -58,7 +58,7 @@ def _scores(results: Results, result: ConditionResult) -> Table:
         [
             digest.heading(metric),
             *digest.score_cells(results, result, name),
-            result.samples - result.left_out.get(name, 0),
+            digest.counted_in(result, name),
         ]
         for name, metric in results.metrics.items()
     ]

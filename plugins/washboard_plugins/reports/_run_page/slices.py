@@ -1,10 +1,11 @@
 """The scores of parts of the data, and the weak parts that nobody asked about."""
 
 from washboard import CLEAN
-from washboard.reports.page import Cell, Notice, Part, Table, Text, Value, digest, prose
-from washboard.results import ConditionResult, Results
+from washboard.reports.page import Notice, Part, Table, Terms, Text, Value, cell, digest, prose
+from washboard.results import ConditionResult, Results, Scored
 
 MOST_SLICES, MOST_IN_CONDITION = 200, 12
+_WHOLE = "all samples"
 
 
 def slice_parts(results: Results) -> list[Part]:
@@ -16,8 +17,21 @@ def slice_parts(results: Results) -> list[Part]:
             "of them is a false alarm is at most 5%."
         )
         parts.append(Text(told))
-    if results.slices:
-        parts += [_over_scenarios(results, name) for name in results.metrics]
+    if not results.slices:
+        return parts
+    told = (
+        "A slice is a part of the samples. Under a scenario stands its mean over those conditions."
+    )
+    if len(results.slices) > MOST_SLICES:
+        told += (
+            f" These are {MOST_SLICES} of {len(results.slices):,}; breakdown.csv holds them all."
+        )
+    ranges = {name: info.description for name, info in results.slices.items() if "=" not in name}
+    parts += [Text(told), Terms(ranges)]
+    for name in results.metrics:
+        parts.append(_scores(results, name))
+        if digest.compared(results):
+            parts.append(_changes(results, name))
     return parts
 
 
@@ -30,7 +44,7 @@ def slices_under(results: Results, result: ConditionResult) -> list[Table]:
         return score is None, digest.merit(score or 0, metric)
 
     rows: list[list[Value]] = [
-        [title, part.samples, *digest.score_cells(results, part, name)]
+        [title, digest.counted_in(part, name), *digest.score_cells(results, part, name)]
         for title in sorted(result.slices, key=merit)[:MOST_IN_CONDITION]
         for part in [result.slices[title]]
     ]
@@ -39,28 +53,34 @@ def slices_under(results: Results, result: ConditionResult) -> list[Table]:
     return [Table(columns, rows)] if rows else []
 
 
-def _over_scenarios(results: Results, name: str) -> Table:
-    metric = results.metrics[name]
-    groups = {CLEAN: results.conditions[CLEAN], **results.scenarios}
-    rows: list[list[Value]] = []
-    for title, info in list(results.slices.items())[:MOST_SLICES]:
-        row: list[Value] = [Cell(title, "" if "=" in title else info.description), info.samples]
-        for scored in groups.values():
-            row += digest.score_cells(results, scored.slices[title], name)[::2]
-        scores = {
-            condition: score
+def _scores(results: Results, name: str) -> Table:
+    metric, rows = results.metrics[name], []
+    for title, parts in _by_slice(results).items():
+        everywhere = {
+            condition: (result if title is None else result.slices[title]).scores[name].value
             for condition, result in results.conditions.items()
-            if (score := result.slices[title].scores[name].value) is not None
         }
-        rows.append([*row, digest.worst_of(scores, metric)])
-    headings = [
-        heading for group in groups for heading in digest.score_columns(results, group)[::2]
+        known = {condition: score for condition, score in everywhere.items() if score is not None}
+        row: list[Value] = [title or _WHOLE, digest.counted_in(parts[0], name)]
+        row += [cell(part.scores[name], metric.unit) for part in parts]
+        rows.append([*row, digest.worst_of(known, metric)])
+    columns = [digest.heading(metric), "Samples", CLEAN, *results.scenarios, "Worst condition"]
+    return Table(columns, rows, fold=12)
+
+
+def _changes(results: Results, name: str) -> Table:
+    rows: list[list[Value]] = [
+        [title or _WHOLE, *(digest.score_cells(results, part, name)[-1] for part in parts)]
+        for title, parts in _by_slice(results).items()
     ]
-    caption = f"{digest.heading(metric)} in each slice: clean, and its mean over each scenario."
-    if digest.compared(results):
-        caption += " Each change is against the baseline."
-    if len(results.slices) > MOST_SLICES:
-        caption += (
-            f" These are {MOST_SLICES} of {len(results.slices):,}; breakdown.csv holds them all."
-        )
-    return Table(["Slice", "Samples", *headings, "Worst condition"], rows, caption, fold=12)
+    heading = f"Change in {results.metrics[name].title} against the baseline"
+    return Table([heading, CLEAN, *results.scenarios], rows, fold=12)
+
+
+def _by_slice(results: Results) -> dict[str | None, list[Scored]]:
+    """The clean scores and each scenario's: of all the samples, under None, and of each slice."""
+    groups = [results.conditions[CLEAN], *results.scenarios.values()]
+    found: dict[str | None, list[Scored]] = {None: list(groups)}
+    for title in list(results.slices)[:MOST_SLICES]:
+        found[title] = [group.slices[title] for group in groups]
+    return found

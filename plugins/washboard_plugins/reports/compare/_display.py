@@ -143,7 +143,7 @@ def _ranking(comparison: Comparison) -> Table:
             group,
             rank.run,
             cell(rank.score, metric.unit),
-            Cell(", ".join(rank.better_than), tone="good") if rank.better_than else "none",
+            ", ".join(rank.better_than) or "none",
         ]
         for group, ranks in comparison.rankings.items()
         for rank in ranks

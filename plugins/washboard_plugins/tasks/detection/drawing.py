@@ -126,12 +126,14 @@ def _draw_box(picture: wb.Image, kind: str, corners: Sequence[int]) -> None:
 
 
 def _draw_tag(picture: wb.Image, mark: Mark, corners: Sequence[int]) -> None:
-    """A miss is named under its box, so that a wrong answer on the same object shows above."""
+    """A tag is above its box, inside it if false and under it if missed, so that none hides another."""
     height, width = tools.size_of(picture)
     size = max(0.38, width / 1900)
     (length, rise), _ = cv2.getTextSize(mark.tag, _FONT, size, 1)
     left = max(0, min(corners[0], width - length - 3))
-    bottom = corners[3] + rise + 4 if mark.kind == MISSED else corners[1]
+    bottom = {MISSED: corners[3] + rise + 4, FALSE: corners[1] + rise + 4}.get(
+        mark.kind, corners[1]
+    )
     bottom = min(max(bottom, rise + 4), height - 1)
     top_left, bottom_right = (left, bottom - rise - 4), (left + length + 2, bottom)
     cv2.rectangle(picture, top_left, bottom_right, _COLOURS[mark.kind], cv2.FILLED)
