@@ -57,6 +57,7 @@ def test_each_layout_gives_the_same_boxes_in_the_frame(tmp_path, output, metadat
     subject, seen = predict(export(tmp_path, output, metadata, size))
     np.testing.assert_allclose(seen.boxes, [[75, 37.5, 125, 62.5], [162.5, 0, 200, 37.5]])
     assert seen.scores == pytest.approx([0.9, 0.5]) and seen.classes.tolist() == [1, 0]
+    assert seen.shapes == isinstance(output, dict)
     assert (subject.task.model.classes, subject.preprocessing.letterbox) == (names, 114)
 
 

@@ -64,7 +64,9 @@ class Head:
             )
             rows = likely[rows]
             scores = self._scores(table[rows])[np.arange(len(rows)), labels]
-        return {"boxes": self._boxes(table[rows], size), "scores": scores, "labels": labels}
+        found = {"boxes": self._boxes(table[rows], size), "scores": scores, "labels": labels}
+        # The task scores no masks or keypoints, but says so if the model has them.
+        return found | {"masks": np.zeros(0)} if self.extras else found
 
     def fault(self, output: wb.Array) -> str:
         table = self._table(output)

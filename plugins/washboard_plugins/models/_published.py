@@ -71,6 +71,7 @@ def described(
     keys: dict[str, Any],
     classes: Sequence[str],
     config: object = None,
+    kind: "type[wb.TorchNetwork] | None" = None,
 ) -> wb.Network:
     """Return a network with its own preprocessing. A size in the suite replaces all of its own."""
     import torch
@@ -83,7 +84,7 @@ def described(
         digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
     # These libraries also build classes that a user's plugin has registered with them.
     packages = {type(part).__module__.partition(".")[0] for part in module.modules()}
-    return wb.TorchNetwork(
+    return (kind or wb.TorchNetwork)(
         module,
         keys,
         {"classes": tuple(classes)},

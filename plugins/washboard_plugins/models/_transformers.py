@@ -65,6 +65,11 @@ class Detector(nn.Module):
         return [{name: part.cpu().numpy() for name, part in found.items()} for found in images]
 
 
+class DetectorNetwork(wb.TorchNetwork):
+    def quicker(self, batch: Tensor, /, **inputs: Tensor) -> None:
+        """Try no other layout, since the trial cannot compare what a `Detector` returns."""
+
+
 @dataclass(frozen=True)
 class _Batch:
     """The detection task's `RawOutput`."""

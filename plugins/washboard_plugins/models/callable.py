@@ -13,7 +13,7 @@ class PythonCallable(wb.Model):
     """Any function of a float32 NumPy batch or, with `input`, of whole frames."""
 
     name = "callable"
-    asks = {"height": False, "width": False} | UNSTATED
+    init_questions = {"height": False, "width": False} | UNSTATED
     describes_itself = False
 
     function: wb.Code | None = Field(None, description="file.py:name or package.module:name.")

@@ -26,7 +26,7 @@ class Onnx(wb.Model):
     """An ONNX file. Its input size, layout and number of channels come from the file."""
 
     name = "onnx"
-    asks = UNSTATED
+    init_questions = UNSTATED
 
     path: wb.ExistingPath
 

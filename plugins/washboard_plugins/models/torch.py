@@ -30,7 +30,7 @@ class TorchModule(wb.Model):
     """A torch module that a class or function of yours builds, with its weights."""
 
     name = "torch"
-    asks = {"weights": False, "height": False, "width": False} | UNSTATED
+    init_questions = {"weights": False, "height": False, "width": False} | UNSTATED
     describes_itself = False
 
     factory: wb.Code = Field(description="file.py:name or package.module:name.")
@@ -100,7 +100,7 @@ class TorchScript(wb.Model):
     """A TorchScript file, from `torch.jit.save`."""
 
     name = "torchscript"
-    asks = {"height": False, "width": False} | UNSTATED
+    init_questions = {"height": False, "width": False} | UNSTATED
     describes_itself = False
 
     path: wb.ExistingPath
@@ -123,7 +123,7 @@ class TorchExport(wb.Model):
     """A .pt2 file, from `torch.export.save`. Its input size comes from the file."""
 
     name = "torch_export"
-    asks = UNSTATED
+    init_questions = UNSTATED
 
     path: wb.ExistingPath
 

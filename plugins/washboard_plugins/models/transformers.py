@@ -29,7 +29,7 @@ class Transformers(wb.Model):
     """A model from transformers, with its own preprocessing and classes. Runs no remote code."""
 
     name = "transformers"
-    settles = ("classes",)
+    known_keys = ("classes",)
     tasks = tuple(_HEADS)
 
     id: str | None = Field(None, description="Its name on the hub, such as microsoft/resnet-50.")
@@ -103,7 +103,7 @@ class Transformers(wb.Model):
             )
 
     def _network(self, model: Any, library_processor: Any, task: str, device: str) -> wb.Network:
-        from washboard_plugins.models._transformers import Detector, Logits
+        from washboard_plugins.models._transformers import Detector, DetectorNetwork, Logits
 
         processor = Processor(
             library_processor,
@@ -115,7 +115,8 @@ class Transformers(wb.Model):
         classes = () if all(map(is_placeholder, names)) else names
         module = Detector(model, library_processor) if task == "detection" else Logits(model)
         config = model.config.to_json_string(), library_processor.to_json_string()
-        network = described(self, module, device, keys, classes, config)
+        kind = DetectorNetwork if task == "detection" else None
+        network = described(self, module, device, keys, classes, config, kind)
         if own_keys(self):
             self._check_keys(processor, keys, type(library_processor).__name__)
         else:

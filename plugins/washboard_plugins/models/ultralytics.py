@@ -31,8 +31,8 @@ class Ultralytics(wb.Model, UltralyticsSuppression):
     """A YOLO or RT-DETR checkpoint from Ultralytics, with its own preprocessing and classes."""
 
     name = "ultralytics"
-    settles = ("classes",)
-    asks = {"trusted": True}
+    known_keys = ("classes",)
+    init_questions = {"trusted": True}
     tasks = ("detection", "classification", "segmentation")
 
     path: wb.ExistingPath | None = Field(None, description="The .pt file.")

@@ -61,8 +61,8 @@ class YoloOnnx(Onnx, UltralyticsSuppression):
     """A YOLO or RT-DETR export in ONNX. It letterboxes, and suppresses duplicates."""
 
     name = "yolo_onnx"
-    settles = ("classes",)
-    asks = {}
+    known_keys = ("classes",)
+    init_questions = {}
     tasks = ("detection",)
 
     head: Literal["auto", Layout] = Field(

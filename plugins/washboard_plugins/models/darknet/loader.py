@@ -17,7 +17,7 @@ class Darknet(wb.Model, Suppression):
     """A YOLOv3, YOLOv4 or Yolo-Fastest network from its .cfg and .weights, run in torch."""
 
     name = "darknet"
-    settles = ("classes",)
+    known_keys = ("classes",)
     tasks = ("detection",)
 
     cfg: wb.ExistingPath
