@@ -1,22 +1,25 @@
 """Washboard's attacks beside torchattacks', and their strength on real models.
 
 python benchmarks/attacks.py speed [--images N] [--cores N]
-python benchmarks/attacks.py strength [--suite NAME]
+python benchmarks/attacks.py strength [--suite NAME] [--images N] [--epsilons E...]
+python benchmarks/attacks.py patch [--suite NAME] [--images N]
+python benchmarks/attacks.py without_gradients [--images N]
+
+On one core, `speed` compares CPU time, which other work on the machine hardly changes.
 """
 
 import argparse
 import csv
 import json
-import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import torch
 import torchattacks
+from measure import CORES, SHARED, header, row
 from threadpoolctl import threadpool_limits
 from torchvision import transforms
 
@@ -25,7 +28,6 @@ from washboard_plugins.models.timm import Timm
 from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
 from washboard_plugins.tasks.classification.task import Classification
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEER_BATCH = 8
 
 
@@ -45,9 +47,9 @@ def imagenet_samples(count):
     folder = SHARED / "data/classification"
     rows = list(csv.DictReader((folder / "labels.csv").read_text().splitlines()))
     framed = transforms.Compose([transforms.Resize(256), transforms.CenterCrop(224)])
-    for row in rows[:: len(rows) // count][:count]:
-        with PIL.Image.open(folder / "imagenet-sample-images" / row["image"]) as picture:
-            yield np.array(framed(picture.convert("RGB"))), int(row["label"])
+    for entry in rows[:: len(rows) // count][:count]:
+        with PIL.Image.open(folder / "imagenet-sample-images" / entry["image"]) as picture:
+            yield np.array(framed(picture.convert("RGB"))), int(entry["label"])
 
 
 def our_top1(attack, strengths, subject, samples, cores):
@@ -62,6 +64,7 @@ def our_top1(attack, strengths, subject, samples, cores):
         ]
 
     with subject.network.running(), threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+        subject.tune(subject.prepare(wb.Scene("first", samples[0][0])))
         return 100 * np.mean(list(pool.map(hits, range(len(samples)))))
 
 
@@ -104,7 +107,36 @@ def speed(options):
         )
 
 
+def scored(options, conditions):
+    """Print each condition's scores and cost, from a run of its own."""
+    suite = SHARED / f"suites/{options.suite}.yaml"
+    header(f"{options.suite}, {options.images} images", "scores", "CPU seconds", "worst found by")
+    for index, condition in enumerate(conditions):
+        start = time.process_time()
+        results = run(suite, [condition], limit=options.images, workers=options.cores)
+        cost = f"{time.process_time() - start:.0f}"
+        for name, result in list(results.conditions.items())[index > 0 :]:
+            scores = [f"{metric} {score.value:.1f}" for metric, score in result.scores.items()]
+            finders = [
+                f"{measure.removeprefix('broken_by.')} {share:.0%}"
+                for measure, share in result.measures.items()
+                if measure.startswith("broken_by.") and share
+            ]
+            row(name, ", ".join(scores), "" if name == wb.CLEAN else cost, ", ".join(finders))
+
+
 def strength(options):
+    scored(options, [{"type": name, "strengths": options.epsilons} for name in ("pgd", "auto")])
+
+
+def patch(options):
+    """Each half of the dataset is scored with a patch that was learnt on the other."""
+    learnt = {"type": "patch", "strengths": [0.02, 0.05, 0.1]}
+    scored(options, [learnt | {"as": "random_patch", "steps": 0}, learnt])
+
+
+def without_gradients(options):
+    """The surrogate has the ONNX model's own weights, so it is the best case for a transfer."""
     surrogate = {
         "type": "torch",
         "factory": f"{SHARED}/models/nets.py:PilotNet",
@@ -115,34 +147,19 @@ def strength(options):
         "unit": "degrees",
     }
     transfer = {"type": "fgsm", "as": "transfer", "strengths": [8], "surrogate": surrogate}
-    segpgd = {"type": "pgd", "as": "segpgd", "strengths": [8], "loss": "segpgd"}
-    noises = ["calibrated_gaussian@8", "salt_and_pepper@8"]
-    cases = [
-        ("steering_onnx", "ma", 50, [*noises, transfer, "square@8"]),
-        ("segmentation", "miou", None, [*noises, "fgsm@8", "pgd@8", segpgd]),
-        ("detection", "map50", 32, [*noises, "fgsm@8", "pgd@8"]),
-    ]
-    print("| suite | images | condition | score | effective epsilon |\n" + "| --- " * 5 + "|")
-    for name, metric, limit, conditions in cases:
-        if options.suite not in (None, name):
-            continue
-        results = run(
-            SHARED / f"suites/{name}.yaml", conditions, limit=limit, workers=options.cores
-        )
-        for condition, result in results.conditions.items():
-            score = f"{metric} {results.score(condition, metric):.1f}"
-            effective = result.measures.get("effective_epsilon", 0)
-            print(
-                f"| {name} | {results.samples} | {condition} | {score} | {effective:.1f} |",
-                flush=True,
-            )
+    options.suite = "steering_onnx"
+    scored(options, ["calibrated_gaussian@8", transfer, "square@8"])
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, strength, patch, without_gradients)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["speed", "strength"])
-    parser.add_argument("--images", type=int, default=16)
-    parser.add_argument("--cores", type=int, default=os.cpu_count())
-    parser.add_argument("--suite", choices=["steering_onnx", "segmentation", "detection"])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--images", type=int, default=8)
+    parser.add_argument("--cores", type=int, default=CORES)
+    parser.add_argument(
+        "--suite", choices=["steering", "segmentation", "detection"], default="steering"
+    )
+    parser.add_argument("--epsilons", type=float, nargs="+", default=[0.5, 1, 2])
     options = parser.parse_args()
-    {"speed": speed, "strength": strength}[options.part](options)
+    parts[options.part](options)

@@ -202,4 +202,4 @@ def test_a_model_without_gradients_is_queried_and_flagged(tmp_path):
     scenarios = {"s": [{"type": "auto", "strengths": [8], "members": members}]}
     results = wb.run(suite(scenarios=scenarios), model=steer, dataset=frames(2), out=tmp_path)
     assert results.score("auto@8", "mae") > results.score("clean", "mae") + 4
-    assert any("gave no gradient" in finding for finding in results.findings)
+    assert any("no gradient to follow" in finding for finding in results.findings)

@@ -27,8 +27,8 @@ class AttackSanity(wb.Audit):
         blind = [c.id for c in evidence.conditions if evidence.measures(c.id).get(NO_GRADIENT)]
         if blind:
             yield (
-                f"Under {tools.abridge(blind)}, the model gave no gradient for some samples that "
-                "held. Queries alone find far less on large images, so the score may be too good. "
+                f"Under {tools.abridge(blind)}, some samples held where there was no gradient to "
+                "follow. Queries alone find far less on large images, so the score may be too good. "
                 "Attack the torch model, without any step that thresholds or detaches its input."
             )
 

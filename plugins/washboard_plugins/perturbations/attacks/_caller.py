@@ -19,7 +19,8 @@ _SMALL_PIXELS = 70_000  # beyond this, a larger batch saves a CPU next to nothin
 
 def share_of_batch(subject: wb.Subject, view: wb.View) -> float:
     """Return how much of the largest worthwhile batch one image takes."""
-    most = _SMALL_PIXELS if subject.network.device == "cpu" else _INPUT_PIXELS
+    small = subject.network.device == "cpu" and not subject.network.fixed_batch
+    most = _SMALL_PIXELS if small else _INPUT_PIXELS
     return max(view.size[0] * view.size[1] / most, view.frame[0] * view.frame[1] / _FRAME_PIXELS)
 
 
@@ -33,8 +34,8 @@ class Caller:
         self.subject = subject
         network = subject.network
         self.device = network.device if network.differentiable else "cpu"
-        fitting = max(1, int(1 / share_of_batch(subject, view)))
-        self._size = subject.batch_size or network.fixed_batch or fitting
+        fitting = network.fixed_batch or max(1, int(1 / share_of_batch(subject, view)))
+        self._size = min(fitting, subject.batch_size or fitting)
 
     def tensor(self, array: wb.Array) -> Tensor:
         return torch.from_numpy(array).to(self.device)
@@ -79,8 +80,9 @@ class Caller:
     def _turn(self) -> AbstractContextManager[Any]:
         """Hold a GPU from the forward pass to the backward one, so that it holds one graph."""
         network = self.subject.network
-        shared = isinstance(network, wb.TorchNetwork) and network.device != "cpu"
-        return network.module() if shared else nullcontext()  # type: ignore[attr-defined]
+        if isinstance(network, wb.TorchNetwork) and network.device != "cpu":
+            return network.module()
+        return nullcontext()
 
     def _in_batches(self, evaluate: Callable[[slice], Any], count: int) -> list[Any]:
         results, start = [], 0

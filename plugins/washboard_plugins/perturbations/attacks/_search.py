@@ -58,6 +58,7 @@ class Search:
         """The member that found the worst change."""
         self.had_gradient = False
         self._victim, self._member, self._through_rounding = victim, "", False
+        self._rngs: dict[str, wb.Rng] = {}
         self.broken = self._confirmed()
 
     @property
@@ -67,10 +68,13 @@ class Search:
         return (self.harm - self.clean_harm) / way if way > 0 else 1
 
     def run(self, member: Attack) -> None:
-        if not self.broken:
-            self._member, self.rng = member.name, self.scene.rng(f"attack {member.name}")
-            with suppress(_Broken):
-                member.attack(self)
+        if self.broken:
+            return
+        self._member = member.name
+        # A member that is listed twice goes on in its stream, and so makes a new attempt.
+        self.rng = self._rngs.setdefault(member.name, self.scene.rng(f"attack {member.name}"))
+        with suppress(_Broken):
+            member.attack(self)
 
     def clean_prediction(self) -> Any:
         return self._victim.predict(None)

@@ -130,7 +130,13 @@ class Auto(Calibrated):
 
 def _in_order(
     sweep: "Sweep", strengths: Sequence[float], members: Sequence[Attack], norm: str
-) -> list["Worst"]:
-    """Search from the smallest strength up, and return the results in the order given."""
-    found = {level: sweep.worst_at(level / 255, members, norm) for level in sorted(set(strengths))}
-    return [found[strength] for strength in strengths]
+) -> Iterator["Worst"]:
+    """Search from the smallest strength up, and yield the results in the order given."""
+    ascending, found = iter(sorted(set(strengths))), {}
+    for index, strength in enumerate(strengths):
+        while strength not in found:
+            level = next(ascending)
+            found[level] = sweep.worst_at(level / 255, members, norm)
+        yield found[strength]
+        if strength not in strengths[index + 1 :]:
+            del found[strength]

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _SHORT = 10  # how many times shorter the first climb is
 _FINALISTS = 3
+_NEAR, _VERY_NEAR = 0.4, 0.7  # shares of the way from the clean margin to a wrong answer
 
 
 class CrossEntropy(GradientMember):
@@ -27,9 +28,11 @@ class CrossEntropy(GradientMember):
     tasks = ("classification",)
 
     def attack(self, search: "Search") -> None:
-        search.climb(search.goal.loss, [search.label], max(2, self.steps // _SHORT))
-        if search.progress >= 0.7:
-            search.climb(search.goal.loss, [search.label], self.steps)
+        goal: Any = search.goal
+        search.climb(goal.loss, [search.label], max(2, self.steps // _SHORT))
+        # For the first place, `targeted` makes better use of a sample that is not as near.
+        if search.progress >= (_VERY_NEAR if goal.places == 1 else _NEAR):
+            search.climb(goal.loss, [search.label], self.steps)
 
 
 class Targeted(GradientMember):
@@ -50,6 +53,6 @@ class Targeted(GradientMember):
 
         rivals = goal.clean_margins.argsort(descending=True)[: self.classes].tolist()
         leads, _ = search.climb(lead, rivals, max(2, self.steps // _SHORT))
-        if search.progress >= 0.4:
+        if search.progress >= _NEAR:
             finalists = leads.argsort(descending=True)[:_FINALISTS].tolist()
             search.climb(lead, [rivals[row] for row in finalists], self.steps)

@@ -6,6 +6,8 @@ The squared error has a peak on each side of the label, and one climb finds only
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from pydantic import Field, PositiveInt
+
 import washboard as wb
 from washboard_plugins.perturbations.attacks.member import GradientMember
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 class Push(GradientMember):
     tasks = ("steering",)
     sign: ClassVar[int]
+
+    steps: PositiveInt = Field(50, description="Gradients for each sample and epsilon.")
 
     def attack(self, search: "Search") -> None:
         def turn(output: Any, labels: Sequence[float], views: Sequence[wb.View]) -> "Tensor":
