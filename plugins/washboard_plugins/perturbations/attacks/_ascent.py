@@ -22,7 +22,7 @@ _NO_LOSS = 1e-8
 def gradient_signs(objective: Objective) -> Iterator[wb.Array]:
     """Return the sign of each scene's gradient, where that of 0 is +1."""
     tensor = objective.caller.tensor
-    changes = [tensor(np.zeros_like(room.low)) for room in objective.rooms]
+    changes = [tensor(np.zeros_like(headroom.low)) for headroom in objective.headrooms]
     losses, gradients = objective.gradients(changes)
     # A prediction that equals its label, as it does without labels, lies at the loss's minimum.
     # The gradient there is zero or rounding error, so it is taken a grey level away.
@@ -40,8 +40,8 @@ def ascend(objective: Objective, epsilons: Sequence[float], pgd: "Pgd") -> list[
     """Return the change that PGD finds for each scene."""
     tensor = objective.caller.tensor
     regions = [
-        REGIONS[pgd.norm](tensor(room.low), tensor(room.high), epsilon)
-        for room, epsilon in zip(objective.rooms, epsilons, strict=True)
+        REGIONS[pgd.norm](tensor(headroom.low), tensor(headroom.high), epsilon)
+        for headroom, epsilon in zip(objective.headrooms, epsilons, strict=True)
     ]
     worst: dict[int, tuple[float, Tensor]] = {}
 

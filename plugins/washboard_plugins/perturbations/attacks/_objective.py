@@ -14,19 +14,19 @@ from washboard_plugins.perturbations.attacks._caller import (
     no_gradient_error,
     share_of_batch,
 )
-from washboard_plugins.perturbations.attacks.calibrated import Room
+from washboard_plugins.perturbations.attacks.calibrated import Headroom
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
     caller: Caller
     attack: str
-    rooms: Sequence[Room]
+    headrooms: Sequence[Headroom]
     inputs: Sequence[wb.Input]
     labels: Sequence[Any]
 
     def rngs(self) -> list[wb.Rng]:
-        return [room.scene.rng(self.attack) for room in self.rooms]
+        return [headroom.scene.rng(self.attack) for headroom in self.headrooms]
 
     def losses(self, changes: Sequence[Tensor], loss: Loss | None = None) -> Tensor:
         return self.caller.losses(self.inputs, changes, self.labels, loss)
@@ -36,10 +36,10 @@ class Objective:
     ) -> tuple[Tensor, Sequence[Tensor]]:
         """Return each scene's loss, and its gradient."""
         losses, gradients = self.caller.gradients(self.inputs, changes, self.labels, loss)
-        for room, gradient in zip(self.rooms, gradients, strict=True):
+        for headroom, gradient in zip(self.headrooms, gradients, strict=True):
             if not gradient.sum().isfinite():
                 raise wb.InputError(
-                    f"the gradient for sample {room.scene.id} is not finite. Look "
+                    f"the gradient for sample {headroom.scene.id} is not finite. Look "
                     "in the model for a division, root or logarithm at 0, or half precision."
                 )
         return losses, gradients
@@ -47,14 +47,14 @@ class Objective:
     def require_slope(self, gradients: Sequence[Tensor]) -> None:
         """Refuse a zero gradient: it leaves the image harmless, which would pass for robustness."""
         subject = self.caller.subject
-        rows = zip(self.rooms, self.inputs, self.labels, gradients, strict=True)
-        for room, prepared, label, gradient in rows:
+        rows = zip(self.headrooms, self.inputs, self.labels, gradients, strict=True)
+        for headroom, prepared, label, gradient in rows:
             if not gradient.any() and subject.task.at_stake(subject.predict([prepared])[0], label):
-                raise no_gradient_error(room.scene.id)
+                raise no_gradient_error(headroom.scene.id)
 
 
 def batches(
-    subject: wb.Subject, rooms: Sequence[Room], epsilons: Sequence[float], attack: str
+    subject: wb.Subject, headrooms: Sequence[Headroom], epsilons: Sequence[float], attack: str
 ) -> Iterator[tuple[Objective, list[float]]]:
     """Yield every scene at every epsilon, in order, in batches of a size that suits the device.
 
@@ -63,7 +63,7 @@ def batches(
     """
     alone = subject.network.device == "cpu" and not subject.network.fixed_batch
     most = 1 if alone else subject.batch_size or math.inf
-    jobs: list[tuple[Room, wb.Input, Any, float]] = []
+    jobs: list[tuple[Headroom, wb.Input, Any, float]] = []
     filled = 0.0
 
     def batch() -> tuple[Objective, list[float]]:
@@ -71,15 +71,15 @@ def batches(
         caller = Caller(subject, inputs[0].view)
         return Objective(caller, attack, members, inputs, labels), list(sizes)
 
-    for room in rooms:
-        prepared = subject.prepare(room.scene)
-        label = subject.task.follow(room.scene.label, room.scene.warps)
+    for headroom in headrooms:
+        prepared = subject.prepare(headroom.scene)
+        label = subject.task.follow(headroom.scene.label, headroom.scene.warps)
         share = share_of_batch(subject, prepared.view)
         for epsilon in epsilons:
             if jobs and (len(jobs) >= most or filled + share > 1):
                 yield batch()
                 jobs, filled = [], 0
-            jobs.append((room, prepared, label, epsilon))
+            jobs.append((headroom, prepared, label, epsilon))
             filled += share
     if jobs:
         yield batch()

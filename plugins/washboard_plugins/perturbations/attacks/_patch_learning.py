@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 import washboard as wb
 from washboard_plugins.perturbations.attacks._caller import Caller
@@ -34,10 +33,10 @@ def learn(
     had_gradient = False
     for position in rng.choice(positions, steps).tolist():
         scene = samples.scene(position)
-        gradient = _gradient(patch, subject, scene, rng.choice(shares, _PLACEMENTS), rng)
+        gradient = _gradient(patch, subject, scene, rng.choice(shares, _PLACEMENTS).tolist(), rng)
         had_gradient = had_gradient or bool(gradient.any())
         # Every frame gets the same say, whatever the size of its loss.
-        patch.grad = functional.normalize(gradient.double(), dim=(0, 1, 2), eps=1e-300).float()
+        patch.grad = gradient / gradient.abs().mean().clamp(min=torch.finfo().tiny)
         optimiser.step()
         schedule.step()
         patch.data.clamp_(*PRINTABLE)

@@ -13,7 +13,7 @@ from washboard_plugins.perturbations.attacks._caller import Caller
 from washboard_plugins.perturbations.attacks._goal import Goal
 from washboard_plugins.perturbations.attacks._regions import REGIONS
 from washboard_plugins.perturbations.attacks._search import Search, Victim
-from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Headroom
 from washboard_plugins.perturbations.attacks.member import Attack
 from washboard_plugins.tasks.classification._goal import OutOfTheTop
 from washboard_plugins.tasks.detection._goal import NothingFound
@@ -55,12 +55,14 @@ class Worst:
 class Sweep:
     """The search of `attacked` for changes that harm `subject`, which is usually the same model."""
 
-    def __init__(self, attack: Calibrated, room: Room, subject: wb.Subject, attacked: wb.Subject):
-        self._attack, self._room, self._subject = attack, room, subject
-        prepared = attacked.prepare(room.scene)
+    def __init__(
+        self, attack: Calibrated, headroom: Headroom, subject: wb.Subject, attacked: wb.Subject
+    ):
+        self._attack, self._headroom, self._subject = attack, headroom, subject
+        prepared = attacked.prepare(headroom.scene)
         self._victim = Victim(
-            room.scene,
-            subject.task.follow(room.scene.label, room.scene.warps),
+            headroom.scene,
+            subject.task.follow(headroom.scene.label, headroom.scene.warps),
             prepared,
             Caller(attacked, prepared.view),
             subject.task,
@@ -76,7 +78,7 @@ class Sweep:
             return Worst()
         tensor = self._victim.caller.tensor
         for goal, clean_harm in self._goals[len(self._met) :]:
-            region = REGIONS[norm](tensor(self._room.low), tensor(self._room.high), epsilon)
+            region = REGIONS[norm](tensor(self._headroom.low), tensor(self._headroom.high), epsilon)
             search = Search(self._victim, goal, region, clean_harm)
             for member in members:
                 search.run(member)
@@ -93,7 +95,7 @@ class Sweep:
         return replace(self._met[-1], finder=self._met[0].finder)
 
     def _prediction(self, change: wb.Array | None) -> Any:
-        scene = self._attack.changed(self._room, change)
+        scene = self._attack.changed(self._headroom, change)
         return self._subject.predict([self._subject.prepare(scene)])[0]
 
     def _at_stake(self) -> bool:

@@ -12,7 +12,7 @@ import washboard as wb
 
 
 @dataclass(frozen=True, eq=False)
-class Room:
+class Headroom:
     """How far each value of a scene can fall and rise before it leaves [0, 1]."""
 
     scene: wb.Scene
@@ -43,7 +43,7 @@ class Calibrated(wb.Perturbation):
     )
 
     def changes(
-        self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
+        self, headrooms: Sequence[Headroom], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
         """Yield the unclipped change to each scene at each epsilon in turn. 1 is the full range."""
         raise NotImplementedError
@@ -51,25 +51,25 @@ class Calibrated(wb.Perturbation):
     def perturb(
         self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Scene]:
-        rooms = list(map(Room, scenes))
+        headrooms = list(map(Headroom, scenes))
         changes = self.changes(
-            rooms, [strength / 255 for strength in strengths if strength], subject
+            headrooms, [strength / 255 for strength in strengths if strength], subject
         )
-        for room in rooms:
+        for headroom in headrooms:
             for strength in strengths:
-                yield self.changed(room, next(changes) if strength else None)
+                yield self.changed(headroom, next(changes) if strength else None)
 
     def changed(
-        self, room: Room, change: wb.Array | None, measures: Mapping[str, float] = {}
+        self, headroom: Headroom, change: wb.Array | None, measures: Mapping[str, float] = {}
     ) -> wb.Scene:
         """Return the scene with a change, if there is one, and with its effective epsilon."""
-        scene, effective = room.scene, 0.0
+        scene, effective = headroom.scene, 0.0
         if change is not None:
-            change = room.clipped(change)
+            change = headroom.clipped(change)
             scene = replace(scene, delta=change if scene.delta is None else scene.delta + change)
             if self.rounded:
                 scene = scene.showing(scene.pixels())
-                change = room.low - Room(scene).low
+                change = headroom.low - Headroom(scene).low
             effective = 255 * cv2.norm(change) / change.size**0.5
         figures = {**scene.measures, **measures, "effective_epsilon": float(effective)}
         return replace(scene, measures=figures)

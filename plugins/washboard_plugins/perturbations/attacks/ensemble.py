@@ -15,7 +15,7 @@ from pydantic import (
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Headroom
 from washboard_plugins.perturbations.attacks.gradient import GradientAttack
 from washboard_plugins.perturbations.attacks.member import Attack, Untargeted
 
@@ -45,12 +45,12 @@ class Apgd(GradientAttack):
         from washboard_plugins.perturbations.attacks._caller import no_gradient_error
         from washboard_plugins.perturbations.attacks._sweep import Sweep
 
-        for room in map(Room, scenes):
-            sweep = Sweep(self, room, subject, self.attacked(subject))
+        for headroom in map(Headroom, scenes):
+            sweep = Sweep(self, headroom, subject, self.attacked(subject))
             for worst in _in_order(sweep, strengths, [Untargeted(steps=self.steps)], self.norm):
                 if worst.blind:
-                    raise no_gradient_error(room.scene.id)
-                yield self.changed(room, worst.change)
+                    raise no_gradient_error(headroom.scene.id)
+                yield self.changed(headroom, worst.change)
 
 
 def _member(entry: Any, info: ValidationInfo) -> Attack:
@@ -118,10 +118,14 @@ class Auto(Calibrated):
         from washboard_plugins.perturbations.attacks._sweep import Sweep
 
         members = self._usable(subject)
-        for room in map(Room, scenes):
-            for worst in _in_order(Sweep(self, room, subject, subject), strengths, members, "max"):
+        for headroom in map(Headroom, scenes):
+            for worst in _in_order(
+                Sweep(self, headroom, subject, subject), strengths, members, "max"
+            ):
                 credit = {BROKEN_BY + m.name: float(m.name == worst.finder) for m in members}
-                yield self.changed(room, worst.change, credit | {NO_GRADIENT: float(worst.blind)})
+                yield self.changed(
+                    headroom, worst.change, credit | {NO_GRADIENT: float(worst.blind)}
+                )
 
     def _usable(self, subject: wb.Subject) -> list[Attack]:
         gradients = subject.network.differentiable

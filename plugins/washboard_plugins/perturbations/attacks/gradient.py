@@ -11,7 +11,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Headroom
 
 
 class GradientAttack(Calibrated):
@@ -66,12 +66,12 @@ class Fgsm(GradientAttack):
     name = "fgsm"
 
     def changes(
-        self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
+        self, headrooms: Sequence[Headroom], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
         from washboard_plugins.perturbations.attacks._ascent import gradient_signs
         from washboard_plugins.perturbations.attacks._objective import batches
 
-        for objective, _ in batches(self.attacked(subject), rooms, [0], self.name):
+        for objective, _ in batches(self.attacked(subject), headrooms, [0], self.name):
             for signs in gradient_signs(objective):
                 yield from (signs * np.float32(epsilon) for epsilon in epsilons)
 
@@ -102,10 +102,10 @@ class Pgd(GradientAttack):
             )
 
     def changes(
-        self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
+        self, headrooms: Sequence[Headroom], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
         from washboard_plugins.perturbations.attacks._ascent import ascend
         from washboard_plugins.perturbations.attacks._objective import batches
 
-        for objective, sizes in batches(self.attacked(subject), rooms, epsilons, self.name):
+        for objective, sizes in batches(self.attacked(subject), headrooms, epsilons, self.name):
             yield from ascend(objective, sizes, self)

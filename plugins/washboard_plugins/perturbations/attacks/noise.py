@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 import washboard as wb
-from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Headroom
 
 _MOST_MEASURED = 200
 
@@ -20,10 +20,10 @@ class CalibratedGaussian(Calibrated):
     name = "calibrated_gaussian"
 
     def changes(
-        self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
+        self, headrooms: Sequence[Headroom], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
-        for room in rooms:
-            noise = room.scene.rng(self.name).standard_normal(room.low.shape, np.float32)
+        for headroom in headrooms:
+            noise = headroom.scene.rng(self.name).standard_normal(headroom.low.shape, np.float32)
             yield from (noise * np.float32(epsilon) for epsilon in epsilons)
 
 
@@ -47,11 +47,11 @@ class SaltAndPepper(Calibrated):
         yield
 
     def changes(
-        self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
+        self, headrooms: Sequence[Headroom], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
         delta = self._measured["delta"] if isinstance(self.delta, str) else self.delta
-        for room in rooms:
-            draws = room.scene.rng(self.name).random(room.low.shape, np.float32)
+        for headroom in headrooms:
+            draws = headroom.scene.rng(self.name).random(headroom.low.shape, np.float32)
             for epsilon in epsilons:
                 # Salt and pepper grow from opposite ends, so a weaker level is part of a stronger.
                 half = min(epsilon**2 / (0.25 + delta**2), 1) / 2

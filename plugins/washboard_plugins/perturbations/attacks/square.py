@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 
 import washboard as wb
 from washboard_plugins.perturbations.attacks._squares import FIRST_AREA, Square, Squares
-from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Room
+from washboard_plugins.perturbations.attacks.calibrated import Calibrated, Headroom
 from washboard_plugins.perturbations.attacks.member import Attack
 
 if TYPE_CHECKING:
@@ -33,18 +33,20 @@ class SquareAttack(Calibrated):
     )
 
     def changes(
-        self, rooms: Sequence[Room], epsilons: Sequence[float], subject: wb.Subject
+        self, headrooms: Sequence[Headroom], epsilons: Sequence[float], subject: wb.Subject
     ) -> Iterator[wb.Array]:
         from washboard_plugins.perturbations.attacks._objective import batches
 
-        for objective, sizes in batches(subject, rooms, epsilons, self.name):
+        for objective, sizes in batches(subject, headrooms, epsilons, self.name):
             yield from self._search(objective, sizes)
 
     def _search(self, objective: "Objective", epsilons: Sequence[float]) -> list[wb.Array]:
-        rows = zip(objective.rooms, objective.inputs, epsilons, objective.rngs(), strict=True)
+        rows = zip(objective.headrooms, objective.inputs, epsilons, objective.rngs(), strict=True)
         painters = [
-            Squares(room.low.clip(min=-epsilon), room.high.clip(max=epsilon), prepared.view, rng)
-            for room, prepared, epsilon, rng in rows
+            Squares(
+                headroom.low.clip(min=-epsilon), headroom.high.clip(max=epsilon), prepared.view, rng
+            )
+            for headroom, prepared, epsilon, rng in rows
         ]
         changes = [painter.stripes() for painter in painters]
 

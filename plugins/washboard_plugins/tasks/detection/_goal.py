@@ -12,7 +12,7 @@ from washboard_plugins.perturbations.attacks._goal import Goal
 from washboard_plugins.tasks.detection.output import KEYS, per_image
 
 _THRESHOLDS = 10  # of IoU, each a bit of a record's `matched`
-_FALSE_BOXES = 0.3  # what an image full of sure false boxes weighs against its own AP
+_FALSE_BOXES = 0.1  # what an image full of sure false boxes weighs against its own AP
 _FULL = 100
 
 
@@ -36,8 +36,9 @@ class NothingFound(Goal):
 def _worth(record: wb.Record) -> float:
     """Return a positive stand-in for an image's part in mAP, which has no value for one image.
 
-    A hit's precision counts the false boxes of its class that rank above it here, and a guess at
-    those of other images, which grows as its score falls. False boxes harm those images in turn.
+    A hit's precision counts the false boxes of its class that rank above it here. Half of it also
+    counts a guess at those of other images, which grows as its score falls. False boxes here harm
+    those images in turn.
     """
     scores, classes = record["scores"].clip(1e-6, 1), record["classes"]
     hit = record["matched"] & 1 > 0
@@ -47,7 +48,9 @@ def _worth(record: wb.Record) -> float:
     for name, count in zip(*np.unique(record["objects"], return_counts=True), strict=True):
         own = classes == name
         hits = np.cumsum(hit[own])
-        precision = hits / (hits + np.cumsum(false[own]) + (1 - scores[own]) / scores[own] + 1e-6)
+        boxes = (hits + np.cumsum(false[own])).clip(min=1)
+        elsewhere = (1 - scores[own]) / scores[own]
+        precision = (hits / boxes + hits / (boxes + elsewhere)) / 2
         precisions.append((precision * hit[own] * (1 + tightness[own]) / 2).sum() / count)
     clutter = scores[false].sum() / (scores[false].sum() + _FULL / 2)
     return float(np.mean(precisions or [0]) + _FALSE_BOXES * (1 - clutter))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import Field, PositiveInt
 
 import washboard as wb
 from washboard_plugins.perturbations.attacks.member import GradientMember
@@ -20,7 +21,11 @@ if TYPE_CHECKING:
 
 
 class LabelMember(GradientMember):
+    """These get few steps: beside the detector's own loss, they seldom find the worst case."""
+
     tasks = ("detection",)
+
+    steps: PositiveInt = Field(30, description="Gradients for each sample and epsilon.")
 
     def towards(self, search: "Search", label: Objects, sign: int = 1) -> None:
         """Teach the image a label or, with a sign of -1, drive it away from that label."""
@@ -47,7 +52,8 @@ class Relabel(LabelMember):
 
     def attack(self, search: "Search") -> None:
         label, found = search.label, search.clean_prediction()
-        count = len(search.task.dataset.classes or search.task.model.classes)
+        task: Any = search.task
+        count = len(task.dataset.classes or task.model.classes)
         classes = (label.classes + 1) % (count or label.classes.max(initial=0) + 2)
         # Where the detector has a second guess for an object, that is the easiest to promote.
         guesses = (overlaps(found.boxes, label) >= 0.5) & (found.classes[:, None] != label.classes)
