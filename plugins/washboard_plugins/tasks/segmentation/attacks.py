@@ -39,6 +39,7 @@ class Masked(PixelMember):
     """APGD on the cross-entropy of the pixels that are still right."""
 
     name = "masked"
+    adds_nothing_to = ("segmentation",)
 
     def loss(self, pixels: "Pixels") -> "Tensor":
         return (pixels.losses * pixels.right).mean()
