@@ -118,8 +118,10 @@ def require_same_truth(scorer: Scorer) -> None:
 
 
 def _mismatch(theirs: Manifest, ours: Manifest) -> str | None:
-    if _task_options(theirs) != _task_options(ours):
-        return "it is for another task, or other options of it"
+    if theirs.task["type"] != ours.task["type"]:
+        return f"it is for another task, {theirs.task['type']}"
+    if options := _changed_task_options(theirs, ours):
+        return f"its task has another {abridge(f'`{option}`' for option in options)}"
     if theirs.seed != ours.seed:
         return f"its seed is {theirs.seed}, not {ours.seed}"
     if ours.against_clean and not theirs.against_clean:
@@ -167,5 +169,13 @@ def _without(names: Iterable[str], others: Collection[str]) -> list[str]:
     return [name for name in names if name not in others]
 
 
-def _task_options(manifest: Manifest) -> dict[str, object]:
-    return {key: value for key, value in manifest.task.items() if key not in {"model", "dataset"}}
+def _changed_task_options(theirs: Manifest, ours: Manifest) -> list[str]:
+    """An option that the task gained after the baseline was made counts only if the suite sets it."""
+    written = ours.suite.get("task", {})
+    return [
+        key
+        for key, value in ours.task.items()
+        if key not in {"model", "dataset"}
+        and (key in theirs.task or key in written)
+        and value != theirs.task.get(key)
+    ]
