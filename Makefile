@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint lowest docs bench
 
 demo: .venv/.core
 	$(BIN)/washboard baseline demo-hardened --out reports/demo-baseline.parquet --force
@@ -17,6 +17,12 @@ lint: .venv/.extras
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lowest: .venv/.extras
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python .venv/lowest onnx
+	.venv/lowest/bin/pytest -p no:cacheprovider tests/test_any_versions.py tests/core/test_stored.py
 
 docs: .venv/.extras
 	$(BIN)/python docs/generate.py

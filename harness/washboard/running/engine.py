@@ -47,6 +47,8 @@ class Engine:
     settings: Settings
     batches: Batches
     probe: Probe | None = None
+    repeatable: bool = True
+    """Whether the model answered alike each time that `tried` asked it."""
 
     @staticmethod
     @contextmanager
@@ -58,10 +60,11 @@ class Engine:
         else:
             subject = Engine.load(plan, settings)
         with Engine.around(subject, plan, settings) as engine:
-            if not model_optional:
+            if model_optional:
+                yield engine
+            else:
                 engine.subject.tune(engine.subject.prepare(plan.scene(0)))
-                _ = engine.repeatable  # which refuses a model with undeclared state
-            yield engine
+                yield engine.tried()
 
     @staticmethod
     def load(plan: Plan, settings: Settings) -> Subject:
@@ -116,9 +119,8 @@ class Engine:
         threads = self.settings.threads
         return min(threads, self.subject.network.most_workers or threads)
 
-    @cached_property
-    def repeatable(self) -> bool:
-        """Whether the model answers alike each time. One with undeclared state is refused."""
+    def tried(self) -> "Engine":
+        """The engine once the model has seen a few samples. Undeclared state is refused."""
         plan = self.plan.limited(_TRIAL_SAMPLES)
         trial = [
             self._outcome(position, Condition(), plan.scene(position), self.subject)
@@ -127,11 +129,12 @@ class Engine:
         # The check comes first, since an earlier call could hide a state or give it another shape.
         try:
             with blame("The model failed when it was asked again"):
-                return is_repeatable(self.subject, [outcome.input for outcome in trial])
+                repeatable = is_repeatable(self.subject, [outcome.input for outcome in trial])
         except WashboardError:
             for outcome in trial:  # to name a sample that fails
                 self.batches.answer(self.subject, [outcome], Probe())
             raise
+        return replace(self, repeatable=repeatable)
 
     @cached_property
     def model_fingerprint(self) -> str | None:

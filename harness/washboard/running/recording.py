@@ -58,23 +58,20 @@ class Recorder:
         outputs: Iterable[str] = (),
     ) -> Iterator["Recorder"]:
         """Claim a folder for a command. `outputs` are the files that it will write there."""
-        repeatable, ledger = (
-            engine.repeatable,
-            Ledger(command=command, model=engine.model_fingerprint),
-        )
+        ledger = Ledger(command=command, model=engine.model_fingerprint)
         with claim(folder):
             stored = Ledger.read(folder)
             if stored is None and (folder / MANIFEST).exists():
                 raise InputError(f"{folder} holds a run of an earlier Washboard. {ELSEWHERE}")
             if stored is None or stored.command != command:
                 refuse_to_replace(folder, (*outputs, RECORDS, REPLAY), f"from `{command}`")
-            elif not _may_resume(folder, stored, engine, reuse, repeatable):
+            elif not _may_resume(folder, stored, engine, reuse):
                 for name in (RECORDS, REPLAY):
                     shutil.rmtree(folder / name, ignore_errors=True)
                 stored = None
             if stored is None or stored.command != command:
                 ledger.write(folder)
-            recorder = Recorder(engine, folder, ledger, Replay(folder, reuse, repeatable))
+            recorder = Recorder(engine, folder, ledger, Replay(folder, reuse))
             yield recorder
             if recorder.finishes:
                 recorder.finish()
@@ -165,9 +162,7 @@ def _on_threads(engine: Engine, units: Sequence[Unit]) -> Generator[Rows, None, 
     return in_parallel(lambda unit: unit.rows(engine), units, engine.workers)
 
 
-def _may_resume(
-    folder: Path, stored: Ledger, engine: Engine, reuse: bool, repeatable: bool
-) -> bool:
+def _may_resume(folder: Path, stored: Ledger, engine: Engine, reuse: bool) -> bool:
     """False if the records are to be computed again. Those of another model are an error."""
     if not any(folder.glob(f"{RECORDS}/*.parquet")):
         return False
@@ -184,8 +179,8 @@ def _may_resume(
             f"unasked. {unchanged} {ELSEWHERE}"
         )
     if stored.finished:
-        return engine.self_contained and repeatable
-    if not repeatable:
+        return engine.self_contained and engine.repeatable
+    if not engine.repeatable:
         raise InputError(
             f"{folder} holds an unfinished run, and a model that answers at random cannot be "
             f"recognised. {unchanged} {ELSEWHERE}"

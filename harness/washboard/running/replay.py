@@ -48,7 +48,6 @@ class Replay:
     folder: Path
     reuse: bool
     """The user's word that the model is unchanged. Only a plainly different one overrules it."""
-    repeatable: bool
     _vouched: set[str] = field(default_factory=set)
     """The keys of the conditions whose stored answers are known to be this model's."""
 
@@ -73,7 +72,7 @@ class Replay:
                     f"model to be unchanged have changed. If it is, add --reuse. {ELSEWHERE}"
                 )
         if self.reuse:
-            cells[1 if self.repeatable else 0 :] = False
+            cells[1 if engine.repeatable else 0 :] = False
         plan = witnesses.plan
         theirs = manifest.model_copy(update={"samples": plan.ids, "record_keys": plan.record_keys})
         answers = _answers(_one_by_one(witnesses, cells), theirs)

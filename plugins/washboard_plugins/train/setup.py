@@ -91,7 +91,7 @@ class Setup:
         settings = replace(self.command.settings, progress=False)
         with (
             wb.Engine.around(subject, plan.with_suite(scenarios={}), settings) as engine,
-            wb.Recorder.open(engine, folder, "train", reuse=self.command.reuse) as recorder,
+            wb.Recorder.open(engine.tried(), folder, "train", reuse=self.command.reuse) as recorder,
         ):
             recorder.finishes = False
             recorder.evaluate(plan.suite.conditions)
