@@ -31,7 +31,7 @@ class Registry:
     def __init__(self, extra: Iterable[str | Path | type[Plugin]] = ()) -> None:
         """`extra` holds Python files that offer plugins, or plugin classes themselves."""
         extra = list(extra)
-        files = (one for one in extra if isinstance(one, str | Path))
+        files = (entry for entry in extra if isinstance(entry, str | Path))
         self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
         self.broken: list[str] = []
         self._classes: dict[tuple[str, str], type[Plugin]] = {}
@@ -47,7 +47,7 @@ class Registry:
         for file in self.files:
             with blame(f"The plugin file {file} failed to load"):
                 self._add(_offered(import_file(file), file))
-        self._add(one for one in extra if isinstance(one, type))
+        self._add(entry for entry in extra if isinstance(entry, type))
 
     def all(self, kind: type[Kind]) -> list[type[Kind]]:
         """In the order in which they were offered."""

@@ -133,7 +133,7 @@ def _check(shards: Sequence[StoredRun], trusted: bool) -> None:
 
 def _joined(galleries: Sequence[Gallery], headline: Metric) -> Gallery:
     """The first shard's examples, with the worst pictures of them all."""
-    clean = {sample: one for gallery in galleries for sample, one in gallery.clean.items()}
+    clean = {sample: picture for gallery in galleries for sample, picture in gallery.clean.items()}
     sign = 1 if headline.higher_is_better else -1
 
     def gain(picture: Picture) -> tuple[float, float]:
@@ -143,8 +143,8 @@ def _joined(galleries: Sequence[Gallery], headline: Metric) -> Gallery:
     joined = galleries[0].model_copy(deep=True)
     for name, pictures in joined.conditions.items():
         offers = [g.conditions[name].worst for g in galleries if name in g.conditions]
-        ranked = sorted((one for offer in offers for one in offer), key=gain)
+        ranked = sorted((picture for offer in offers for picture in offer), key=gain)
         pictures.worst = ranked[: max(map(len, offers))]
-    shown = [one for p in joined.conditions.values() for one in (p.example, *p.worst)]
+    shown = [picture for p in joined.conditions.values() for picture in (p.example, *p.worst)]
     joined.clean = {picture.sample: clean[picture.sample] for picture in shown}
     return joined

@@ -14,11 +14,11 @@ from washboard.api.perturbation import Bundle, Perturbation
 from washboard.api.plugin import Plugin
 from washboard.api.task import Task
 from washboard.registry import Registry
+from washboard.suite.command_sections import commands_with_sections
 from washboard.suite.conditions import Selection
 from washboard.suite.gates import Gate
 from washboard.suite.slices import Slice
 from washboard.suite.suite import SuiteKeys
-from washboard.suite.command_sections import commands_with_sections
 
 Schema = dict[str, Any]
 
@@ -61,7 +61,9 @@ def suite_schema(registry: Registry) -> Schema:
         for model in models:
             for name, form in take(model)["properties"].items():
                 forms.setdefault(name, []).append(form)
-        return {name: one[0] if len(one) == 1 else {"anyOf": one} for name, one in forms.items()}
+        return {
+            name: found[0] if len(found) == 1 else {"anyOf": found} for name, found in forms.items()
+        }
 
     def choice(kind: type[Plugin], extra: list[type[BaseModel]]) -> Schema:
         """A mapping whose `type` decides its other keys."""

@@ -72,7 +72,7 @@ class Suite:
     @cached_property
     def conditions(self) -> tuple[Condition, ...]:
         """Each condition once, `clean` first."""
-        members = {one.id: one for scenario in self.scenarios.values() for one in scenario}
+        members = {member.id: member for scenario in self.scenarios.values() for member in scenario}
         return Condition(), *members.values()
 
     @property

@@ -82,7 +82,9 @@ def _fields(value: Any) -> dict[str, Any]:
         given = {name: getattr(value, name) for name in value.model_fields_set}
         fields = type(value).model_fields
         return {
-            name: one for name, one in given.items() if (one == fields[name].default) is not True
+            name: option
+            for name, option in given.items()
+            if (option == fields[name].default) is not True
         }
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -106,9 +106,9 @@ def _most_harmful(conditions: Sequence[wb.Condition], view: ModelView) -> list[w
 
 def _write_maps(file: Path, result: Explanation) -> None:
     maps: dict[str, Any] = {
-        f"model{number}_map{index}": one.heat
+        f"model{number}_map{index}": saliency.heat
         for number, view in enumerate(result.models)
-        for index, one in enumerate(view.maps)
+        for index, saliency in enumerate(view.maps)
     }
     np.savez_compressed(buffer := io.BytesIO(), format=result.format, **maps)
     tools.write_file(file, buffer.getvalue())

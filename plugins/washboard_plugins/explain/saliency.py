@@ -43,13 +43,13 @@ def saliency(subject: wb.Subject, scene: wb.Scene, prediction: Any) -> tuple[wb.
 
 def _gradient(subject: wb.Subject, scene: wb.Scene, answer: Any) -> wb.Array:
     """SmoothGrad (Smilkov et al., 2017). Without its noise, a squared error would have no slope."""
-    one, rng = subject.prepare(scene), scene.rng("saliency")
+    prepared, rng = subject.prepare(scene), scene.rng("saliency")
     heat = np.zeros(tools.size_of(scene.image), np.float32)
     for _ in range(_DRAWS):
         noise = rng.standard_normal(scene.image.shape, np.float32) * np.float32(_NOISE)
         delta = torch.from_numpy(noise).to(subject.network.device).requires_grad_()
         with torch.enable_grad():
-            loss = subject.loss([one], [delta], [answer]).sum()
+            loss = subject.loss([prepared], [delta], [answer]).sum()
             if not loss.requires_grad:
                 break
             (gradient,) = torch.autograd.grad(loss, delta, materialize_grads=True)
@@ -86,14 +86,14 @@ def _spans(length: int) -> list[slice]:
     return [slice(start, stop) for start, stop in zip(starts, stops, strict=True)]
 
 
-def _harm(subject: wb.Subject, one: wb.Input, answer: Any) -> float:
+def _harm(subject: wb.Subject, prepared: wb.Input, answer: Any) -> float:
     """The task's loss or, for an output that has none, such as class ids, its headline score."""
     device = subject.network.device if subject.network.differentiable else "cpu"
     with suppress(*_NO_LOSS), torch.no_grad():
-        unchanged = torch.zeros((*one.view.frame, 3), device=device)
-        return float(subject.loss([one], [unchanged], [answer]))
+        unchanged = torch.zeros((*prepared.view.frame, 3), device=device)
+        return float(subject.loss([prepared], [unchanged], [answer]))
     task = subject.task
-    records = wb.Records.from_rows(task, [task.record(subject.predict([one])[0], answer)])
+    records = wb.Records.from_rows(task, [task.record(subject.predict([prepared])[0], answer)])
     with suppress(wb.Undefined):
         return float(task.default_metrics[0]().per_sample(records)[0])
     return np.nan

@@ -84,7 +84,9 @@ def view_model(name: str, study: Study, conditions: Sequence[wb.Condition]) -> M
     return ModelView(
         name=name,
         clean=study.clean_results,
-        points={one.id: point(scorer, one) for one in (wb.Condition(), *conditions)},
+        points={
+            condition.id: point(scorer, condition) for condition in (wb.Condition(), *conditions)
+        },
         hidden=_hidden(study, scorer) if study.probe else None,
     )
 
@@ -114,23 +116,27 @@ def saliency_maps(
 
     count, settings = len(study.engine.plan.samples), study.engine.settings
     positions = sorted({(2 * index + 1) * count // (2 * frames) for index in range(frames)})
-    jobs = list(enumerate((at, one) for at in positions for one in (wb.Condition(), *conditions)))
+    jobs = list(
+        enumerate(
+            (at, condition) for at in positions for condition in (wb.Condition(), *conditions)
+        )
+    )
 
     def draw(job: tuple[int, tuple[int, wb.Condition]]) -> Iterator[tuple[int, SaliencyMap]]:
         index, (position, condition) = job
-        ((one,),) = engine.outcomes([position], [condition], keep_scenes=True)
-        assert one.scene is not None
+        ((outcome,),) = engine.outcomes([position], [condition], keep_scenes=True)
+        assert outcome.scene is not None
         task = engine.subject.task
-        with tools.blame(f"The saliency of {one} failed"):
-            heat, method = saliency(engine.subject, one.scene, one.prediction)
-            small, scale = tools.thumbnail(one.scene.pixels(), _SIDE)
-            drawn = task.draw(small.copy(), scale, one.label, one.prediction)
-            caption = task.caption(one.label, one.prediction)
-            key = task.key(one.label, one.prediction)
+        with tools.blame(f"The saliency of {outcome} failed"):
+            heat, method = saliency(engine.subject, outcome.scene, outcome.prediction)
+            small, scale = tools.thumbnail(outcome.scene.pixels(), _SIDE)
+            drawn = task.draw(small.copy(), scale, outcome.label, outcome.prediction)
+            caption = task.caption(outcome.label, outcome.prediction)
+            key = task.key(outcome.label, outcome.prediction)
         yield (
             index,
             SaliencyMap(
-                sample=one.sample,
+                sample=outcome.sample,
                 condition=condition.id,
                 method=method,
                 caption=caption,

@@ -129,7 +129,7 @@ def search_mixtures(
         parents = sorted(tried, key=tried.__getitem__, reverse=True)[:_PARENTS]
         if tried[parents[0]] == math.inf:
             break
-        near = {one for parent in parents for one in _neighbours(parent, count, size)}
+        near = {mixture for parent in parents for mixture in _neighbours(parent, count, size)}
         batch = _promising(sorted(near - tried.keys()), tried, min(_ROUND, budget - len(tried)))
     return max(tried, key=tried.__getitem__)
 
@@ -137,11 +137,13 @@ def search_mixtures(
 def _opening(count: int, size: int, wanted: int, rng: wb.Rng) -> list[Mixture]:
     deals = (rng.permutation(count).tolist() for _ in range(wanted))
     hands = [(deal * 2)[at : at + size] for deal in deals for at in range(0, count, size)]
-    return list(dict.fromkeys(tuple((one, 1.0) for one in hand) for hand in hands))[:wanted]
+    return list(dict.fromkeys(tuple((ingredient, 1.0) for ingredient in hand) for hand in hands))[
+        :wanted
+    ]
 
 
 def _neighbours(mixture: Mixture, count: int, size: int) -> Iterator[Mixture]:
-    unused = [(one, 1.0) for one in range(count) if one not in dict(mixture)]
+    unused = [(ingredient, 1.0) for ingredient in range(count) if ingredient not in dict(mixture)]
     for at, (ingredient, _) in enumerate(mixture):
         before, after = mixture[:at], mixture[at + 1 :]
         for member in (*unused, *((ingredient, share) for share in _SHARES)):

@@ -43,7 +43,9 @@ class Limit(BaseModel):
     @property
     def last(self) -> Point:
         """At the limit or, without one, at the end of the range."""
-        return next((one for one in self.points if one.strength == self.strength), self.points[-1])
+        return next(
+            (point for point in self.points if point.strength == self.strength), self.points[-1]
+        )
 
 
 class Limits(Analysis):
@@ -100,7 +102,10 @@ class Search:
         low, high = self._crossing("high"), self._crossing("low")
         if broken is not None:  # the interval also covers the search's own precision
             low, high = min(low or 0, held or 0), None if high is None else max(high, broken)
-        if any(one.drop.value is not None and one.drop.low is None for one in self.points.values()):
+        if any(
+            point.drop.value is not None and point.drop.low is None
+            for point in self.points.values()
+        ):
             low, high = 0, None  # too few independent samples to say
 
         def strength(step: float | None) -> float | None:
@@ -143,8 +148,8 @@ class Search:
     def _curve(self, bound: Bound) -> tuple[list[int], list[float]]:
         """Step 0 is taken as clean until it is evaluated. A missing score counts as a break."""
         drops = {0: 0.0}
-        for step, one in sorted(self.points.items()):
-            known = (getattr(one.drop, bound), one.drop.value, self.drop)
+        for step, point in sorted(self.points.items()):
+            known = (getattr(point.drop, bound), point.drop.value, self.drop)
             drops[step] = next(value for value in known if value is not None)
         return list(drops), list(drops.values())
 
@@ -153,7 +158,7 @@ def search_limits(study: Study, scales: Sequence[Scale], drop: float) -> list[Se
     """A round takes every search one step on, so that each image is decoded once for them all."""
     searches = [Search(scale, drop) for scale in scales]
     for number in count(1):
-        wanted = [(one, step) for one in searches if (step := one.next_step()) is not None]
+        wanted = [(search, step) for search in searches if (step := search.next_step()) is not None]
         if not wanted:
             break
         conditions = [search.scale.at(step / STEPS) for search, step in wanted]

@@ -75,10 +75,10 @@ class Examples:
             table.append((guesses[rows].mean(), max(-low, 0), max(high, 0)))
         ranges = {
             name: (
-                float(one.min() - _MARGIN * np.ptp(one)),
-                float(one.max() + _MARGIN * np.ptp(one)),
+                float(signal.min() - _MARGIN * np.ptp(signal)),
+                float(signal.max() + _MARGIN * np.ptp(signal)),
             )
-            for name, one in self.signals.items()
+            for name, signal in self.signals.items()
         }
         everything = np.ones(len(guesses), bool)
         return Calibrated(predictor, self._fit(predictor, everything), table, ranges)

@@ -70,10 +70,12 @@ def train(
     rng, memory = np.random.default_rng(seed), Memory(_CACHE_MEGABYTES)
 
     def fetch(position: int) -> Example:  # the encoder is frozen, so a frame's maps never change
-        return memory.get(position, lambda: example(int(position)), lambda one: (*one[0], one[1]))
+        return memory.get(
+            position, lambda: example(int(position)), lambda made: (*made[0], made[1])
+        )
 
     order = np.concatenate([rng.permutation(count) for _ in range(-(-steps // count))])[:steps]
-    powers = [[one.square().mean() for one in fetch(at)[0]] for at in order[:_SCALE_FRAMES]]
+    powers = [[maps.square().mean() for maps in fetch(at)[0]] for at in order[:_SCALE_FRAMES]]
     decoder.scales.copy_(torch.tensor(powers).mean(0).sqrt().clamp(min=1e-6))
     optimiser = torch.optim.Adam(decoder.parameters(), betas=(0.9, 0.99))
     for step, position in enumerate(order):

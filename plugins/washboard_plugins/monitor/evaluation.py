@@ -53,7 +53,10 @@ class Evaluation:
     def as_json(self) -> dict[str, Any]:
         """`monitor.json`: the default's figures at the top, and each predictor's under its name."""
         keys = {"format": FORMAT, "name": self.name, "metric": self.metric, "samples": self.samples}
-        each = {name: one.model_dump(mode="json") for name, one in self.assessments.items()}
+        each = {
+            name: assessment.model_dump(mode="json")
+            for name, assessment in self.assessments.items()
+        }
         top = keys | self.default.model_dump(mode="json")
         return top | {name: figures for name, figures in each.items() if name not in top}
 
@@ -71,15 +74,15 @@ def evaluate(saved: SavedMonitor, suite: wb.Suite, recorder: wb.Recorder) -> Eva
     plan, known = recorder.engine.plan, saved.calibration.predictors
     observer = saved.attach(recorder.engine.subject)
     fitted = {name: saved.predictor(suite, name) for name in known}
-    predictors = [one.predictor for one in fitted.values()]
+    predictors = [calibrated.predictor for calibrated in fitted.values()]
     [benchmark] = suite.expand({"benchmark": predictors[0].benchmark}).values()
     clean, *others = suite.conditions
     own = [clean, *apart(others, benchmark)]
     trials, scorer = gather(recorder, observer, predictors, lambda _: [*own, *benchmark])
     resampling = scorer.resampling
     assessments = {
-        name: _assess(one, known[name], trials, benchmark, own, resampling)
-        for name, one in fitted.items()
+        name: _assess(calibrated, known[name], trials, benchmark, own, resampling)
+        for name, calibrated in fitted.items()
     }
     metric, count = saved.calibration.metric, len(np.unique(trials["position"]))
     return Evaluation(
@@ -88,8 +91,10 @@ def evaluate(saved: SavedMonitor, suite: wb.Suite, recorder: wb.Recorder) -> Eva
 
 
 def by_name(conditions: Sequence[wb.Condition]) -> dict[str, list[wb.Condition]]:
-    names = dict.fromkeys(one.name for one in conditions)
-    return {name: [one for one in conditions if one.name == name] for name in names}
+    names = dict.fromkeys(condition.name for condition in conditions)
+    return {
+        name: [condition for condition in conditions if condition.name == name] for name in names
+    }
 
 
 def _assess(
@@ -104,28 +109,30 @@ def _assess(
         part = trials.under(conditions)
         return fitted.estimate(part.signals(fitted.predictor)), part["score"]
 
-    scored = [one for one in own if len(trials.under([one]))]
-    unseen = [one for one in scored if saved.familiarity(one) == "unseen"]
+    scored = [condition for condition in own if len(trials.under([condition]))]
+    unseen = [condition for condition in scored if saved.familiarity(condition) == "unseen"]
     estimates, true = pair(benchmark)
     weights = resampling.weights[:, trials.under(benchmark)["position"]]
     draws = [agreement(np.nan_to_num(estimates.score), true, row) for row in weights if row.any()]
     intervals = {
-        key: resampling.estimate(np.array([one[key] for one in draws])) for key in draws[0]
+        key: resampling.estimate(np.array([draw[key] for draw in draws])) for key in draws[0]
     }
     return Assessment.of(
         estimates,
         true,
         predictor=fitted.predictor.name,
         intervals={
-            key: (one.low, min(one.high, 1) if key == "pearson" else one.high)
-            for key, one in intervals.items()
-            if one.high is not None
+            key: (estimate.low, min(estimate.high, 1) if key == "pearson" else estimate.high)
+            for key, estimate in intervals.items()
+            if estimate.high is not None
         },
         perturbations={name: Accuracy.of(*pair(part)) for name, part in by_name(benchmark).items()},
         conditions={
-            one.id: ConditionAccuracy.of(*pair([one]), calibration=saved.familiarity(one))
-            for one in scored
+            condition.id: ConditionAccuracy.of(
+                *pair([condition]), calibration=saved.familiarity(condition)
+            )
+            for condition in scored
         },
-        unseen=[one.id for one in unseen],
+        unseen=[condition.id for condition in unseen],
         unseen_together=Accuracy.of(*pair(unseen)) if unseen else None,
     )

@@ -38,10 +38,21 @@ class Recipe:
 
     def conditions_of(self, position: int) -> list[wb.Condition]:
         """A frame meets every condition, but only one in `thin` of the thinned ones."""
-        thinned = {name for one in self.predictors for name in one.thinned}
-        every = {one.id: one for group in self.conditions.values() for one in group}.values()
-        shared = [one for one in every if one.name in thinned][-position % self.thin :: self.thin]
-        return [wb.Condition(), *(one for one in every if one.name not in thinned or one in shared)]
+        thinned = {name for predictor in self.predictors for name in predictor.thinned}
+        every = {
+            condition.id: condition for group in self.conditions.values() for condition in group
+        }.values()
+        shared = [condition for condition in every if condition.name in thinned][
+            -position % self.thin :: self.thin
+        ]
+        return [
+            wb.Condition(),
+            *(
+                condition
+                for condition in every
+                if condition.name not in thinned or condition in shared
+            ),
+        ]
 
 
 def choose_predictors(suite: wb.Suite, wanted: Sequence[Any]) -> list[Predictor]:
@@ -55,20 +66,22 @@ def choose_predictors(suite: wb.Suite, wanted: Sequence[Any]) -> list[Predictor]
         )
     if not wanted:
         return [cls() for cls in sorted(serving, key=lambda cls: not cls.default)]
-    chosen = [suite.plugin(Predictor, one) for one in wanted]
-    for one in chosen:
-        if task not in (one.tasks or [task]):
-            raise wb.InputError(f"--predictor {one.name}: it is not for {task}. Choose another.")
-    return list({one.name: one for one in chosen}.values())
+    chosen = [suite.plugin(Predictor, section) for section in wanted]
+    for predictor in chosen:
+        if task not in (predictor.tasks or [task]):
+            raise wb.InputError(
+                f"--predictor {predictor.name}: it is not for {task}. Choose another."
+            )
+    return list({predictor.name: predictor for predictor in chosen}.values())
 
 
 def calibration_conditions(
     suite: wb.Suite, predictors: Sequence[Predictor], scenarios: Sequence[str]
 ) -> dict[str, tuple[wb.Condition, ...]]:
     """Each predictor's own. The first also gets those of the suite's named scenarios."""
-    conditions = suite.expand({one.name: one.calibration() for one in predictors})
-    own = [one for group in conditions.values() for one in group]
-    added = apart([one for name in scenarios for one in suite.scenarios[name]], own)
+    conditions = suite.expand({predictor.name: predictor.calibration() for predictor in predictors})
+    own = [condition for group in conditions.values() for condition in group]
+    added = apart([condition for name in scenarios for condition in suite.scenarios[name]], own)
     first = predictors[0].name
     return conditions | {first: tuple({c.id: c for c in (*conditions[first], *added)}.values())}
 
@@ -96,16 +109,18 @@ def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[Saved
             f"{_FEWEST_FRAMES} frames, or groups of frames. Add more."
         )
     learnt, calibrated = (
-        [one.picture_digest(at) for at in range(len(one.samples))] for one in (training, plan)
+        [part.picture_digest(at) for at in range(len(part.samples))] for part in (training, plan)
     )
     sizes = {subject.prepare(plan.scene(at)).view.size for at in range(len(plan.samples))}
     with recorder.engine.under(recipe.conditions):  # which checks them before the long work
         observer = train_decoder(recorder.engine, training, recipe.layers, recipe.steps)
     trials, _ = gather(recorder, observer, recipe.predictors, recipe.conditions_of)
     fitted, saved = {}, {}
-    for one in recipe.predictors:
-        conditions = recipe.conditions[one.name]
-        fitted[one.name], saved[one.name] = _calibrate(one, trials, conditions, frames)
+    for predictor in recipe.predictors:
+        conditions = recipe.conditions[predictor.name]
+        fitted[predictor.name], saved[predictor.name] = _calibrate(
+            predictor, trials, conditions, frames
+        )
     metric = plan.metrics[0]
     calibration = Calibration(
         name=plan.suite.name,
@@ -128,7 +143,9 @@ def train_decoder(
     engine: wb.Engine, training: wb.Plan, names: Sequence[str], steps: int
 ) -> Observer:
     subject, seed = engine.subject, engine.plan.suite.seed
-    unlabelled = replace(training, samples=[replace(one, label=None) for one in training.samples])
+    unlabelled = replace(
+        training, samples=[replace(sample, label=None) for sample in training.samples]
+    )
     with tools.blame(f"The model failed on sample {training.ids[0]}"):
         layers = find_layers(subject, subject.prepare(unlabelled.scene(0)), names)
     decoder = Decoder([layer.channels for layer in layers], seed)
@@ -158,7 +175,7 @@ def _calibrate(
             "Check the labels, and that the model's output is finite."
         )
     ids, rows, counts = np.unique(trials["condition"], return_inverse=True, return_counts=True)
-    by_id = {one.id: one for one in conditions}
+    by_id = {condition.id: condition for condition in conditions}
     weights = counts.max() / counts  # a condition counts alike, however few frames met it
     examples = Examples(
         trials.signals(predictor),
@@ -176,7 +193,7 @@ def _calibrate(
     }
     return calibrated, SavedPredictor(
         section=predictor.as_written(),
-        conditions=[SeenCondition.of(one) for one in conditions if one.id in ids],
+        conditions=[SeenCondition.of(condition) for condition in conditions if condition.id in ids],
         ranges=dict(calibrated.ranges),
         errors=list(calibrated.errors),
         held_out={key: dict(figures) for key, figures in held_out.items()},
@@ -191,7 +208,9 @@ def _kind(condition: wb.Condition) -> str:
 def _frames(plan: wb.Plan) -> wb.Array:
     """A number for each sample, which those of one group share."""
     numbers: dict[Any, int] = {}
-    keys = (index if one.group is None else one.group for index, one in enumerate(plan.samples))
+    keys = (
+        index if sample.group is None else sample.group for index, sample in enumerate(plan.samples)
+    )
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 

@@ -23,7 +23,7 @@ class Layer:
 
 
 def output_and_maps(
-    subject: wb.Subject, one: wb.Input, layers: Sequence[str]
+    subject: wb.Subject, prepared: wb.Input, layers: Sequence[str]
 ) -> tuple[Any, list[Tensor]]:
     """One pass of the model, and the 1xCxHxW maps of those layers."""
     maps: dict[str, Tensor] = {}
@@ -33,7 +33,7 @@ def output_and_maps(
             maps[name] = output[:1].to(torch.float32, copy=True)  # the model may overwrite it
 
     with _listening(subject, keep, layers):
-        output = subject.output([one])
+        output = subject.output([prepared])
     if missing := [name for name in layers if name not in maps]:
         raise wb.InputError(
             f"the monitor reads the layer {missing[0]}, which this model did not run. Load the "
@@ -42,7 +42,7 @@ def output_and_maps(
     return output, [maps[name] for name in layers]
 
 
-def find_layers(subject: wb.Subject, one: wb.Input, names: Sequence[str] = ()) -> list[Layer]:
+def find_layers(subject: wb.Subject, prepared: wb.Input, names: Sequence[str] = ()) -> list[Layer]:
     """The named layers, or else the encoder's widest at each resolution. The finest is first."""
     calls: list[Layer] = []
 
@@ -50,7 +50,7 @@ def find_layers(subject: wb.Subject, one: wb.Input, names: Sequence[str] = ()) -
         calls.append(Layer(name, output.shape[1], (output.shape[2], output.shape[3])))
 
     with _listening(subject, note):
-        subject.output([one])
+        subject.output([prepared])
     known = {layer.name: layer for layer in calls}
     if not known:
         raise wb.InputError(
@@ -65,7 +65,7 @@ def find_layers(subject: wb.Subject, one: wb.Input, names: Sequence[str] = ()) -
             )
     once = [layer for layer in calls if sum(layer.name == other.name for other in calls) == 1]
     chosen = [known[name] for name in dict.fromkeys(names)]
-    return sorted(chosen or _encoder(once or calls, one.view.size), key=_area, reverse=True)
+    return sorted(chosen or _encoder(once or calls, prepared.view.size), key=_area, reverse=True)
 
 
 def _encoder(calls: list[Layer], size: wb.Size) -> list[Layer]:
@@ -75,12 +75,15 @@ def _encoder(calls: list[Layer], size: wb.Size) -> list[Layer]:
 
     def widest(layers: list[Layer], size: wb.Size) -> Layer:
         # Of equals the last, which is the whole block rather than one of its parts.
-        return max((one for one in layers[::-1] if one.size == size), key=lambda one: one.channels)
+        return max(
+            (layer for layer in layers[::-1] if layer.size == size),
+            key=lambda layer: layer.channels,
+        )
 
-    usable = list(filter(fits, calls)) or [max(calls[::-1], key=lambda one: one.channels)]
+    usable = list(filter(fits, calls)) or [max(calls[::-1], key=lambda layer: layer.channels)]
     deepest = widest(usable, min(usable, key=_area).size)
     encoder = usable[: usable.index(deepest) + 1]
-    return [widest(encoder, size) for size in dict.fromkeys(one.size for one in encoder)]
+    return [widest(encoder, size) for size in dict.fromkeys(layer.size for layer in encoder)]
 
 
 def _area(layer: Layer) -> int:

@@ -24,24 +24,26 @@ class Observer:
     def __post_init__(self) -> None:
         self.decoder.to(self.subject.network.device)
 
-    def example(self, one: wb.Input) -> Example:
-        _, maps = output_and_maps(self.subject, one, self.layers)
-        return maps, torch.from_numpy(self._pixels(one))[None].to(maps[0].device)
+    def example(self, prepared: wb.Input) -> Example:
+        _, maps = output_and_maps(self.subject, prepared, self.layers)
+        return maps, torch.from_numpy(self._pixels(prepared))[None].to(maps[0].device)
 
-    def observe(self, one: wb.Input) -> tuple[Any, Observation]:
+    def observe(self, prepared: wb.Input) -> tuple[Any, Observation]:
         """The task's prediction, exactly as without the decoder, and what predictors may see."""
-        output, maps = output_and_maps(self.subject, one, self.layers)
+        output, maps = output_and_maps(self.subject, prepared, self.layers)
         with torch.no_grad():
-            rebuilt = self.decoder(maps, one.view.size)[0].clamp_(0, 1).cpu().numpy()
-        [prediction] = self.subject.decode(output, [one])
-        ask = partial(self._output_for, one)
-        return prediction, Observation(self._pixels(one), rebuilt, one.view, output, ask)
+            rebuilt = self.decoder(maps, prepared.view.size)[0].clamp_(0, 1).cpu().numpy()
+        [prediction] = self.subject.decode(output, [prepared])
+        ask = partial(self._output_for, prepared)
+        return prediction, Observation(self._pixels(prepared), rebuilt, prepared.view, output, ask)
 
-    def _pixels(self, one: wb.Input) -> wb.Array:
+    def _pixels(self, prepared: wb.Input) -> wb.Array:
         """The picture and its unrounded change as one, so that no predictor can tell them apart."""
-        pixels = np.multiply(one.image.transpose(2, 0, 1), np.float32(1 / 255), order="C")
-        if one.change is not None:
-            pixels += np.tensordot(np.linalg.pinv(self.subject.preprocessing.colour), one.change, 1)
+        pixels = np.multiply(prepared.image.transpose(2, 0, 1), np.float32(1 / 255), order="C")
+        if prepared.change is not None:
+            pixels += np.tensordot(
+                np.linalg.pinv(self.subject.preprocessing.colour), prepared.change, 1
+            )
         return pixels
 
     def _output_for(self, like: wb.Input, pixels: wb.Array) -> Any:

@@ -75,8 +75,8 @@ def fit_page(
             ],
         )
     ]
-    for one in fitted:
-        name = one.predictor.name
+    for calibrated in fitted:
+        name = calibrated.predictor.name
         own = conditions[name]
         groups = by_name(own) if len(by_name(own)) < 8 else {"calibration frames": own}
         signals = Table(
@@ -90,7 +90,7 @@ def fit_page(
         met = calibration.predictors[name].conditions
         kinds = dict.fromkeys(kind for condition in met for kind in condition.perturbations)
         learnt = Text(f"Calibrated on {counted(len(met), 'condition')}, of {', '.join(kinds)}.")
-        charts = _scatter(one, trials, groups, calibration.metric)
+        charts = _scatter(calibrated, trials, groups, calibration.metric)
         sections.append(Section(f"The {name} predictor", [learnt, charts, signals]))
     return page(f"Monitor: {calibration.name}", sections, _fit_scope(saved))
 
@@ -107,11 +107,12 @@ def show_fit(saved: SavedMonitor) -> None:
 
 
 def _fit_scope(saved: SavedMonitor) -> str:
-    one = saved.calibration
+    calibration = saved.calibration
     return (
-        f"The decoder reads {', '.join(one.layers)}, and learnt from "
-        f"{counted(len(one.training_frames), 'frame')}. Calibration had "
-        f"{counted(len(one.calibration_frames), 'frame')}, whose clean {one.metric} is {one.clean:.1f}."
+        f"The decoder reads {', '.join(calibration.layers)}, and learnt from "
+        f"{counted(len(calibration.training_frames), 'frame')}. Calibration had "
+        f"{counted(len(calibration.calibration_frames), 'frame')}, whose clean "
+        f"{calibration.metric} is {calibration.clean:.1f}."
     )
 
 
@@ -136,18 +137,19 @@ def evaluation_page(found: Evaluation) -> str:
             ],
         )
     ]
-    for name, one in found.assessments.items():
+    for name, assessment in found.assessments.items():
         parts: list[Part] = [
             _scatter(found.predictors[name], found.trials, by_name(found.benchmark), found.metric),
             Table(
-                ["Perturbation", *_COLUMNS], [[k, *_row(v)] for k, v in one.perturbations.items()]
+                ["Perturbation", *_COLUMNS],
+                [[k, *_row(v)] for k, v in assessment.perturbations.items()],
             ),
-            Text(_never_saw(one)),
+            Text(_never_saw(assessment)),
             Table(
                 ["The suite's own", "In calibration", f"True {found.metric}", *_COLUMNS],
                 [
                     [key, _FAMILIARITY[row.calibration], cell(row.true_mean, "%"), *_row(row)]
-                    for key, row in one.conditions.items()
+                    for key, row in assessment.conditions.items()
                 ],
                 "Within one condition, Pearson shows whether the monitor can rank frames.",
                 fold=25,
@@ -165,8 +167,8 @@ def show_evaluation(found: Evaluation) -> None:
 def trials_csv(found: Evaluation) -> str:
     columns: dict[str, Any] = {name: found.trials[name] for name in ("sample", "condition")}
     columns["true"] = found.trials["score"]
-    for name, one in found.predictors.items():
-        estimates = one.estimate(found.trials.signals(one.predictor))
+    for name, calibrated in found.predictors.items():
+        estimates = calibrated.estimate(found.trials.signals(calibrated.predictor))
         columns |= {
             name: estimates.score,
             f"{name}.low": estimates.low,
@@ -186,34 +188,38 @@ def _evaluation_scope(found: Evaluation) -> str:
 
 def _overview(found: Evaluation, columns: Sequence[str], caption: str = "") -> Table:
     rows = []
-    for name, one in found.assessments.items():
-        rows.append([name, "benchmark", *_row(one, one.intervals)[: len(columns)]])
-        if one.unseen_together:
-            rows.append([name, "unseen", *_row(one.unseen_together)[: len(columns)]])
+    for name, assessment in found.assessments.items():
+        rows.append([name, "benchmark", *_row(assessment, assessment.intervals)[: len(columns)]])
+        if assessment.unseen_together:
+            rows.append([name, "unseen", *_row(assessment.unseen_together)[: len(columns)]])
     return Table(["Predictor", "Conditions", *columns], rows, caption)
 
 
 def _warnings(found: Evaluation) -> list[str]:
     notes = []
-    for name, one in found.assessments.items():
+    for name, assessment in found.assessments.items():
         faults = []
-        if one.mae >= one.guessing_mae:
-            faults.append(f"is no better than guessing the mean (its bias is {one.bias:+.1f})")
-        if one.coverage < 100 * COVERAGE - 10:
-            faults.append(f"has intervals that hold only {one.coverage:.0f}% of the true scores")
-        if one.unpredicted:
+        if assessment.mae >= assessment.guessing_mae:
             faults.append(
-                f"had no finite signals on {counted(one.unpredicted, 'frame')}, which count as 0"
+                f"is no better than guessing the mean (its bias is {assessment.bias:+.1f})"
+            )
+        if assessment.coverage < 100 * COVERAGE - 10:
+            faults.append(
+                f"has intervals that hold only {assessment.coverage:.0f}% of the true scores"
+            )
+        if assessment.unpredicted:
+            faults.append(
+                f"had no finite signals on {counted(assessment.unpredicted, 'frame')}, which count as 0"
             )
         if faults:
             notes.append(f"On the benchmark, the {name} predictor {', and '.join(faults)}.")
     return notes
 
 
-def _never_saw(one: Assessment) -> str:
-    if not one.unseen:
+def _never_saw(assessment: Assessment) -> str:
+    if not assessment.unseen:
         return "The suite has no perturbation that calibration never saw. Add some to test that."
-    return f"Calibration never saw {tools.abridge(one.unseen)}."
+    return f"Calibration never saw {tools.abridge(assessment.unseen)}."
 
 
 def _figures(figures: Mapping[str, Any], intervals: Mapping[str, Any] | None = None) -> list[Value]:
@@ -229,9 +235,9 @@ def _figures(figures: Mapping[str, Any], intervals: Mapping[str, Any] | None = N
     return cells
 
 
-def _row(one: Accuracy, intervals: Mapping[str, Any] | None = None) -> list[Value]:
-    rest = (one.guessing_mae, one.coverage, one.interval_width, one.outside)
-    return [*_figures(dict(one), intervals), *(cell(value, "%") for value in rest)]
+def _row(accuracy: Accuracy, intervals: Mapping[str, Any] | None = None) -> list[Value]:
+    rest = (accuracy.guessing_mae, accuracy.coverage, accuracy.interval_width, accuracy.outside)
+    return [*_figures(dict(accuracy), intervals), *(cell(value, "%") for value in rest)]
 
 
 def _scatter(
@@ -249,7 +255,7 @@ def _scatter(
         series.append(
             Series(name, x.tolist(), part["score"].tolist(), style="points", labels=labels)
         )
-    every = np.concatenate([one.x for one in series])
+    every = np.concatenate([points.x for points in series])
     grid = np.linspace(np.nanmin(every), np.nanmax(every), 51)
     curve = fitted.estimate({lone: grid}).score if lone else grid
     low, high = (end.tolist() for end in fitted.interval(curve))

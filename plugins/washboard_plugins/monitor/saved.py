@@ -57,7 +57,7 @@ class SavedPredictor(BaseModel):
         asked = SeenCondition.of(condition)
         if asked.fingerprint and any(asked.fingerprint == c.fingerprint for c in self.conditions):
             return "seen"
-        known = {name for one in self.conditions for name in one.perturbations}
+        known = {name for condition in self.conditions for name in condition.perturbations}
         return "similar" if known.issuperset(asked.perturbations) else "unseen"
 
 
@@ -123,8 +123,8 @@ class SavedMonitor:
     ) -> Self:
         tensors = {f"decoder/{k}": v.cpu().numpy() for k, v in decoder.state_dict().items()} | {
             f"predictors/{name}/{key}": value
-            for name, one in fitted.items()
-            for key, value in one.parameters.items()
+            for name, calibrated in fitted.items()
+            for key, value in calibrated.parameters.items()
         }
         content = safetensors.numpy.save(tensors)
         calibration = calibration.model_copy(update={"tensors": tools.digest(content)})

@@ -26,13 +26,15 @@ from washboard_plugins.monitor.report import PREDICTED, metric_term, show_summar
 
 def timeline_page(timeline: Timeline) -> str:
     readings, ids = list(timeline.readings.values()), list(timeline.readings)
-    score, low, high = ([getattr(one, key) for one in readings] for key in ("score", "low", "high"))
+    score, low, high = (
+        [getattr(reading, key) for reading in readings] for key in ("score", "low", "high")
+    )
     series = []
     for name, flag in (
         ("below the threshold", "below_threshold"),
         ("outside the calibration", "outside"),
     ):
-        at = [index for index, one in enumerate(readings) if getattr(one, flag)]
+        at = [index for index, reading in enumerate(readings) if getattr(reading, flag)]
         heights = [score[index] if flag == "below_threshold" else 2 for index in at]
         series.append(
             Series(name, at, heights, style="points", labels=[ids[index] for index in at])
@@ -43,7 +45,7 @@ def timeline_page(timeline: Timeline) -> str:
         f"Predicted {timeline.metric}",
         "frame",
         timeline.metric,
-        [one for one in series if one.x],
+        [line for line in series if line.x],
         [Rule(f"threshold of {timeline.threshold:g}", timeline.threshold)],
         y_range=(0, 100),
     )
@@ -83,7 +85,7 @@ def timeline_csv(timeline: Timeline) -> str:
 
 
 def _timeline_scope(timeline: Timeline) -> str:
-    known = [one.score for one in timeline.readings.values() if np.isfinite(one.score)]
+    known = [reading.score for reading in timeline.readings.values() if np.isfinite(reading.score)]
     mean = number(float(np.mean(known)) if known else None, "%")
     frames = counted(len(timeline.readings), "frame")
     return f"{frames}. The {timeline.predictor} predictor's mean {timeline.metric} is {mean}."
@@ -91,9 +93,9 @@ def _timeline_scope(timeline: Timeline) -> str:
 
 def _flags(timeline: Timeline) -> list[str]:
     notes, readings = [], timeline.readings.values()
-    if below := sum(one.below_threshold for one in readings):
+    if below := sum(reading.below_threshold for reading in readings):
         notes.append(f"Below the threshold of {timeline.threshold:g}: {counted(below, 'frame')}.")
-    if outside := sum(bool(one.outside) for one in readings):
+    if outside := sum(bool(reading.outside) for reading in readings):
         notes.append(
             f"Outside what was calibrated, so not to be trusted: {counted(outside, 'frame')}."
         )
@@ -108,14 +110,14 @@ def _flagged(timeline: Timeline, most: int) -> Table:
         [
             frame,
             Cell(
-                number(one.score, "%"),
-                f"{number(one.low, '%')} to {number(one.high, '%')}",
-                "bad" if one.below_threshold else "",
+                number(reading.score, "%"),
+                f"{number(reading.low, '%')} to {number(reading.high, '%')}",
+                "bad" if reading.below_threshold else "",
                 numeric=True,
             ),
-            ", ".join(map(in_words, one.outside)),
+            ", ".join(map(in_words, reading.outside)),
         ]
-        for frame, one in sorted(flagged, key=lambda pair: np.nan_to_num(pair[1].score))[:most]
+        for frame, reading in sorted(flagged, key=lambda pair: np.nan_to_num(pair[1].score))[:most]
     ]
     caption = f"The lowest {most:,} of {len(flagged):,}." if len(flagged) > most else ""
     return Table(["Frame", f"Predicted {timeline.metric}", "Outside in"], rows, caption, fold=20)

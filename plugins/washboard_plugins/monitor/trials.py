@@ -28,7 +28,7 @@ class Trials:
         return type(self)({name: column[kept] for name, column in self.columns.items()})
 
     def under(self, conditions: Sequence[wb.Condition]) -> Self:
-        return self.where(np.isin(self["condition"], [one.id for one in conditions]))
+        return self.where(np.isin(self["condition"], [condition.id for condition in conditions]))
 
     def signals(self, predictor: Predictor) -> dict[str, wb.Array]:
         prefix = f"{predictor.name}."
@@ -104,8 +104,10 @@ def _trials_under(condition: str, scorer: wb.Scorer) -> dict[str, wb.Array]:
 
 def apart(conditions: Sequence[wb.Condition], others: Sequence[wb.Condition]) -> list[wb.Condition]:
     """`conditions`, renamed where one of `others` has the same id and another meaning."""
-    taken = {one.id: one for one in others}
+    taken = {condition.id: condition for condition in others}
     return [
-        one if taken.get(one.id, one) == one else replace(one, name=f"suite_{one.name}")
-        for one in conditions
+        condition
+        if taken.get(condition.id, condition) == condition
+        else replace(condition, name=f"suite_{condition.name}")
+        for condition in conditions
     ]

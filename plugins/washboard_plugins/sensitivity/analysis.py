@@ -54,5 +54,7 @@ def _kept(suite: wb.Suite, result: Sensitivity) -> dict[str, list[dict[str, Any]
     scenarios: dict[str, list[dict[str, Any]]] = {}
     for name, conditions in suite.scenarios.items():
         entries = [entry(condition) for condition in conditions]
-        scenarios[name] = [one for at, one in enumerate(entries) if one not in entries[:at]]
+        scenarios[name] = [
+            written for at, written in enumerate(entries) if written not in entries[:at]
+        ]
     return scenarios

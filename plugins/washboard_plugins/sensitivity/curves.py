@@ -47,8 +47,8 @@ class Sensitivity(Analysis):
         """What `sensitivity.json` holds."""
         return {
             name: {
-                "strengths": [one.strength for one in curve.points],
-                "scores": [one.score.value for one in curve.points],
+                "strengths": [point.strength for point in curve.points],
+                "scores": [point.score.value for point in curve.points],
                 **curve.model_dump(exclude={"points"}),
                 "metric": self.clean.headline,
                 "network": self.network,
@@ -69,7 +69,7 @@ def measure_curves(
         conditions = scale.spread(STRENGTHS)
         scorer = study.evaluate(conditions, f"{scale.name} ({index} of {len(scales)})")
         probed = [scorer.probed(condition.id) for condition in conditions]
-        fid = np.array([clean.distance(Gaussian.fit(one["features"])) for one in probed])
+        fid = np.array([clean.distance(Gaussian.fit(records["features"])) for records in probed])
         scores = np.array([scorer.score(condition.id) for condition in conditions])
         lost = np.array(
             [scorer.loss(scorer.headline, [condition.id]).values for condition in conditions]
@@ -81,7 +81,7 @@ def measure_curves(
             logarithmic=scale.perturbation.logarithmic,
             points=[point(scorer, condition) for condition in conditions],
             fid=fid.tolist(),
-            l2=[one["l2"].mean() for one in probed],
+            l2=[records["l2"].mean() for records in probed],
             kept=[conditions[at].strength for at in kept],
             slope=_slope(fid, lost, scorer),
             near_slope=_slope(fid[near], lost[near], scorer),

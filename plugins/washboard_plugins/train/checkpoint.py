@@ -24,7 +24,11 @@ class Checkpoint:
 
     def save(self, folder: Path) -> None:
         groups = {"weights": self.weights, "optimizers": self.optimizers}
-        tensors = {f"{g}/{name}": one for g, some in groups.items() for name, one in some.items()}
+        tensors = {
+            f"{group}/{name}": tensor
+            for group, members in groups.items()
+            for name, tensor in members.items()
+        }
         write_tensors(folder / CHECKPOINT, tensors, {"washboard": self.log.model_dump_json()})
         tools.write_file(folder / LOG, self.log.model_dump_json(indent=1))
 
@@ -65,5 +69,5 @@ def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None
 ) -> None:
     """Layers that share a tensor each get a copy, so that a strict `load_state_dict` works."""
-    apart = {name: one.detach().cpu().contiguous().clone() for name, one in tensors.items()}
+    apart = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     tools.write_file(path, safetensors.torch.save(apart, metadata))

@@ -33,4 +33,4 @@ class Log(BaseModel):
     @property
     def last(self) -> Round:
         """The round whose weights were kept."""
-        return [one for one in self.rounds if one.kept][-1]
+        return [finished for finished in self.rounds if finished.kept][-1]

@@ -118,7 +118,7 @@ class Trainer:
                     advance(1)
         finally:
             torch.set_num_threads(threads)
-        if not all(one.isfinite().all() for one in self.trainee.parameters):
+        if not all(parameter.isfinite().all() for parameter in self.trainee.parameters):
             raise Diverged
         return losses, waited
 
@@ -129,6 +129,6 @@ class Trainer:
         self, folder: Path, rounds: list[Round], weights: dict[str, torch.Tensor]
     ) -> Checkpoint:
         log = self.log.model_copy(update={"rounds": rounds})
-        copies = {name: one.detach().clone() for name, one in weights.items()}
+        copies = {name: tensor.detach().clone() for name, tensor in weights.items()}
         (checkpoint := Checkpoint(log, copies, self.trainee.state())).save(folder)
         return checkpoint

@@ -48,8 +48,8 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 def optimizers(kind: str, parameters: Sequence[Tensor]) -> list[torch.optim.Optimizer]:
     """Muon takes the matrices and kernels, and leaves the rest to Adam."""
-    matrices = [one for one in parameters if kind == "muon" and one.ndim > 1]
-    rest = [one for one in parameters if kind != "muon" or one.ndim <= 1]
+    matrices = [parameter for parameter in parameters if kind == "muon" and parameter.ndim > 1]
+    rest = [parameter for parameter in parameters if kind != "muon" or parameter.ndim <= 1]
     return [make(some) for make, some in ((Muon, matrices), (torch.optim.Adam, rest)) if some]
 
 

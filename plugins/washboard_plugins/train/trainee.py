@@ -34,7 +34,7 @@ def trainable_copy(
         )
     with tools.blame("Copying the model failed"):
         module = copy.deepcopy(network.function).eval()
-    if not any(one.requires_grad for one in module.parameters()):
+    if not any(parameter.requires_grad for parameter in module.parameters()):
         raise wb.InputError(
             "this model cannot be trained: none of its parameters takes a gradient."
         )
@@ -87,7 +87,9 @@ def _first_convolution(subject: wb.Subject, module: nn.Module, probe: Example) -
 
 
 def _losses(subject: wb.Subject, module: nn.Module, batch: Sequence[Example]) -> Tensor:
-    return subject.losses(module, [one.input for one in batch], [one.label for one in batch])
+    return subject.losses(
+        module, [example.input for example in batch], [example.label for example in batch]
+    )
 
 
 def _in_training(module: Any) -> nn.Module:
@@ -124,7 +126,9 @@ class Trainee:
                 for parameter in self.module.get_submodule(name).parameters(recurse=False):
                     parameter.requires_grad_(False)
         self._check(probe)
-        self.parameters = [one for one in self.module.parameters() if one.requires_grad]
+        self.parameters = [
+            parameter for parameter in self.module.parameters() if parameter.requires_grad
+        ]
         self.optimizers = optimizers(optimizer, self.parameters)
 
     def _check(self, probe: Example) -> None:
@@ -176,5 +180,5 @@ class Trainee:
         for key, tensor in state.items():
             number, index, name = key.split(".")
             saved[int(number)]["state"].setdefault(int(index), {})[name] = tensor
-        for optimizer, one in zip(self.optimizers, saved, strict=True):
-            optimizer.load_state_dict(one)
+        for optimizer, kept in zip(self.optimizers, saved, strict=True):
+            optimizer.load_state_dict(kept)

@@ -44,7 +44,10 @@ class Agreement(SegmentationPredictor):
 
     name = "agreement"
     default = True
-    thinned = (*SegmentationPredictor.thinned, *(one.get("as", one["type"]) for one in _FURTHER))
+    thinned = (
+        *SegmentationPredictor.thinned,
+        *(entry.get("as", entry["type"]) for entry in _FURTHER),
+    )
 
     def calibration(self) -> tuple[Any, ...]:
         return *self.benchmark, *_FURTHER
@@ -102,8 +105,8 @@ def _probabilities(seen: Observation, scores: wb.Array) -> wb.Array:
     return powers / powers.sum(0)
 
 
-def _mean_iou(shared: wb.Array, one: wb.Array, other: wb.Array) -> float:
-    return float(np.mean(shared / (one + other - shared + _TINY)))
+def _mean_iou(shared: wb.Array, first: wb.Array, other: wb.Array) -> float:
+    return float(np.mean(shared / (first + other - shared + _TINY)))
 
 
 def _entropy(probabilities: wb.Array) -> float:

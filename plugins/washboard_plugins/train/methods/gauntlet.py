@@ -117,7 +117,10 @@ class _Draws:
         """Each condition's share of the draws, by its recent drop from the clean score."""
         recent = self.course.history[-_SMOOTHED_ROUNDS:]
         drops = [
-            [one.scores[wb.CLEAN] - one.scores.get(name, one.scores[wb.CLEAN]) for one in recent]
+            [
+                past.scores[wb.CLEAN] - past.scores.get(name, past.scores[wb.CLEAN])
+                for past in recent
+            ]
             for name in self.course.basis
         ]
         harm = (self.course.sign * np.mean(drops, axis=1)).clip(min=0) + 1e-9
@@ -125,23 +128,34 @@ class _Draws:
 
     @cached_property
     def _weaker(self) -> dict[str, float]:
-        basis = self.course.basis.values()
-        return {
-            one.info.id: max(
-                (
-                    o.strength
-                    for o in basis
-                    if o.info.name == one.info.name and o.strength < one.strength
-                ),
-                default=one.perturbation.limits()[0],
+        """The next weaker strength for each condition. For a visibility, that is a larger one."""
+        weaker = {}
+        for name, candidate in self.course.basis.items():
+            levels, (low, high) = (
+                candidate.perturbation.standard_levels(),
+                candidate.perturbation.limits(),
             )
-            for one in basis
-        }
+            own = [
+                c.strength for c in self.course.basis.values() if c.info.name == candidate.info.name
+            ]
+            if levels[-1] < levels[0]:
+                weaker[name] = min((s for s in own if s > candidate.strength), default=high)
+            else:
+                weaker[name] = max((s for s in own if s < candidate.strength), default=low)
+        return weaker
 
     @cached_property
     def _pointwise(self) -> list[Candidate]:
-        return [one for one in self.course.basis.values() if one.perturbation.pointwise]
+        return [
+            candidate
+            for candidate in self.course.basis.values()
+            if candidate.perturbation.pointwise
+        ]
 
     @cached_property
     def _spatial(self) -> list[Candidate]:
-        return [one for one in self.course.basis.values() if not one.perturbation.pointwise]
+        return [
+            candidate
+            for candidate in self.course.basis.values()
+            if not candidate.perturbation.pointwise
+        ]

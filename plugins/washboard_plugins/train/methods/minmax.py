@@ -38,7 +38,7 @@ class MinMax(Method):
             return self._worst(
                 course, course.remaining(self.rounds + 1 - len(course.history), switch)
             )
-        done = sum(one.stage == CLEAN_STAGE for one in course.history)
+        done = sum(past.stage == CLEAN_STAGE for past in course.history)
         reached = done and (last.loss or 0) <= self.target_loss
         steps = 0 if reached else course.remaining(self.clean_rounds - done)
         return Lesson(steps, lambda scene, _: [course.example(scene)], CLEAN_STAGE)
