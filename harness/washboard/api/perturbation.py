@@ -127,6 +127,11 @@ class Perturbation(Plugin):
         return type(self).perturb is not Perturbation.perturb
 
     @property
+    def reads_other_samples(self) -> bool:
+        """Whether `running` learns from the dataset, so that added samples change every outcome."""
+        return False
+
+    @property
     def needs_clip(self) -> bool:
         """Whether it must get every frame of a clip, through `perturb_clip`."""
         return type(self).perturb_clip is not Perturbation.perturb_clip

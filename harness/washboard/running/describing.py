@@ -91,7 +91,8 @@ def condition_keys(engine: Engine) -> list[str]:
     keys = {}
     for sweep in sweeps(plan.suite.conditions):
         plugin = sweep.perturbation
-        neighbours = digest(plan.whole().record_keys) if engine.in_order(plugin) else ""
+        uses_others = engine.in_order(plugin) or (plugin and plugin.reads_other_samples)
+        neighbours = digest(plan.whole().record_keys) if uses_others else ""
         parts = [
             shared,
             code_digest(plugin),
