@@ -186,3 +186,15 @@ def test_masks(tmp_path, export):
 def test_classes(tmp_path, export):
     task, label = through_init(tmp_path, CLASSES[export], "classification")
     assert task.caption(label, None) == "person"
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"annotations.xml": cvat('<polyline label="car" points="1,1;2,2"/>')}, "has no box"),
+        ({"project.json": label_studio("rectangle", UPRIGHT)}, "type 'rectangle'"),
+    ],
+)
+def test_a_region_that_cannot_be_read_is_never_dropped(tmp_path, files, words):
+    with pytest.raises(wb.InputError, match=words):
+        through_init(tmp_path, files | {"images/a.jpg": PHOTO}, "detection")

@@ -34,6 +34,23 @@ def test_other_columns_become_metadata_of_one_type_each(folder):
 
 
 @pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("\N{MINUS SIGN}3", -3),
+        ("1,250.5", 1250.5),
+        ("1.250,5", 1250.5),
+        ("1\N{NO-BREAK SPACE}250,5", 1250.5),
+        ("#DIV/0!", None),
+        ("1,250", "1,250"),
+        ("gre\N{COMBINING CIRCUMFLEX ACCENT}le", "grêle"),
+    ],
+)
+def test_cells_as_spreadsheets_write_them(folder, cell, value):
+    (folder / "labels.csv").write_text(f"image;angle;x\na/1.jpg;1;{cell}\na/2.jpg;1;7", "utf-8")
+    assert metadata(type="csv", path=folder / "labels.csv", unit=1)["a/1.jpg"] == {"x": value}
+
+
+@pytest.mark.parametrize(
     "names",
     [
         ("a/1.jpg", "a/10.jpg", "a/2.jpg", "b/2.jpg"),

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -19,7 +20,8 @@ _LABEL_NAMES = ("label", "angle", "steering", "steering_angle", "class", "target
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # as a float, it would lose its zeros or last digits
 _INDEX_COLUMN = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_NO_VALUE = re.compile(r"|-|n/?a|nan|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?\d{1,3}(?P<mark>[ ',.])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -86,13 +88,20 @@ def as_text(cell: Any) -> str:
 
 
 def _typed(cells: Sequence[str]) -> Sequence[str | float | None]:
-    values = {cell for cell in cells if cell and cell.casefold() not in _NO_VALUE}
-    with_commas = [value for value in values if "," in value]
+    values = {cell: _ungrouped(cell) for cell in set(cells) if not _NO_VALUE.fullmatch(cell)}
+    with_commas = [value for value in values.values() if "," in value]
     may_be_thousands = bool(with_commas) and all(map(THOUSANDS.fullmatch, with_commas))
-    are_numbers = all(map(_NUMBER.fullmatch, values)) and not may_be_thousands
+    are_numbers = all(map(_NUMBER.fullmatch, values.values())) and not may_be_thousands
     if not values or not are_numbers or any(map(_IDENTIFIER.fullmatch, values)):
-        return [cell or None for cell in cells]
-    return [float(cell.replace(",", ".")) if cell in values else None for cell in cells]
+        return [unicodedata.normalize("NFC", cell) or None for cell in cells]
+    return [float(values[cell].replace(",", ".")) if cell in values else None for cell in cells]
+
+
+def _ungrouped(cell: str) -> str:
+    """A number in plain signs, without its marks for thousands if its decimal mark shows them."""
+    text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped["mark"], "") if grouped else text
 
 
 def _folded(name: str) -> str:

@@ -1,6 +1,7 @@
 """Matching a model's classes to a dataset's, by name or by an explicit map."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
@@ -84,7 +85,7 @@ def key(name: str) -> str:
     wnid = _WNID.match(name)
     if wnid:
         return wnid[0]
-    bare = re.sub(r"[\s_\-/,]+", "", name.casefold())
+    bare = re.sub(r"[\s_\-/,]+", "", unicodedata.normalize("NFC", name).casefold())
     return _SPELLINGS.get(bare, bare)
 
 

@@ -21,8 +21,9 @@ from washboard_plugins.tasks.detection.formats._boxes import (
     rotated,
 )
 
-_UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-")
+_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)")
 _NAME_KEYS = ("rectanglelabels", "polygonlabels", "labels")
+_PLACE_KEYS = ("x", "points", "rle", "imageDataURL")
 
 
 class LabelStudio(wb.Dataset):
@@ -85,7 +86,7 @@ def _image_name(data: Mapping[str, Any], finder: Finder) -> str:
     address = urlsplit(str(data.get("image") or next(iter(data.values()))))
     path = parse_qs(address.query).get("d", [unquote(address.path)])[0]
     name = f"/{path.lstrip('/')}"
-    original = re.sub(rf"/{_UPLOAD_PREFIX.pattern}([^/]*)$", r"/\1", name)
+    original = _UPLOAD_PREFIX.sub("", name)
     return original if finder.find(original) and not finder.find(name) else name
 
 
@@ -97,15 +98,23 @@ def _choice(results: list[Any]) -> str:
 
 
 def _boxes(results: list[Any]) -> dict[str, Any]:
-    regions = [r for r in results if r["type"] in (*_NAME_KEYS, "brushlabels", "ellipselabels")]
+    regions = [result for result in results if result["type"] in _NAME_KEYS]
+    # A note on a region, such as a choice, repeats that region's id and place.
+    ids = {region.get("id") for region in regions} - {None}
+    for result in results:
+        is_placed = not result.get("value", {}).keys().isdisjoint(_PLACE_KEYS)
+        if is_placed and result["type"] not in _NAME_KEYS and result.get("id") not in ids:
+            raise wb.InputError(
+                f"it has a region of the type '{result['type']}', but only labelled rectangles and "
+                "polygons can be read. Label or remove it, or export the project as COCO."
+            )
     boxes, size = [], None
     for region in regions:
         value = region["value"]
         size = declared_size(region.get("original_height"), region.get("original_width"))
-        if region["type"] not in _NAME_KEYS or region.get("image_rotation") or not size:
+        if region.get("image_rotation") or not size:
             raise wb.InputError(
-                "only rectangles and polygons on an image that was not rotated can be read. "
-                "Export the project as COCO."
+                "its image was rotated for labelling, or has no size. Export the project as COCO."
             )
         boxes += [Box(name, _corners(value, size)) for name in value[region["type"]]]
     outlined = any("points" in region["value"] for region in regions)
@@ -121,4 +130,5 @@ def _corners(value: Mapping[str, Any], size: wb.Size) -> tuple[float, ...]:
     if "points" in value:
         return hull(pixels([number for point in value["points"] for number in point]))
     x, y, width, height = pixels([value[key] for key in ("x", "y", "width", "height")])
-    return rotated((x, y, x + width, y + height), value.get("rotation", 0), (x, y))
+    [degrees] = numbers([value.get("rotation") or 0])
+    return rotated((x, y, x + width, y + height), degrees, (x, y))
