@@ -2,7 +2,7 @@
 
     python benchmarks/dataset_memory.py
 
-Each image is a 256x256 PNG of noise, about 0.2 MB. The Parquet file has a single row group, as
+Each image is a 128x128 PNG of noise, about 50 kB. The Parquet file has a single row group, as
 pandas writes it, which is the hardest case.
 """
 
@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-COUNTS = (1500, 6000)
+COUNTS = (4000, 16000)
 
 
 def noise(seed):
-    return np.random.default_rng(seed).integers(0, 256, (256, 256, 3), np.uint8)
+    return np.random.default_rng(seed).integers(0, 256, (128, 128, 3), np.uint8)
 
 
 class Noise:
