@@ -80,6 +80,7 @@ def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch)
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
     with pytest.raises(wb.InputError, match=name):
         read(file)
+    assert PIL.ImageFile.LOAD_TRUNCATED_IMAGES
 
 
 @pytest.mark.parametrize("read", [tools.read_image, check_image])

@@ -37,10 +37,6 @@ class Task(Plugin):
     kind = "task"
     default_metrics: ClassVar[tuple[type[Metric], ...]]
     """The first is the headline."""
-    learning_rate: ClassVar[float] = 1e-4
-    """A peak rate at which `train` can fine-tune this task's usual models."""
-    depth: ClassVar[float] = 1
-    """The share of their layers, from the input on, that it changes."""
 
     dataset: Options = Options()
     model: Options = Options()

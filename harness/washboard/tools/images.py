@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,31 @@ MAX_PIXELS = 80_000_000
 _JPEG_END = b"\xff\xd9"
 
 
+class _StrictPillow:
+    """Switches off Pillow's tolerance of truncated files while any thread here has an image open.
+
+    Some libraries switch it on for the whole process, and they get it back afterwards.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.readers, self.was_tolerant = threading.Lock(), 0, False
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.readers += 1
+            if PIL.ImageFile.LOAD_TRUNCATED_IMAGES:
+                self.was_tolerant, PIL.ImageFile.LOAD_TRUNCATED_IMAGES = True, False
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.readers -= 1
+            if self.was_tolerant and not self.readers:
+                self.was_tolerant, PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False, True
+
+
+_strict_pillow = _StrictPillow()
+
+
 def size_of(image: Array) -> Size:
     return image.shape[0], image.shape[1]
 
@@ -32,10 +58,10 @@ def size_of(image: Array) -> Size:
 @contextmanager
 def open_image(source: Path | bytes) -> Iterator[PIL.ImageFile.ImageFile]:
     """Open a file with Pillow. A damaged or oversized one is an input error that names it."""
-    PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False  # some libraries switch it on for everyone
     path = source if isinstance(source, Path) else "the stored image"
+    file = source if isinstance(source, Path) else io.BytesIO(source)
     try:
-        with PIL.Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as picture:
+        with _strict_pillow, PIL.Image.open(file) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
             yield picture
@@ -72,7 +98,7 @@ def exif_turn(source: Any) -> tuple[int | None, Size]:
     if not isinstance(source, PIL.Image.Image):
         return None, (0, 0)
     # The base class reads the header alone; PNG's own method would decode the pixels.
-    tag = PIL.Image.Image.getexif(source).get(PIL.ExifTags.Base.Orientation)
+    tag = PIL.Image.Image.getexif(source).get(PIL.ExifTags.Base.Orientation, 1)
     if tag not in range(2, 9):
         return None, (source.height, source.width)
     is_swapped = tag >= 5 and source.format == "TIFF"  # Pillow gives its size upright

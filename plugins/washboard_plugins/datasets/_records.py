@@ -55,7 +55,7 @@ def joined(cells: Mapping[str, Any]) -> Any:
 
 def class_facts(features: Mapping[str, Any], label_names: Sequence[str]) -> dict[str, Any]:
     """The class names in Hugging Face's description of the label's columns, if it has any."""
-    found = {}
+    found: dict[str, tuple[str, ...]] = {}
     for name in label_names:
         found |= dict(_class_lists(name, features.get(name)))
     lists = [names for key, names in found.items() if len(found) == 1 or key in LABEL_KEYS]

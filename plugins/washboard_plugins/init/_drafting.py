@@ -74,7 +74,8 @@ def _served(plugin: type[wb.Model] | type[wb.Dataset], tasks: Sequence[str]) -> 
 
 def _commented(keys: dict[str, Any], groups: Sequence[type[wb.Options]], folder: Path) -> str:
     """The keys, then the unused ones as comments."""
-    described, paths = {}, set()
+    described: dict[str, str] = {}
+    paths: set[str] = set()
     for options in groups:
         described |= wb.describe_options(options)
         paths |= {n for n, field in options.model_fields.items() if "Path" in str(field.annotation)}

@@ -117,7 +117,7 @@ class Classification(wb.Task):
         found = []
         if self.dataset.classes and not self.model.classes:
             count = int(clean["outputs"][0])
-            used = np.flatnonzero(self._labels.to_dataset(count) >= 0)
+            used = np.flatnonzero(self._labels.to_dataset(count) >= 0).tolist()
             order = [f"{output} is {self._labels.output_title(output, count)}" for output in used]
             found.append(
                 f"The model names no classes. Assumed: output {tools.abridge(order, 4)}. "

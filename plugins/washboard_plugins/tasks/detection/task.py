@@ -34,8 +34,6 @@ class Detection(wb.Task):
 
     name = "detection"
     default_metrics = (MeanAveragePrecision, MeanAveragePrecision50)
-    # Later layers would forget the classes that a small training set lacks.
-    depth, learning_rate = 0.2, 0.0005
 
     dataset: DatasetKeys = DatasetKeys()
     model: ModelKeys = ModelKeys()

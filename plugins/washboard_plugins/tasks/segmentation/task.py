@@ -129,7 +129,8 @@ class Segmentation(wb.Task):
 
     def truth(self, records: wb.Records) -> dict[str, wb.Array]:
         pixels = counts(records, "labelled")
-        return {self.title(index): pixels[:, index] for index in np.flatnonzero(pixels.any(axis=0))}
+        present = np.flatnonzero(pixels.any(axis=0)).tolist()
+        return {self.title(index): pixels[:, index] for index in present}
 
     def findings(self, clean: wb.Records) -> list[str]:
         labelled, found = counts(clean, "labelled").sum(0), []

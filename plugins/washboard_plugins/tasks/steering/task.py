@@ -52,7 +52,6 @@ class Steering(wb.Task):
 
     name = "steering"
     default_metrics = (MeanAccuracy, MeanAbsoluteError)
-    learning_rate = 0.002
 
     dataset: AngleKeys = AngleKeys()
     model: ModelKeys = ModelKeys()
