@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 import washboard as wb
 from washboard import testing, tools
+from washboard.cli.process import set_up_process
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -136,6 +137,7 @@ def main():
     checks = {check.__name__: check for check in (speed, codec, optics, dusk)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("check", choices=checks)
+    set_up_process()  # as the command line does
     cv2.setNumThreads(1)
     with threadpool_limits(1):
         checks[parser.parse_args().check]()

@@ -2,12 +2,12 @@
 
 python benchmarks/released.py parity PYTHON    beside the imagenet-c package, before the JPEG step
 python benchmarks/released.py pin PYTHON       store some of the package's pixels for the tests
-python benchmarks/released.py resnet50         accuracy kept, beside RobustBench's (15 minutes)
+python benchmarks/released.py resnet50         accuracy kept, beside RobustBench's (half an hour)
 
 PYTHON is an environment of the package's own age, with Debian's libmagickwand-6.q16-6:
 
     python3.7 -m venv oracle
-    oracle/bin/pip install numpy==1.16.6 scipy==1.2.3 scikit-image==0.15.0 pillow==5.4.1 \\
+    oracle/bin/pip install numpy==1.16.6 scipy==1.2.3 scikit-image==0.15.0 pillow==9.5.0 \\
         opencv-python-headless==3.4.8.29 wand==0.5.9
     oracle/bin/pip install --no-deps imagenet-c
 """
@@ -33,7 +33,7 @@ SHARED = ROOT.parent / "shared"
 SEVERITIES = range(1, 6)
 PUBLISHED_CLEAN = 76.72
 # The others settle within 12 draws. Glass blur takes the package a second for each.
-DRAWS = {"snow": 180, "spatter": 180, "glass_blur": 6}
+DRAWS = {"snow": 180, "spatter": 180, "glass_blur": 20}
 sys.path.insert(0, str(ROOT / "tests"))
 
 

@@ -55,6 +55,15 @@ def test_plenty_of_bits_keep_the_picture_and_few_do_not(drive):
     assert cv2.PSNR(fine, np.array(drive)) > 35 > 30 > cv2.PSNR(coarse, np.array(drive))
 
 
+def test_a_rate_below_the_coarsest_quality_is_met_at_a_lower_resolution(drive):
+    large = [cv2.resize(image, (320, 240)) for image in drive]
+    pixels = len(large) * 320 * 240
+    coarsest = 8 * len(b"".join(encode_to_size(large, "h264", 1))) / pixels
+    made = list(VideoCompression().perturb_clip(iter(clip_of(large)), 0.7 * coarsest))
+    assert made[0].measures["bits_per_pixel"] == pytest.approx(0.7 * coarsest, rel=0.1)
+    assert cv2.PSNR(made[-1].image, large[-1]) > 18
+
+
 def test_a_long_clip_is_not_held_in_memory(drive):
     frames = iter(clip_of(drive))
     made = VideoCompression(keyframes=5).perturb_clip(frames, 0.5)

@@ -71,8 +71,8 @@ def test_what_alexnet_never_saw_has_no_mce(entry, reason, tmp_path):
 
 
 def test_a_baseline_of_the_any_size_forms_is_refused(tmp_path):
-    released = {"type": "released_corruption", "corruption": "contrast", "levels": [1]}
-    run(tmp_path / "old", scenarios={"corruptions": ["contrast/1"]})
+    released = {"type": "released_corruption", "corruption": "contrast", "levels": [5]}
+    run(tmp_path / "old", scenarios={"corruptions": ["contrast/5"]})
     with pytest.raises(wb.InputError, match="cannot be compared"):
         run(tmp_path / "new", baseline=tmp_path / "old", scenarios={"corruptions": [released]})
 

@@ -2,16 +2,19 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from typing import cast
 
 import av
 import cv2
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.perturbations.camera.video_compression import TOLERATED_EXCESS
 
 _ENCODERS = {"h264": "libx264", "h265": "libx265"}
+_DECODERS = {"h264": "h264", "h265": "hevc"}
 # One thread and no processor-specific shortcuts, so that a clip always gives the same stream.
 _SETTINGS = {
     "h264": {"x264-params": "threads=1:cpu-independent=1:keyint=infinite:scenecut=0"},
@@ -28,17 +31,21 @@ _SMALLEST_SIDE = 64
 def through_codec(
     images: Sequence[wb.Image], codec: str, bits_per_pixel: float
 ) -> tuple[list[wb.Image], float]:
-    """The decoded frames, and the bits per pixel that their stream really took."""
+    """The decoded frames, and the bits per pixel that their stream really took.
+
+    Where even the coarsest quality takes too many, the stream falls back on a lower resolution.
+    """
     height, width = tools.size_of(images[0])
     pixels = len(images) * height * width
-    packets = encode_to_size(images, codec, bits_per_pixel * pixels / 8)
-    decoder = av.VideoCodecContext.create(codec.replace("h265", "hevc"), "r")
-    decoder.thread_count = 1
-    frames = [
-        frame for packet in (*map(av.Packet, packets), None) for frame in decoder.decode(packet)
-    ]
-    decoded = [_to_rgb(frame)[:height, :width].copy() for frame in frames]
-    return decoded, 8 * sum(map(len, packets)) / pixels
+    size, sent = bits_per_pixel * pixels / 8, images
+    packets = encode_to_size(sent, codec, size)
+    while _bytes(packets) > TOLERATED_EXCESS * size and len(sent[0]) > _SMALLEST_SIDE:
+        smaller = [math.ceil(0.75 * side) for side in tools.size_of(sent[0])]
+        sent = [cv2.resize(image, smaller[::-1], interpolation=cv2.INTER_AREA) for image in images]
+        packets = encode_to_size(sent, codec, size)
+    rows, columns = tools.size_of(sent[0])
+    received = [image[:rows, :columns] for image in _decode(packets, codec)]
+    return [cv2.resize(image, (width, height)) for image in received], 8 * _bytes(packets) / pixels
 
 
 def encode_to_size(images: Sequence[wb.Image], codec: str, size: float) -> list[bytes]:
@@ -54,7 +61,7 @@ def encode_to_size(images: Sequence[wb.Image], codec: str, size: float) -> list[
     excesses: dict[float, float] = {}  # in doublings
     while factor not in streams and len(streams) < _MOST_TRIALS:
         streams[factor] = _encode(frames, codec, factor)
-        excesses[factor] = math.log2(sum(map(len, streams[factor])) / size)
+        excesses[factor] = math.log2(_bytes(streams[factor]) / size)
         if abs(2 ** excesses[factor] - 1) <= _TOLERANCE:
             break
         factor = _next_factor(excesses)
@@ -72,20 +79,22 @@ def _next_factor(excesses: dict[float, float]) -> float:
     return _in_range(factor + slope * excess)
 
 
+def _bytes(packets: Sequence[bytes]) -> int:
+    return sum(map(len, packets))
+
+
 def _in_range(factor: float) -> float:
     return round(min(max(factor, _FINEST), _COARSEST), 2)
 
 
 def _encode(frames: Sequence[av.VideoFrame], codec: str, factor: float) -> list[bytes]:
-    encoder = av.VideoCodecContext.create(_ENCODERS[codec], "w")
+    encoder = cast(av.VideoCodecContext, av.CodecContext.create(_ENCODERS[codec], "w"))
     encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, "yuv420p"
     encoder.time_base, encoder.framerate = Fraction(1, 30), Fraction(30)
     quality = {"crf": str(factor), "preset": "veryfast", "tune": "zerolatency"}
     encoder.options = quality | _SETTINGS[codec]
     packets = [bytes(packet) for frame in (*frames, None) for packet in encoder.encode(frame)]
-    if (
-        codec == "h264"
-    ):  # x264 writes its version and options into the stream, which a camera does not
+    if codec == "h264":  # unlike a camera, x264 writes its version and options into the stream
         packets[0] = _X264_BANNER.sub(b"", packets[0])
     return packets
 
@@ -93,12 +102,16 @@ def _encode(frames: Sequence[av.VideoFrame], codec: str, factor: float) -> list[
 def _to_frame(image: wb.Image, number: int) -> av.VideoFrame:
     """The codecs need even sides, and x265 at least one whole block."""
     below, beside = (max(_SMALLEST_SIDE - side, side % 2) for side in tools.size_of(image))
-    padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+    padded: wb.Array = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
     frame = av.VideoFrame.from_ndarray(padded, "rgb24").reformat(format="yuv420p")
     frame.pts = number
     return frame
 
 
-def _to_rgb(frame: av.VideoFrame) -> wb.Image:
-    # FFmpeg's quick conversion darkens the picture by a grey level, and varies with the processor.
-    return cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2RGB_I420)
+def _decode(packets: Sequence[bytes], codec: str) -> Iterator[wb.Image]:
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(_DECODERS[codec], "r"))
+    decoder.thread_count = 1
+    for packet in (*map(av.Packet, packets), None):
+        for frame in decoder.decode(packet):
+            # FFmpeg's own quick conversion darkens the picture by a grey level.
+            yield cv2.cvtColor(frame.to_ndarray(), cv2.COLOR_YUV2RGB_I420)

@@ -29,7 +29,8 @@ def to_light(image: wb.Array, dtype: type = np.float32) -> wb.Array:
 
 def to_grey(light: wb.Array) -> wb.Array:
     """The 8-bit image that shows this light, rounded and clipped."""
-    steps = cv2.addWeighted(light, 1, light, 0, 0, dtype=cv2.CV_16U)  # OpenCV's quickest cast
+    # This is OpenCV's quickest way to round and clip to 16 bits.
+    steps: wb.Array = cv2.addWeighted(light, 1, light, 0, 0, dtype=cv2.CV_16U)
     return _grey_table().take(steps)
 
 

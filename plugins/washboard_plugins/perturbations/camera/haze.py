@@ -61,7 +61,7 @@ class Haze(Physical):
         for visibility in strengths:
             path = np.minimum(metres, min(self.farthest or math.inf, _OPAQUE * visibility))
             transmission = np.exp(path * (math.log(_CONTRAST_AT_VISIBILITY) / visibility))
-            light = cv2.multiply(contrast, grey_to_rgb(transmission))
+            light: wb.Array = cv2.multiply(contrast, grey_to_rgb(transmission))
             light += airlight
             yield scene.showing(to_grey(light))
 

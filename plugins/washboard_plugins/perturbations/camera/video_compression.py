@@ -13,7 +13,7 @@ from washboard import tools
 
 RATE = "bits_per_pixel"
 """The measure that holds the stream's real rate."""
-_TOLERATED_EXCESS = 1.1
+TOLERATED_EXCESS = 1.1
 
 
 class VideoCompression(wb.Perturbation):
@@ -73,7 +73,7 @@ class BitRateAudit(wb.Audit):
             if condition.perturbation != VideoCompression.name:
                 continue
             rate = evidence.measures(condition.id).get(RATE, math.nan)
-            if rate > _TOLERATED_EXCESS * condition.strength:
+            if rate > TOLERATED_EXCESS * condition.strength:
                 yield (
                     f"{condition.id} took {rate:.3g} bits per pixel, not {condition.strength:g}: "
                     "the codec can go no lower on these clips, so the score is for that higher rate."
