@@ -7,6 +7,7 @@ import pytest
 import washboard as wb
 from gates_kit import classifier, classify, dataset, digit, failed, image
 from washboard.cli import execute
+from washboard.store import StoredRun
 
 WORSE = classifier(lambda number, dark: dark & (number % 3 == 0))
 
@@ -83,5 +84,31 @@ def test_a_worse_model_replaces_the_baseline_only_by_force(base, tmp_path, capsy
 
     wb.baseline(worse, file, force=True)
     assert wb.check(worse, baseline=file).verdict == "passed"
-    wb.baseline(classify(tmp_path / "better", 120), file)
+    keys = scenario(1, 3, 5) | {"gates": [{"condition": "*/3", "max_drop": 1}]}
+    wb.baseline(classify(tmp_path / "better", 120, keys=keys, gates=False), file)
     assert wb.check(worse, baseline=file).verdict == "failed"
+
+
+def test_runs_are_ranked_on_what_they_all_share(base, tmp_path):
+    """The added samples are ones that the model gets wrong, and must not count against it."""
+    model = classifier(lambda number, dark: number >= 100)
+    grown = classify(tmp_path, 130, model, keys=scenario(1, 2, 5))
+    comparison = wb.compare(base, grown)
+    _, results = comparison.runs.values()
+    assert (results.samples, results.score("blue")) == (100, 100)
+    assert results.pairing.added_conditions == ["blue_darker/2"]
+    assert not any(rank.better_than for ranks in comparison.rankings.values() for rank in ranks)
+
+
+def test_a_finished_run_is_sliced_again_and_gated_on_the_slice(tmp_path):
+    classify(tmp_path, 60, WORSE)
+    results = wb.report(tmp_path, slices=["label", "name: all, column: brightness, min: 0"])
+    assert results.conditions["blue_darker/5"].slices["all"].samples == 60
+    gate = {"slice": "all", "condition": "*/5", "min": 70}
+    assert wb.check(tmp_path, gates=[gate]).gates[0].score.value == pytest.approx(200 / 3)
+
+
+def test_a_misspelt_class_is_refused_once_clean_has_run(tmp_path):
+    with pytest.raises(wb.InputError, match="Did you mean 'class 3'"):
+        classify(tmp_path, keys={"gates": [{"class": "clas 3", "min": 50}]})
+    assert (StoredRun.open(tmp_path).rows[1:] < 0).all()

@@ -1,19 +1,21 @@
 """`baseline`, which writes a run to one file unless that would lower the bar."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from washboard.commands.declarations import Baseline, Run
 from washboard.commands.finished import path_of
 from washboard.errors import InputError, WashboardError
 from washboard.registry import Registry
-from washboard.results import Results
+from washboard.results import GateResult, Results
 from washboard.scoring.baseline import (
     pairing,
     require_complete,
     require_pairing,
     require_same_truth,
 )
+from washboard.scoring.checks import subjects_of
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.scoring.verdicts import judge
 from washboard.store import StoredRun
@@ -84,19 +86,26 @@ def _require_no_worse(run: StoredRun, old: StoredRun, registry: Registry) -> Non
 
 def _worsened(run: StoredRun, old: StoredRun, registry: Registry) -> Iterator[str]:
     """What each gate on the baseline says of a drop beyond its tolerance, the largest first."""
-    declared = read_gates(run.manifest.suite.get("gates", []))
+    scorer = Scorer.of(run, registry, old)
+    require_same_truth(scorer)
     gates = [
         gate.model_copy(update={"min": None, "max": None})
-        for gate in declared
-        if gate.max_drop is not None
+        for gate in read_gates(run.manifest.suite.get("gates", []))
+        if gate.max_drop is not None and _is_comparable(scorer, gate)
     ]
-    manifest = run.manifest.model_copy(update={"gates": gates, "baseline_name": old.path.name})
-    scorer = Scorer.of(run.with_manifest(manifest), registry, old)
     if not gates and scorer.headline.unit != "%":  # which has no default tolerance
-        gates.append(Gate(max_drop=0))
-    require_same_truth(scorer)
-    drops = [((result.drop and result.drop.value) or 0, result) for result in judge(scorer)]
-    for drop, result in sorted(drops, key=lambda pair: -pair[0]):
-        beyond = result.status == "inconclusive" and drop > (result.tolerance or 0)
+        gates = [Gate(max_drop=0)]
+    gated = run.with_manifest(run.manifest.model_copy(update={"gates": gates}))
+    for result in sorted(judge(replace(scorer, run=gated)), key=_drop, reverse=True):
+        beyond = result.status == "inconclusive" and _drop(result) > (result.tolerance or 0)
         if beyond or result.status == "failed":
             yield result.message
+
+
+def _is_comparable(scorer: Scorer, gate: Gate) -> bool:
+    """A gate on new conditions is a reason to update the baseline, and must not prevent it."""
+    return any(scorer.compared(subject.conditions) for subject in subjects_of(scorer, gate))
+
+
+def _drop(result: GateResult) -> float:
+    return (result.drop.value or 0) if result.drop else 0

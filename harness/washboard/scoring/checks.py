@@ -82,7 +82,7 @@ def require_judgeable(gates: Sequence[Gate], headline: Metric, *, has_baseline: 
 
 def checks_of(scorer: Scorer, gates: Sequence[Gate]) -> list[Check]:
     """The checks of these gates, then those of the default gates that no `max_drop` replaces."""
-    checks = [Check(gate, subject) for gate in gates for subject in _subjects(scorer, gate)]
+    checks = [Check(gate, subject) for gate in gates for subject in subjects_of(scorer, gate)]
     if not scorer.baseline or scorer.headline.unit != "%":
         return checks
     defaults = [Gate(condition=CLEAN, max_drop=_DEFAULT_MEAN_DROP)]
@@ -93,7 +93,7 @@ def checks_of(scorer: Scorer, gates: Sequence[Gate]) -> list[Check]:
     for gate in defaults:
         subjects = [
             subject
-            for subject in _subjects(scorer, gate)
+            for subject in subjects_of(scorer, gate)
             if subject not in taken and not _is_a_part(subject, scorer.baseline.run.manifest)
         ]
         checks += [Check(gate, subject, default=True) for subject in subjects]
@@ -110,7 +110,8 @@ def _is_a_part(subject: Subject, baseline: Manifest) -> bool:
     )
 
 
-def _subjects(scorer: Scorer, gate: Gate) -> Iterator[Subject]:
+def subjects_of(scorer: Scorer, gate: Gate) -> Iterator[Subject]:
+    """Each score that a gate is on."""
     scenarios, asker = scorer.run.manifest.scenarios, f"the gate {gate}"
     summaries = [summary.name for summary in scorer.registry.all(Summary)]
     gate.check_metric([metric.name for metric in scorer.metrics], summaries)

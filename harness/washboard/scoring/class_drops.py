@@ -1,5 +1,6 @@
 """The default gates on classes, since a mean over many classes hides the loss of one."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -70,11 +71,18 @@ def _supported(scorer: Scorer, metric: Metric, condition: str) -> Iterator[Subje
 
 
 def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list[GateResult]:
-    drop, look = comparison.drop, comparison.look
-    tolerance = max(3 * whole_tolerance, min(LARGE_DROP, comparison.baseline.value / 2))
-    if not drop.value > tolerance + ROUNDING:
+    look, subject = comparison.look, comparison.check.subject
+    assert look.scorer.paired is not None and subject.class_name is not None
+    metric = look.scorer.metric(subject.metric)
+    # Most classes are within their tolerance, which is known without resampling them.
+    score, baseline = (
+        side.sheet(metric, subject.target).per_class.get(subject.class_name, math.nan)
+        for side in (look.scorer.shared, look.scorer.paired)
+    )
+    tolerance = max(3 * whole_tolerance, min(LARGE_DROP, baseline / 2))
+    if abs(baseline - score) <= tolerance or not comparison.drop.value > tolerance + ROUNDING:
         return []
-    p_value = min(drop.p_positive() * tests / CLASS_SHARE, 1)
+    p_value = min(comparison.drop.p_positive() * tests / CLASS_SHARE, 1)
     if p_value > ERROR_RATE or not (look.final or look.fails(comparison.beyond(tolerance), tests)):
         return []
     result = comparison.result("failed", f"beyond the tolerance of {tolerance:.3g} for this class")

@@ -126,7 +126,7 @@ def _final(comparison: Comparison, p_value: float, tests: int, unchanged: bool) 
     if baseline.value is None:
         raise InputError(
             f"The gate {check.gate} cannot judge {check.subject}: the baseline has "
-            f"{shown(baseline)}. Update the baseline, or narrow the gate."
+            f"{shown(baseline)}. Narrow the gate, or run `washboard baseline --force`."
         )
     if not math.isfinite(drop.value):
         return comparison.result("failed", "")

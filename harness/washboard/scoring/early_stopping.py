@@ -134,7 +134,7 @@ class Looks:
     _looks: dict[int, Look] = field(default_factory=dict, init=False)
 
     def latest(self, conditions: Iterable[str]) -> Look:
-        if self.scorer.run.complete:
+        if self._complete:
             return Look(self.scorer)
         number = min(self._taken[name] for name in conditions)
         if number not in self._looks:
@@ -147,6 +147,10 @@ class Looks:
             share = len(positions) / len(self._draws[-1])
             self._looks[number] = Look(scorer, share, len(self._draws))
         return self._looks[number]
+
+    @cached_property
+    def _complete(self) -> bool:
+        return self.scorer.run.complete
 
     @cached_property
     def _draws(self) -> list[Array]:
