@@ -16,7 +16,6 @@ class Options(BaseModel):
     """The keys that `washboard init` asks for, and whether each needs an answer."""
     known_keys: ClassVar[tuple[str, ...]] = ()
     """The task's keys that a model or a dataset fills in, so that `init` does not ask for them."""
-    asks: ClassVar[dict[str, bool]] = {}
 
     model_config = ConfigDict(
         frozen=True,
