@@ -13,6 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from washboard.api.code import Code
 from washboard.api.plugin import Plugin
 from washboard.api.preprocess import Preprocessing
+from washboard.api.task import Task
 from washboard.api.view import View
 from washboard.arrays import Array, Image
 
@@ -106,8 +107,6 @@ class Model(Plugin, Preprocessing):
     kind = "model"
     tasks: ClassVar[tuple[str, ...]] = ()
     """The tasks that it serves; empty for any."""
-    settles: ClassVar[tuple[str, ...]] = ()
-    """The task's keys that its files give, so that `washboard init` does not ask for them."""
     describes_itself: ClassVar[bool] = True
     """Whether `load` may give preprocessing or facts, which a model object then inherits."""
 
@@ -152,6 +151,10 @@ class Model(Plugin, Preprocessing):
         """
         name, _, identifier = source.partition(":")
         return {"id": identifier} if name == cls.name and "id" in cls.model_fields else None
+
+    def suited_to(self, task: Task) -> Self:
+        """Return this loader with any of its defaults that follow the task's options."""
+        return self
 
     def load(self, task: str, device: str) -> Network:
         """Load the model for the task of that name. `device` is `auto`, `cpu`, `cuda:0`..."""

@@ -37,13 +37,15 @@ def is_repeatable(subject: Subject, inputs: Sequence[Input]) -> bool:
             answers.append(_numbers(subject.predict([pair[turn]])[0]))
         return _distances(answers, rounding)
 
-    distances = show(_OPENING)
+    distances = show((0, 0) if pair[0] is pair[1] else _OPENING)
     if not distances.any():
         # One answer to both may be an old answer that the model holds on to.
         pair[1] = _negative(pair[0])
         order[:] = [0] * len(order)
         try:
-            distances = show([1] * 12 + [0])
+            distances = show(_OPENING[1:])
+            if not distances.any():
+                distances = show([1] * 8 + [0])
         except Exception:
             return True  # a model need not take a picture that is not the user's
     if not distances[np.equal.outer(order, order)].any():
