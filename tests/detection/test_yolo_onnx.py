@@ -90,6 +90,17 @@ def test_rt_detr_gets_a_stretched_image_and_gives_shares_of_it(tmp_path, keys):
     assert seen.scores == pytest.approx([0.9, 0.5]) and seen.classes.tolist() == [1, 0]
 
 
+def test_a_task_for_dense_scenes_raises_the_limit_on_boxes(tmp_path):
+    corners = 3 * np.mgrid[:20, :20].reshape(2, -1)
+    output = np.vstack([corners + 1, np.full((2, 400), 2), np.full((2, 400), [[0.9], [0]])])
+    counts = []
+    for keys in ({}, {"max_detections": 7}):
+        model = export(tmp_path, output.astype(np.float32), **keys)
+        subject = wb.Subject.load(model, Detection(max_detections=1000), "cpu")
+        counts.append(len(subject.predict([subject.prepare(wb.Scene("", FRAME))])[0].scores))
+    assert counts == [400, 7]
+
+
 def test_a_file_with_two_branches_is_refused_until_one_is_picked(tmp_path):
     outputs = {"output0": V8 * np.float32(0.5), "main": V8}
     with pytest.raises(wb.InputError, match=r"output0, main\. Name one with `output`"):

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field
 
 from washboard.api.model import Model, Network, Processor
+from washboard.api.task import Task
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
 from washboard.suite.sections import Sections, keys_for
@@ -22,6 +23,9 @@ class ModelObject(Model):
     """The suite's own model, whose preprocessing and classes the object inherits."""
     adopter: Model | None = Field(None, exclude=True)
     """The loader that knows the object's library, and reads all that from the object."""
+
+    def suited_to(self, task: Task) -> Self:
+        return self.model_copy(update={"adopter": self.adopter and self.adopter.suited_to(task)})
 
     def load(self, task: str, device: str) -> Network:
         if self.adopter:

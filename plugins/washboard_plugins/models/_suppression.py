@@ -1,5 +1,7 @@
 """From a YOLO network's many candidates to its detections."""
 
+from typing import Self
+
 import cv2
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -18,6 +20,13 @@ class Suppression(wb.Options):
     confidence: float = Field(0.005, gt=0, lt=1, description=_CONFIDENCE)
     nms_iou: float = Field(0.45, gt=0, le=1, description=_OVERLAP)
     max_detections: PositiveInt = Field(100, description=_MOST)
+
+    def suited_to(self, task: wb.Task) -> Self:
+        """Keep as many boxes as a task for dense scenes scores, unless the suite sets a limit."""
+        scored = getattr(task, "max_detections", None) or 0
+        if "max_detections" in self.model_fields_set or scored <= self.max_detections:
+            return self
+        return self.model_copy(update={"max_detections": scored})
 
     def detect(self, boxes: wb.Array, scores: wb.Array) -> dict[str, wb.Array]:
         """Return the detections among (K, 4) boxes with (K, C) scores."""

@@ -27,7 +27,7 @@ _TASKS = {
 }
 
 
-class Ultralytics(wb.Model, UltralyticsSuppression):
+class Ultralytics(UltralyticsSuppression, wb.Model):
     """A YOLO or RT-DETR checkpoint from Ultralytics, with its own preprocessing and classes."""
 
     name = "ultralytics"

@@ -57,7 +57,7 @@ class _Export:
         return masks[0] if is_segmenter else self.keypoint_numbers
 
 
-class YoloOnnx(Onnx, UltralyticsSuppression):
+class YoloOnnx(UltralyticsSuppression, Onnx):
     """A YOLO or RT-DETR export in ONNX. It letterboxes, and suppresses duplicates."""
 
     name = "yolo_onnx"

@@ -13,7 +13,7 @@ from washboard_plugins.models.darknet._sections import Yolo
 from washboard_plugins.models.darknet._suppression import DistanceSuppression
 
 
-class Darknet(wb.Model, Suppression):
+class Darknet(Suppression, wb.Model):
     """A YOLOv3, YOLOv4 or Yolo-Fastest network from its .cfg and .weights, run in torch."""
 
     name = "darknet"
