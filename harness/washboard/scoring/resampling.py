@@ -73,8 +73,8 @@ class Resampling:
         doubt, widening = None, 1.0
         if serial.too_few_episodes(series[known]):
             doubt = "the score changes too seldom from frame to frame for an interval"
-        if serial.block_length(series, self.classes) > len(self.clusters) / self.count:
-            scores = serial.within_classes(series, self.classes)[known]
+        scores = serial.within_classes(series, self.classes)[known]
+        if serial.drifts(scores, len(self.clusters) / self.count):
             totals = np.bincount(self.clusters[known], scores - scores.mean())
             blocks = max(len(np.unique(self.clusters[known])), 2)
             by_blocks = np.sqrt(totals @ totals * blocks / (blocks - 1)) / len(scores)

@@ -6,6 +6,7 @@ from scipy import fft
 from washboard.arrays import Array
 
 _VARIANCE_MISSED = 0.05  # the share of the variance that a block's edges may cut off
+_ALIKE = 0.2  # the least correlation between neighbouring frames of a video
 _STRETCHES = 32
 _FEWEST_CHANGES = 24
 
@@ -41,6 +42,16 @@ def within_classes(series: Array, classes: Array | None) -> Array:
     known = np.isfinite(series)
     totals, sizes = (np.bincount(classes, part) for part in (np.where(known, series, 0), known))
     return series - (totals / sizes.clip(1))[classes]
+
+
+def drifts(series: Array, block: float) -> bool:
+    """Whether neighbours are as alike as frames are, and stay so for longer than a block.
+
+    A set of photographs that is merely joined from several sources fails the first test.
+    """
+    centred = series - series.mean()
+    is_alike = centred[1:] @ centred[:-1] > _ALIKE * (centred @ centred)
+    return bool(is_alike and block_length(series) > block)
 
 
 def drifting_error(series: Array) -> float:

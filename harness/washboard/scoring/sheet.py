@@ -72,8 +72,9 @@ class Sheet:
 
     @cached_property
     def _whole(self) -> Resampled:
+        weights = self._weights()  # first, since choosing them reads other conditions' records
+
         def score(records: Records) -> Resampled:
-            weights = self._weights()
             values = np.asarray(self.metric.score(records, weights), np.float64)
             counted = self.cells.samples(self.condition)[self.metric.applies(records)]
             figure = self._figure(values.reshape(1 + DRAWS), counted)
@@ -96,7 +97,10 @@ class Sheet:
         return Resampled(values, self.resampling().among(samples), unit)
 
     def _weights(self) -> Array:
-        present, weights = self.cells.present[self.condition], self.resampling().weights
+        present = self.cells.present[self.condition]
+        if not present.any():
+            return np.empty((1 + DRAWS, 0))
+        weights = self.resampling().weights
         return weights if present.all() else weights[:, present]
 
     def _ask(
