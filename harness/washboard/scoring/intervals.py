@@ -1,11 +1,13 @@
 """The ends of an interval, from a figure's standard error and its bootstrap draws."""
 
 import numpy as np
+from scipy import special
 
 from washboard.arrays import Array
 
 # Resamples show only a part of a figure's bias: a third to a half, for mAP on real images.
 _BIAS_FACTOR = 3
+_FEW_EVENTS = 2.5  # below it, Poisson's bound is used (Brown, Cai and DasGupta, 2001)
 _NOISE = 3  # how many standard errors a feature of the draws must exceed to be believed
 
 
@@ -16,8 +18,13 @@ def of_share(percent: float, error: float, t: float, count: float) -> tuple[floa
     # Equal scores have no spread, yet few samples still leave them uncertain.
     pull = t**2 * ((error / 100) ** 2 / variance if error and variance > 1e-9 else 1 / count)
     half = np.sqrt(pull * variance + pull**2 / 4)
-    low, high = (share + pull / 2 + np.array([-half, half])) / (1 + pull) * 100
-    return float(low), float(high)
+    low, high = (share + pull / 2 + np.array([-half, half])) / (1 + pull)
+    # One or two errors do not show that errors are as common as Wilson's near end has it.
+    rarer, samples = min(share, 1 - share), t**2 / pull
+    if 0 < rarer * samples < _FEW_EVENTS:
+        least = special.gammaincinv(rarer * samples, special.ndtr(-t)) / samples
+        low, high = (min(low, least), high) if share < 0.5 else (low, max(high, 1 - least))
+    return 100 * float(low), 100 * float(high)
 
 
 def of_error(value: float, error: float, t: float) -> tuple[float, float]:

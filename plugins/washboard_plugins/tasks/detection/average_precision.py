@@ -37,7 +37,8 @@ _known: WeakKeyDictionary[wb.Records, dict[str | None, _Curves]] = WeakKeyDictio
 
 class MeanAveragePrecision(BoxMetric):
     """Mean average precision, as COCO scores boxes: the area under the curve of precision against
-    recall, averaged over the classes and over overlaps (IoU) from 0.5 to 0.95.
+    recall, averaged over the classes and over overlaps (IoU) from 0.5 to 0.95. It counts boxes of
+    any confidence, also those too faint to be drawn.
     """
 
     name = "map"
@@ -94,7 +95,9 @@ class MeanAveragePrecision(BoxMetric):
 
 
 class MeanAveragePrecision50(MeanAveragePrecision):
-    """Mean average precision where a box need only overlap its object by half (IoU 0.5)."""
+    """Mean average precision where a box need only overlap its object by half (IoU 0.5). It counts
+    boxes of any confidence, also those too faint to be drawn.
+    """
 
     name = "map50"
     title = "mAP50"
