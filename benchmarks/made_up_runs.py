@@ -49,6 +49,7 @@ class MadeUpRun:
             sequence=self.sequence,
             seed=self.seed,
             suite={},
+            changed_samples=lambda other: [],
         )
 
     def columns(self, condition: int, positions: np.ndarray) -> Mapping[str, Any]:

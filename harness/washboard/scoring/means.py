@@ -57,7 +57,8 @@ class Mean:
         if not mean.resampling.in_order:
             return mean
         widening, doubt = self._suited.widening, self._suited.doubt
-        if class_name is not None and len(self.terms[0]) > 1 and widening > _NOTABLE_WIDENING:
+        between_runs = self.terms[0][0].cells is not self.terms[0][-1].cells
+        if class_name is not None and between_runs and widening > _NOTABLE_WIDENING:
             # Widened by the whole's drift, a class's test could miss even its total loss.
             widening, doubt = 1, "the changes drift too much from frame to frame for an interval"
         return replace(mean, resampling=replace(mean.resampling, widening=widening, doubt=doubt))

@@ -24,6 +24,8 @@ class Resampled:
     """Why there is no value."""
     rare_share: float = 0
     """The share of a score that rests on classes which the samples hardly show."""
+    limit: float = np.inf
+    """The largest size that a difference can have."""
 
     @classmethod
     def missing(cls, reason: str) -> "Resampled":
@@ -51,7 +53,8 @@ class Resampled:
         if not self.error and self.unit != "%":  # no spread among the samples is not certainty
             reason = "every sample gives the same, so there is no interval"
             return Estimate(value=estimate.value, reason=reason)
-        estimate.low *= 1 - self.rare_share
+        estimate.low = max(estimate.low * (1 - self.rare_share), -self.limit)
+        estimate.high = min(estimate.high, self.limit)
         return estimate
 
     def p_positive(self) -> float:
@@ -65,7 +68,11 @@ class Resampled:
         resampling = _fewest([self, other])
         with np.errstate(invalid="ignore"):
             values = self.values - other.values
-        return Resampled(values, resampling, reason=self.reason or other.reason)
+        shares = self.unit == other.unit == "%" and all(
+            0 <= side.value <= 100 for side in (self, other)
+        )
+        limit = 100 if shares else np.inf
+        return Resampled(values, resampling, reason=self.reason or other.reason, limit=limit)
 
 
 def mean_of(figures: Sequence[Resampled]) -> Resampled:
@@ -75,7 +82,7 @@ def mean_of(figures: Sequence[Resampled]) -> Resampled:
     with np.errstate(invalid="ignore"):
         values = np.mean([figure.values for figure in figures], axis=0)
     rare_share = max(figure.rare_share for figure in figures)
-    return Resampled(values, _fewest(figures), figures[0].unit, rare_share=rare_share)
+    return replace(figures[0], values=values, resampling=_fewest(figures), rare_share=rare_share)
 
 
 def _fewest(figures: Sequence[Resampled]) -> Resampling:

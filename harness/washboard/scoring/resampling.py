@@ -28,6 +28,8 @@ class Resampling:
     seed: int
     in_order: bool = False
     """Whether the samples follow each other as frames do, so that blocks may be alike too."""
+    video: bool = False
+    """Whether the dataset says so, rather than its scores alone."""
     classes: Array | None = None
     """Each sample's class, from 0, if the samples are sorted by it."""
     widening: float = 1
@@ -71,7 +73,7 @@ class Resampling:
         if not self.in_order or known.sum() < 2:
             return replace(self, widening=1, doubt=None)
         doubt, widening = None, 1.0
-        if serial.too_few_episodes(series[known]):
+        if serial.too_few_episodes(series[known], video=self.video):
             doubt = "the score changes too seldom from frame to frame for an interval"
         scores = serial.within_classes(series, self.classes)[known]
         if serial.drifts(scores, len(self.clusters) / self.count):
@@ -159,7 +161,7 @@ def choose_resampling(
         description = (
             f"{blocks} blocks of about {count / blocks:.0f} samples were resampled ({why})"
         )
-    resampling = Resampling(clusters, description, seed, bool(length >= 1.5), classes)
+    resampling = Resampling(clusters, description, seed, bool(length >= 1.5), video, classes)
     if not resampling.in_order or not series:
         return resampling
     # A figure that is not matched to a series of its own is judged as the middle one is.

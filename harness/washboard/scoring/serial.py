@@ -9,7 +9,7 @@ _VARIANCE_MISSED = 0.05  # the share of the variance that a block's edges may cu
 _ALIKE = 0.2  # the least correlation between neighbouring frames of a video
 _STRETCHES = 32
 _FEWEST_CHANGES, _FEWEST_IN_LONG_RUNS = 12, 24
-_CAUTION = 1.5  # standard errors
+_CAUTION = 2.4  # standard errors, times the squared correlation
 
 
 def block_length(series: Array, classes: Array | None = None) -> float:
@@ -60,7 +60,8 @@ def drifting_error(series: Array) -> float:
 
     It fits a first-order autoregression to the means of short stretches. A short series hides much
     of its own correlation, so the fit is corrected for its bias (Kendall, 1954) and then raised
-    for its uncertainty. At most, the correlation lasts twice as long as the series.
+    for its uncertainty, which matters most where it is high. At most, the correlation lasts twice
+    as long as the series.
     """
     count = min(len(series), _STRETCHES)
     stretch = np.arange(len(series)) * count // len(series)
@@ -71,18 +72,24 @@ def drifting_error(series: Array) -> float:
         return 0
     rho = centred[1:] @ centred[:-1] / spread
     rho += (1 + 3 * rho) / count
-    rho = np.clip(rho + _CAUTION * np.sqrt(max(1 - rho**2, 0) / count), 0, np.exp(-0.5 / count))
+    rho = np.clip(
+        rho + _CAUTION * rho**2 * np.sqrt(max(1 - rho**2, 0) / count), 0, np.exp(-0.5 / count)
+    )
     lags = np.arange(1, count)
     # This share of the variance moves the mean, and only the rest shows as spread around it.
     share = (1 + 2 * (1 - lags / count) @ rho**lags) / count
     return float(np.sqrt(spread / count * share / (1 - share)))
 
 
-def too_few_episodes(series: Array) -> bool:
-    """Whether the score changes so seldom from frame to frame that its spread says nothing."""
+def too_few_episodes(series: Array, *, video: bool) -> bool:
+    """Whether the score changes so seldom from frame to frame that its spread says nothing.
+
+    Unless the samples are known to be a `video`, it must also stay alike for longer than chance.
+    """
     series = series.round(9)
     changes = np.count_nonzero(np.diff(series))
+    if video and changes < min(_FEWEST_CHANGES, len(series) / 4):
+        return True
     shares = np.unique(series, return_counts=True)[1] / len(series)
     if_shuffled = len(series) * (1 - shares @ shares)
-    in_long_runs = changes < _FEWEST_IN_LONG_RUNS and changes <= 0.6 * if_shuffled
-    return bool(in_long_runs or changes < min(_FEWEST_CHANGES, len(series) / 4))
+    return bool(0 < changes < _FEWEST_IN_LONG_RUNS and changes <= 0.6 * if_shuffled)
