@@ -109,3 +109,18 @@ def test_a_saved_patch_scores_the_same_on_a_model_without_gradients(run, tmp_pat
 def test_learning_on_a_scored_image_is_refused(run, tmp_path):
     with pytest.raises(wb.InputError, match="sample 2 is also in `learn_on`"):
         run(Redness(), {"learn_on": folder_of(frames(6)[2:], tmp_path)})
+
+
+@pytest.mark.parametrize(
+    ("entry", "computed"),
+    [
+        ({"type": "patch", "steps": 1}, 1 + 4),
+        ({"type": "patch", "steps": 0}, 1 + 1),
+        ({"type": "salt_and_pepper", "delta": "measured"}, 1 + 4),
+    ],
+)
+def test_what_was_learnt_from_the_data_is_redone_when_it_grows(tmp_path, entry, computed):
+    keys = suite(scenarios={"s": [entry | {"levels": [1]}]})
+    for count in (3, 4):
+        results = wb.run(keys, model=Redness(), dataset=frames(count), out=tmp_path, reuse=True)
+    assert results.evaluations.computed == computed

@@ -67,6 +67,10 @@ def _is_hopeless(search: Search, spent: int, gain: float, others_gain: float) ->
     """Return whether an attempt is too far from breaking the sample, or from beating the others."""
     if not search.had_gradient or gain > 2 * others_gain:
         return False  # the gradients say nothing about how robust this sample is
-    useful = search.goal.enough - search.clean_harm if search.goal.all_or_none else others_gain
     needed = max((share for after, share in _NEEDED.items() if spent >= after), default=0)
-    return needed > 0 and gain < needed * useful
+    if not needed:
+        return False
+    if search.goal.all_or_none:
+        return gain < needed * (search.goal.enough - search.clean_harm)
+    # Where harm has degrees, only beating the others counts, and that takes a stronger start.
+    return gain < min(3 * needed, 1) * others_gain

@@ -36,6 +36,10 @@ class SaltAndPepper(Calibrated):
         0, description="The data's mean in [0, 1], minus 0.5; or `measured`, on up to 200 images."
     )
 
+    @property
+    def reads_other_samples(self) -> bool:
+        return self.delta == "measured"
+
     @contextmanager
     def running(self, subject: wb.Subject, samples: wb.Samples) -> Iterator[None]:
         if self.delta == "measured":

@@ -56,6 +56,10 @@ class Patch(wb.Perturbation):
             raise ValueError(f"`image` is shown as it is, so remove {', '.join(sorted(unused))}")
         return self
 
+    @property
+    def reads_other_samples(self) -> bool:
+        return self._learns and not self.learn_on
+
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         if self._learns and not subject.network.differentiable:
             raise wb.InputError(
