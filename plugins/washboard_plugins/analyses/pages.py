@@ -74,7 +74,8 @@ def log_ticks(strengths: Sequence[float], *, logarithmic: bool) -> list[tuple[fl
     """Ticks across the strengths, if they are to be drawn on a logarithmic axis."""
     if not logarithmic or min(strengths) <= 0:
         return []
-    return [(at, f"{at:.3g}") for at in np.geomspace(min(strengths), max(strengths), 4).tolist()]
+    ticks = np.geomspace(min(strengths), max(strengths), 4).tolist()
+    return [(at, strength(float(f"{at:.3g}"))) for at in ticks]
 
 
 def banded(name: str, x: Sequence[float], estimates: Sequence[Estimate]) -> Series:

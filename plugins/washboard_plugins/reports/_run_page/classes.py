@@ -49,7 +49,7 @@ def classes_under(results: wb.Results, result: ConditionResult) -> list[Table]:
     metric, classes = results.metrics[name], result.classes
     losses = {label: (scored.loss or digest.NONE).value or 0 for label, scored in classes.items()}
     losing = [label for label, loss in losses.items() if loss > 0]
-    losing.sort(key=lambda label: -_sure_loss(classes[label]))
+    losing.sort(key=lambda label: (-_sure_loss(classes[label]), -classes[label].count))
     rows: list[list[Value]] = [
         [
             label,
