@@ -273,7 +273,7 @@ def test_names_stay_text(opened):
             drawn = page.locator(".small .chart").nth(row)
             pointed_at(page, drawn.locator(".point").last)
             assert f"{printable(name)}/5: " in drawn.locator(".hovertext").text_content()
-        page.locator("#condition img").first.click()
+        page.locator("#condition img").last.click()
         assert printable(text) in page.text_content("#enlarged .key")
         assert page.evaluate("window.hacked") is None
         assert page.locator("img[onerror], a[href=x], .chart a, b:text-is('bold')").count() == 0

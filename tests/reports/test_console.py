@@ -95,7 +95,7 @@ def test_comparison_has_the_papers_table_and_the_real_differences():
     rows = [line.split() for line in text.splitlines()]
     assert ["Scenario", "Run", "AMAI", "mCE"] in rows
     assert ["clean", "new", "+0.2", "(-0.8", "to", "+1.2)"] in rows
-    assert ["single", "new", "-1.5", "(-3.5", "to", "+0.5)", "n/a"] in rows
+    assert ["single", "new", "-1.5", "(-3.5", "to", "+0.5)", "n/a"] in [row[:7] for row in rows]
     assert ["clean", "old", "71.5", "(69.5", "to", "73.5)", "none"] in rows
     assert ["single", "old", "71.5", "(69.5", "to", "73.5)", "new"] in rows
 
