@@ -110,6 +110,8 @@ def how_condition_differs(theirs: Manifest, ours: Manifest, condition: str) -> s
     if condition in theirs.condition_prints and condition in ours.condition_prints:
         difference = ours.condition_prints[condition].difference(theirs.condition_prints[condition])
         return difference and f"the condition {condition} {difference}"
+    if condition in ours.condition_prints and ours.condition_prints[condition].holds_still:
+        return f"the condition {condition} now holds still through a clip, and did not then"
     # Format 1 has one hash for all of a run's conditions.
     shared = theirs.fingerprints.conditions
     if shared is None or shared != ours.fingerprints.conditions:

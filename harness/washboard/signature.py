@@ -11,6 +11,7 @@ from washboard.api.scene import Scene
 from washboard.arrays import Array, Image
 
 CARD = "card"
+CLIP_CARD = "card in a clip"
 _CARD_SIDE = 224
 _BUCKETS = 32
 _ROUNDING = 1.5  # grey levels, as a root mean square
@@ -24,6 +25,11 @@ class ConditionPrint(BaseModel):
     """A hash of its strength and of each option, defaults included."""
     pixels: dict[str, list[float]]
     """Its sketch on the test card, and on any sample that it was taken on, by that one's key."""
+
+    @property
+    def holds_still(self) -> bool:
+        """Whether this run's frames share their random draws with the rest of their clip."""
+        return CLIP_CARD in self.pixels and self.pixels[CLIP_CARD] != self.pixels.get(CARD)
 
     def difference(self, other: "ConditionPrint") -> str | None:
         """An option that only one has is no difference, since a plugin may have gained it."""

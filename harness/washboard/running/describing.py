@@ -16,7 +16,7 @@ from washboard.manifest import Fingerprints, Manifest
 from washboard.plan import Plan
 from washboard.running.engine import Engine
 from washboard.running.sweeps import Sweep, sweeps
-from washboard.signature import CARD, ConditionPrint, card, sketch
+from washboard.signature import CARD, CLIP_CARD, ConditionPrint, card, sketch
 from washboard.suite.conditions import Condition
 from washboard.tools.fingerprint import code_digest, digest, digest_or_none, short_digest
 from washboard.tools.parallel import in_parallel
@@ -123,6 +123,8 @@ def _prints(sweep: Sweep, plan: Plan) -> list[tuple[str, ConditionPrint]]:
     plugin = sweep.perturbation
     assert plugin is not None
     scenes = {} if plugin.adversarial else {CARD: Scene(CARD, card(), plan.suite.seed)}
+    if scenes and plan.sequence:
+        scenes[CLIP_CARD] = replace(scenes[CARD], clip=CLIP_CARD)
     # One that defines more than `apply` may need a real sample's id, label or camera.
     if scenes and (plugin.may_ask_model or plugin.needs_clip):
         scenes[plan.record_keys[0]] = plan.scene(0)

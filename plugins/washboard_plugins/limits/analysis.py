@@ -35,6 +35,9 @@ def find_limits(command: LimitsCommand) -> Limits:
             gallery=study.gallery(shown),
         )
         ceilings = [(search.scale, search.held / STEPS) for search in searches if search.held]
+        if any(scale.perturbation.adversarial for scale, _ in ceilings):
+            # An attack cannot share a chain with a condition on clips.
+            ceilings = [(scale, at) for scale, at in ceilings if not scale.perturbation.needs_clip]
         if chain is None:
             result.not_searched = "the budget is 0"
         elif len(ceilings) < 2:

@@ -46,6 +46,10 @@ class Chain(wb.Perturbation):
         return any(step.perturbation.adversarial for step in self.steps)
 
     @property
+    def reads_other_samples(self) -> bool:
+        return any(step.perturbation.reads_other_samples for step in self.steps)
+
+    @property
     def replaces_image(self) -> bool:  # type: ignore[override]
         return self.steps[0].perturbation.replaces_image
 
