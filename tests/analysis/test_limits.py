@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
-from washboard.scoring.results import Estimate
+from washboard.results import Estimate
 from washboard_plugins.analyses.scale import Scale
 from washboard_plugins.analyses.study import Point
 from washboard_plugins.limits.mixtures import search_mixtures

@@ -15,7 +15,7 @@ from washboard.tools.console import say
 if TYPE_CHECKING:
     from washboard.commands.catalogue import Entry
     from washboard.commands.validation import Validation
-    from washboard.scoring.results import Results
+    from washboard.results import Results
 
 RunFolder = Annotated[Any, Flag(metavar="RUN"), Field(description="A run's folder.")]
 

@@ -19,10 +19,10 @@ from washboard.commands.folders import OUTPUTS, start, withdraw_verdict
 from washboard.errors import InputError
 from washboard.gallery import GALLERY, Gallery, Picture
 from washboard.manifest import how_condition_differs
+from washboard.results import Results
 from washboard.running.ledger import Ledger
 from washboard.running.replay import ELSEWHERE, REPLAY, first_disagreement, read_answers
 from washboard.scoring.baseline import open_baseline
-from washboard.scoring.results import Results
 from washboard.scoring.scorer import registry_of
 from washboard.store import RECORDS, StoredRun
 from washboard.suite.gates import read_gates

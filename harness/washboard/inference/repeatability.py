@@ -1,7 +1,6 @@
 """Whether a model's answers depend on its input alone, on chance, or on earlier calls."""
 
 import dataclasses
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -34,7 +33,7 @@ def is_repeatable(subject: Subject, inputs: Sequence[Input]) -> bool:
         """Return the distances between all the answers so far."""
         for turn in turns:
             order.append(turn)
-            answers.append(_numbers(subject.predict([pair[turn]])[0]))
+            answers.append(_thinned(numbers_in(subject.predict([pair[turn]])[0])))
         return _distances(answers, rounding)
 
     distances = show((0, 0) if pair[0] is pair[1] else _OPENING)
@@ -103,18 +102,23 @@ def _negative(item: Input) -> Input:
     return dataclasses.replace(item, image=255 - item.image, processed=processed)
 
 
-def _numbers(value: Any) -> Array:
-    """Return a prediction of any task as a vector of bounded length."""
-    if dataclasses.is_dataclass(value):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return np.concatenate([[], *map(_numbers, value)])
-    array = np.ravel(zlib.crc32(value.encode()) if isinstance(value, str) else value)
-    if array.dtype.kind not in "biuf":
-        return np.zeros(0)
-    return np.nan_to_num(array[:: len(array) // _MOST_VALUES + 1].astype(float), posinf=0, neginf=0)
+def numbers_in(prediction: Any) -> Array:
+    """Return all the numbers in a prediction of any task, as one vector. Text counts as its bytes."""
+    if dataclasses.is_dataclass(prediction):
+        prediction = [getattr(prediction, field.name) for field in dataclasses.fields(prediction)]
+    if isinstance(prediction, Mapping):
+        prediction = list(prediction.values())
+    if isinstance(prediction, list | tuple):
+        return np.concatenate([[], *map(numbers_in, prediction)])
+    if isinstance(prediction, str):
+        return np.frombuffer(prediction.encode(errors="replace"), np.uint8)
+    array = np.ravel(prediction)
+    return array if array.dtype.kind in "biuf" else np.zeros(0)
+
+
+def _thinned(numbers: Array) -> Array:
+    kept = numbers[:: len(numbers) // _MOST_VALUES + 1]
+    return np.nan_to_num(kept.astype(float), posinf=0, neginf=0)
 
 
 def _distances(answers: Sequence[Array], rounding: float) -> Array:

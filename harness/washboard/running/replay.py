@@ -4,7 +4,6 @@ No fingerprint covers all that code can read, so this is what shows that a folde
 from the model at hand.
 """
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from washboard.api.audit import CLEAN
 from washboard.api.perturbation import Perturbation
 from washboard.arrays import Array
 from washboard.errors import InputError
+from washboard.inference.repeatability import numbers_in
 from washboard.manifest import Manifest
 from washboard.parts import read_sealed, write_part
 from washboard.running.engine import Engine
@@ -163,7 +163,7 @@ def _witness(row: Mapping[str, Any]) -> Witness:
 
 def _answer(prediction: Any) -> Array:
     """A few of a prediction's numbers, spread evenly over it."""
-    values = np.concatenate([[], *_numbers(prediction)])
+    values = numbers_in(prediction).astype(np.float64)
     count = min(len(values), _VALUES)
     return values[np.linspace(0, len(values) - 1, count).astype(int)]
 
@@ -182,15 +182,3 @@ def _alike(answer: Array, other: Array) -> bool:
     # Another processor rounds differently, which can flip a rare close call.
     differing = ~np.isclose(answer, other, rtol=1e-4, atol=1e-4, equal_nan=True)
     return bool(differing.sum() <= len(answer) // 200)
-
-
-def _numbers(value: Any) -> Iterator[Array]:
-    if dataclasses.is_dataclass(value):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, Mapping | list | tuple):
-        for member in value.values() if isinstance(value, Mapping) else value:
-            yield from _numbers(member)
-    elif isinstance(value, str):
-        yield np.frombuffer(value.encode(errors="replace"), np.uint8)
-    elif (array := np.asarray(value)).dtype.kind in "biuf":
-        yield array.ravel()

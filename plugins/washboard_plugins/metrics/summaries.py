@@ -82,7 +82,7 @@ class MeanCorruptionError(wb.Summary):
     needs_baseline = True
 
     def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
-        ours, theirs = (100 - one.by_factor() for one in (scores, baseline))
+        ours, theirs = (100 - side.by_factor() for side in (scores, baseline))
         return _ratio(ours, theirs, list(dict.fromkeys(scores.factors)), "the baseline's error")
 
 
@@ -96,5 +96,5 @@ class RelativeCorruptionError(wb.Summary):
     needs_baseline = True
 
     def summarise(self, scores: wb.Scores, baseline: wb.Scores) -> wb.Array:
-        ours, theirs = (one.clean[:, None] - one.by_factor() for one in (scores, baseline))
+        ours, theirs = (side.clean[:, None] - side.by_factor() for side in (scores, baseline))
         return _ratio(ours, theirs, list(dict.fromkeys(scores.factors)), "the baseline's drop")
