@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -149,6 +149,20 @@ class Plan:
             with ThreadPoolExecutor() as pool:
                 list(pool.map(lambda position: self.scene(position).id, range(len(self.samples))))
 
+    def check_conditions(self) -> None:
+        """Refuse a condition that needs more than the dataset has, such as a camera."""
+        distinct = {id(each.perturbation): each for each in self.suite.conditions}
+        for condition in distinct.values():
+            if condition.perturbation is None:
+                continue
+            with blame(f"Preparing {condition.name} failed"), located(condition.name):
+                if condition.perturbation.needs_clip and not self.sequence:
+                    raise InputError(
+                        "it acts on clips. If the samples are consecutive frames, add "
+                        "`sequence: true` to the dataset."
+                    )
+                condition.perturbation.check_samples(self)
+
     @property
     def fingerprint(self) -> str | None:
         """Of all the ids, images and labels, in their order."""
@@ -188,13 +202,15 @@ class Plan:
             check_file(sample, dataset)
             picture = digest_or_none(sample.image) or digest(decode(sample, dataset))
             label = digest_or_none(sample.label)
+            details = is_dataclass(sample.label) and digest_or_none(_fields_of(sample.label))
             whole = digest_or_none(sample.id, picture, sample.label, sample.group)
             camera = dataset.camera.seen_in(None, dataset.every).model_dump(exclude_none=True)
             seen = dataset.resize, dataset.crop, camera, sample.depth or dataset.depth
             content = label and short_digest(picture, label, seen)
         # A sample that cannot be hashed gets a key that no later run will have.
         known = content or uuid.uuid4().hex
-        record = short_digest(known, sample.id, self.clip_of(sample), repr(sample.metadata))
+        context = sample.id, self.clip_of(sample), repr(sample.metadata)
+        record = short_digest(known, *context, details)
         return _Hashes(picture, label, whole, content, record)
 
     def _check_unchanged(self, sample: Sample, image: Image) -> None:
@@ -207,3 +223,10 @@ class Plan:
                 "its image or label changed while the run was reading the dataset. Let the data "
                 "settle, take out any random transform, and run this again; finished work is kept."
             )
+
+
+def _fields_of(label: object) -> object:
+    """A label may hold more than baselines pair by, such as the areas of its objects."""
+    if is_dataclass(label):
+        return [_fields_of(getattr(label, part.name)) for part in fields(label)]
+    return label

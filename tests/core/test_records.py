@@ -320,3 +320,24 @@ def test_a_baseline_notices_a_new_default_but_not_a_new_option(project):
     edit(plugin, "period: int = 4", "period: int = 400")
     with pytest.raises(wb.InputError, match="banding/1 has another `period`"):
         project.run(baseline=baseline)
+
+
+def test_an_object_whose_area_was_edited_is_scored_again(tmp_path):
+    def run(area):
+        label = {"boxes": [[4, 4, 60, 60]], "labels": [0], "area": [area]}
+        document = {
+            "task": "detection",
+            "scenarios": {"blur": ["blur/1"]},
+            "metrics": ["map", {"type": "map", "as": "small", "size": "small"}],
+            "dataset": {"classes": ["car"]},
+            "model": {"type": "callable", "function": f"{tmp_path}/net.py:f", "classes": ["car"]},
+        }
+        samples = [wb.Sample("a", np.zeros((64, 64, 3), np.uint8), label)]
+        results = wb.run(document, dataset=samples, out=tmp_path / "out", reuse=True)
+        return results.conditions["clean"].scores["small"].value, counts(results)
+
+    found = {"boxes": [[4, 4, 60, 60]], "scores": [0.9], "labels": [0]}
+    (tmp_path / "net.py").write_text(f"def f(batch): return [{found}] * len(batch)")
+    assert run(3000) == (None, (2, 0))
+    assert run(3000) == (None, (0, 2))
+    assert run(500) == (100, (2, 0))

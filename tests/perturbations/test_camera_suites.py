@@ -107,6 +107,12 @@ def test_nothing_physical_is_guessed(entry, dataset, key, seen, tmp_path):
     assert not list(tmp_path.rglob("*.parquet"))
 
 
+@pytest.mark.parametrize(("entry", "key"), [("shake", "focal"), ("frozen_frames", "sequence")])
+def test_validate_names_what_the_dataset_lacks(entry, key, project):
+    with pytest.raises(wb.InputError, match=key):
+        wb.validate(project.suite, set=[f"scenarios={{real: [{entry}]}}"])
+
+
 @pytest.mark.parametrize(
     ("stored", "name", "message"),
     [

@@ -81,6 +81,9 @@ class Perturbation(Plugin):
         """What it made while `running`, by file name, to be saved in the run's folder."""
         return {}
 
+    def check_samples(self, samples: Samples) -> None:
+        """Raise `InputError` if the dataset lacks what this needs. `validate` calls it too."""
+
     def check(self, subject: Subject, samples: Sequence[str]) -> None:
         """Raise `InputError`, before the run starts, if this cannot serve that model or ids."""
 

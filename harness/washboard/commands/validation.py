@@ -29,6 +29,7 @@ def validate_suite(plan: Plan) -> Validation:
     plan.suite.require_model()
     plan.check_files()
     plan.check_labels()
+    plan.check_conditions()
     return Validation(
         plan.suite.name,
         plan.task.name,

@@ -95,17 +95,13 @@ class Engine:
         """The same samples and model under other scenarios."""
         listed = {name: tuple(conditions) for name, conditions in scenarios.items() if conditions}
         plan = self.plan.with_suite(scenarios=listed)
+        plan.check_conditions()
         with ExitStack() as stack:
             for sweep in sweeps(plan.suite.conditions):
                 name = sweep.conditions[0].name
                 if sweep.perturbation is None:
                     continue
                 with blame(f"Preparing {name} failed"), located(name):
-                    if sweep.needs_clip and not plan.sequence:
-                        raise InputError(
-                            "it acts on clips. If the samples are consecutive frames, add "
-                            "`sequence: true` to the dataset."
-                        )
                     sweep.perturbation.check(self.subject, plan.ids)
                     stack.enter_context(sweep.perturbation.running(self.subject, plan))
             yield replace(self, plan=plan)

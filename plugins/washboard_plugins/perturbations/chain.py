@@ -60,6 +60,10 @@ class Chain(wb.Perturbation):
         )
         return f"In turn: {' '.join(parts)}"
 
+    def check_samples(self, samples: wb.Samples) -> None:
+        for step in self.steps:
+            step.perturbation.check_samples(samples)
+
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         for step in self.steps:
             step.perturbation.check(subject, samples)

@@ -1,7 +1,6 @@
 """What the conditions that depend on the camera share."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import washboard as wb
 from washboard import tools
@@ -16,11 +15,9 @@ class Physical(wb.Perturbation):
         """The scene at each strength, none of which is 0. Missing facts are an `InputError`."""
         raise NotImplementedError
 
-    @contextmanager
-    def running(self, subject: wb.Subject, samples: wb.Samples) -> Iterator[None]:
+    def check_samples(self, samples: wb.Samples) -> None:
         # A trial on one sample finds what the dataset lacks before the run starts.
         next(self.render(samples.scene(0), self.standard_levels()[:1]))
-        yield
 
     def perturb(
         self, scenes: Sequence[wb.Scene], strengths: Sequence[float], subject: wb.Subject

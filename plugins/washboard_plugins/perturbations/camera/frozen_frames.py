@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import washboard as wb
@@ -20,10 +19,8 @@ class FrozenFrames(wb.Perturbation):
     def describe(self, strength: float) -> str:
         return f"The camera repeats each fresh frame for {strength:g} s, while the world moves on."
 
-    @contextmanager
-    def running(self, subject: wb.Subject, samples: wb.Samples) -> Iterator[None]:
+    def check_samples(self, samples: wb.Samples) -> None:
         samples.scene(0).camera.need("fps", purpose=self.name)
-        yield
 
     def perturb_clip(self, scenes: Iterator[wb.Scene], strength: float) -> Iterator[wb.Scene]:
         for fresh in scenes:

@@ -1,7 +1,6 @@
 """The corruptions as the released ImageNet-C files hold them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from pydantic import Field, field_validator
 
@@ -46,10 +45,8 @@ class ReleasedCorruption(Series):
         kernel = any_size_forms()[self.corruption]
         return f"{kernel.describe(strength)} It is the released ImageNet-C's form{saved}."
 
-    @contextmanager
-    def running(self, subject: wb.Subject, samples: wb.Samples) -> Iterator[None]:
+    def check_samples(self, samples: wb.Samples) -> None:
         _check_size(samples.scene(0).image)
-        yield
 
     def random_stream(self, scene: wb.Scene) -> wb.Rng:
         return scene.rng(self.corruption)
