@@ -127,7 +127,10 @@ def test_a_comparison_says_who_won(clean, single, verdict):
     for group, winners in (("clean", clean), ("single", single)):
         for rank in comparison.rankings[group]:
             rank.better_than = list({"old", "new"} - {rank.run}) if rank.run in winners else []
-    assert printed(show_comparison, comparison, 200).splitlines()[1] == verdict
+    assert printed(show_comparison, comparison, 200).splitlines()[1:3] == [
+        verdict,
+        "Taken singly, new is clearly worse in 2 conditions. Its largest drop is under blur/3.",
+    ]
 
 
 def test_a_measure_stands_beside_its_target():

@@ -59,7 +59,7 @@ def test_a_broken_report_is_named_and_costs_no_score(tmp_path):
     with pytest.raises(wb.PluginError, match="The report broken failed"):
         write_reports(tmp_path, made_up.results(), chosen_reports(Registry([Broken]), ["broken"]))
     assert {file.name for file in tmp_path.iterdir()} == set(NAMES)
-    with pytest.raises(wb.InputError, match="--report: .* Did you mean 'mlflow'"):
+    with pytest.raises(wb.InputError, match=r"--report: .* Did you mean 'mlflow'"):
         chosen_reports(REGISTRY, ["mlfow"])
 
 

@@ -23,7 +23,7 @@ from washboard.reports.page import (
     show_table,
 )
 from washboard.results import Results, Scored
-from washboard_plugins.reports._opening import metric_terms, summary_terms
+from washboard_plugins.reports._opening import metric_terms, moved, summary_terms
 from washboard_plugins.reports._run_page.curves import curves_of_runs
 from washboard_plugins.reports.compare._ranking import Comparison
 
@@ -32,7 +32,7 @@ MOST_CHANGES = 200
 
 def show_comparison(console: Console, comparison: Comparison) -> None:
     show_line(console, _scope(comparison), "bold")
-    for verdict in comparison.verdicts:
+    for verdict in _verdicts(comparison):
         show_line(console, verdict)
     for warning in _unshared(comparison):
         show_line(console, warning, "bold yellow")
@@ -48,7 +48,7 @@ def comparison_page(comparison: Comparison) -> str:
         f"{name}: {finding}" for name, run in comparison.runs.items() for finding in run.findings
     ]
     warnings = [Notice(prose(text)) for text in [*_unshared(comparison), *findings]]
-    verdicts = [Text(verdict) for verdict in comparison.verdicts]
+    verdicts = [Text(verdict) for verdict in _verdicts(comparison)]
     versions = Charts([_by_version(comparison, name) for name in first.metrics], large=True)
     summaries = _summaries(comparison)
     terms = summary_terms(list(comparison.runs.values())[-1], summaries)
@@ -80,6 +80,22 @@ def _scope(comparison: Comparison) -> str:
         f"{counted(len(comparison.runs), 'run')} on {counted(first.samples, 'sample')} and "
         f"{counted(len(first.conditions), 'condition')}; the baseline is {next(iter(comparison.runs))}"
     )
+
+
+def _verdicts(comparison: Comparison) -> list[str]:
+    """Each run's verdict, and then what a verdict on means can hide."""
+    sentences = list(comparison.verdicts)
+    for name, run in _others(comparison).items():
+        worse = moved(run)["bad"]
+        if worse:
+            worst = digest.changed(run)[0].condition.id
+            sentences.append(
+                f"Taken singly, {name} is clearly worse in {counted(worse, 'condition')}. Its "
+                f"largest drop is under {worst}."
+            )
+    if _unshared(comparison):
+        sentences.append("This holds only for the samples and conditions that every run has.")
+    return sentences
 
 
 def _unshared(comparison: Comparison) -> list[str]:

@@ -70,6 +70,9 @@ def show_frames(found: WorstFrames) -> None:
 
 def _scope(found: WorstFrames) -> str:
     focus = found.focus
+    if not found.frames:
+        than = "its clean image" if focus.order == "clean" else "the baseline"
+        return f"No frame {where(focus)} is worse than {than}."
     order = _ORDERS[focus.order].format(scored_by(focus, found.results.metrics[focus.metric]).title)
     frames = counted(found.ranked, "frame") + ("" if focus.order == "score" else " that got worse")
     return f"The worst {len(found.frames):,} of {frames} {where(focus)}, {order}."
