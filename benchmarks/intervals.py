@@ -174,7 +174,7 @@ def real(folder: Path) -> Cases:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", nargs="*", type=Path, default=[])
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--only", default="", help="Keep the rows that hold this word.")
     arguments = parser.parse_args()
     header("metric", "samples", "has an interval, %", "of those, covered, %", "median width")
