@@ -1,115 +1,119 @@
-"""Simulate the intervals' coverage and the gates' error rates.
+"""Simulate how often the default gates are wrong, on the records of real models.
 
-python benchmarks/gates.py RUN RUN [--trials N]
+python benchmarks/gate_runs.py FOLDER
+python benchmarks/gates.py FOLDER [TASK...] [--trials N]
 
-The per-sample differences come from those two runs of one suite, of two real trainings.
+Each trial draws its samples, with replacement, from those of the runs in FOLDER. The trials
+that gate every condition are slower, so there are half as many of them.
 """
 
 import argparse
-import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from measure import header, row
-from scipy import signal, special
+from trials import REGISTRY, Pool
 
 import washboard as wb
-from washboard.scoring.resampling import Resampling, choose_resampling
 from washboard.scoring.scorer import Scorer
-from washboard.scoring.verdicts import judge_drops
-from washboard.store import StoredRun
-from washboard_plugins.tasks.steering.metrics import MeanAbsoluteError, MeanAccuracy
-from washboard_plugins.tasks.steering.task import Steering
+from washboard.scoring.verdicts import judge, overall
+
+SIZES = (5, 20, 200, 2000)
+TRUE_DROP = 10
+Trial = Callable[..., Scorer]
 
 
-def latent(rng: wb.Rng, count: int, rho: float) -> np.ndarray:
-    """Standard normal values with this lag-1 correlation."""
-    return signal.lfilter([(1 - rho**2) ** 0.5], [1, -rho], rng.normal(size=count + 300))[300:]
+def percentages(trial: Trial, count: int, trials: int) -> Counter:
+    """How often each verdict comes."""
+    rng = np.random.default_rng(count)
+    verdicts = (overall(judge(trial(rng, count)), allow_inconclusive=False) for _ in range(trials))
+    return Counter({verdict: 100 * n / trials for verdict, n in Counter(verdicts).items()})
 
 
-def coverage(count: int, rho: float, trials: int) -> list[float]:
-    """Of MA, MAE and a share such as top-1, when the log of the error is a correlated normal."""
-    task, rng, centre, spread = Steering(), np.random.default_rng(count), 1.2, 0.7
-    truths = [
-        100 * special.ndtr((np.log(task.thresholds) - centre) / spread).mean(),
-        np.exp(centre + spread**2 / 2),
-        100 * special.ndtr(0.7),
-    ]
-    covered = np.zeros(3)
-    for trial in range(trials):
-        normal = latent(rng, count, rho)
-        errors = {"prediction": np.exp(centre + spread * normal), "label": np.zeros(count)}
-        records = wb.Records(task, errors)
-        cases = [(m.per_sample(records), m.unit) for m in (MeanAccuracy(), MeanAbsoluteError())]
-        for index, (values, unit) in enumerate([*cases, (100.0 * (normal < 0.7), "%")]):
-            resampling = choose_resampling([values], count, None, False, trial)
-            estimate = resampling.estimate(means(resampling, values), unit)
-            covered[index] += estimate.low <= truths[index] <= estimate.high
-    return (100 * covered / trials).tolist()
+def as_they_are(pool: Pool) -> Trial:
+    def trial(rng: wb.Rng, count: int) -> Scorer:
+        drawn = rng.integers(pool.baseline.shape[1], size=count)
+        return pool.scorer(pool.baseline[:, drawn], pool.other[:, drawn], seed=seed_from(rng))
+
+    return trial
 
 
-def means(resampling: Resampling, values: np.ndarray) -> np.ndarray:
-    return (values @ resampling.weights.T) / resampling.weights.sum(axis=1)
+def made_equal(pool: Pool) -> Trial:
+    """A coin decides, for each sample, which of the two models' records is the baseline's."""
+
+    def trial(rng: wb.Rng, count: int) -> Scorer:
+        drawn, swapped = rng.integers(pool.baseline.shape[1], size=count), rng.random(count) < 0.5
+        first, second = pool.baseline[:, drawn], pool.other[:, drawn]
+        rows = np.where(swapped, second, first), np.where(swapped, first, second)
+        return pool.scorer(*rows, seed=seed_from(rng))
+
+    return trial
 
 
-def statuses(drops: np.ndarray, scenarios: list[list[int]], seed: int) -> list[str]:
-    """The default gates' verdicts on (conditions, samples) drops; `clean` is the first."""
-    resampling = choose_resampling(drops, drops.shape[1], None, False, seed)
-    each = means(resampling, drops)
-    compared = [*each, *(each[members].mean(axis=0) for members in scenarios)]
-    tolerances = [1] + [3] * (len(each) - 1) + [1] * len(scenarios)
-    return [test.status for test in judge_drops(resampling, compared, tolerances)]
+def planted(pool: Pool) -> Trial:
+    """The hardest drop to see: under one condition, some samples fail wholly and all else is equal.
+
+    Only that condition and `clean` are gated, so that no scenario's mean helps to catch it.
+    """
+    conditions = pool.run.manifest.conditions
+    per_sample = Scorer.of(pool.run, REGISTRY).per_sample
+    kept = [0, 1 + int(np.argmax([np.nanmean(per_sample[info.id]) for info in conditions[1:]]))]
+    changes = {"conditions": [conditions[index] for index in kept], "scenarios": {}}
+
+    def scorer(drawn: np.ndarray, failing: np.ndarray, seed: int) -> Scorer:
+        baseline = pool.baseline[kept][:, drawn]
+        rows = np.stack([baseline[0], np.where(failing, pool.wrong[kept[1], drawn], baseline[1])])
+        return pool.scorer(baseline, rows, seed=seed, **changes)
+
+    def true_drop(share: float) -> float:
+        """Over 20 copies of every sample, of which that share fails."""
+        copies = np.repeat(np.arange(20), pool.baseline.shape[1])
+        drawn = np.arange(len(copies)) % pool.baseline.shape[1]
+        both = scorer(drawn, (copies + drawn / (drawn.max() + 1)) / 20 < share, 0)
+        once, name = np.ones((1, len(drawn))), conditions[kept[1]].id
+        old, new = (both.headline.score(side.records(name), once) for side in (both.paired, both))
+        return float(old[0] - new[0])
+
+    shares = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1])
+    share = np.interp(TRUE_DROP, [true_drop(share) for share in shares], shares)
+
+    def trial(rng: wb.Rng, count: int, burst: int = 1) -> Scorer:
+        failing = np.repeat(rng.random(count // burst) < share, burst)
+        return scorer(rng.integers(pool.baseline.shape[1], size=count), failing, seed_from(rng))
+
+    return trial
 
 
-def equal_models(rng: wb.Rng, real: np.ndarray, count: int, rho: float) -> np.ndarray:
-    """Real frames' differences, each with a sign that is as likely to favour either model."""
-    picked = rng.integers(real.shape[1], size=count)
-    if rho:  # neighbours often show the same scene
-        picked = picked[np.maximum.accumulate(np.arange(count) * (rng.random(count) > rho))]
-    return real[:, picked] * np.sign(latent(rng, count, rho))
+def seed_from(rng: wb.Rng) -> int:
+    return int(rng.integers(2**31))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs=2, type=Path)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("folder", type=Path)
+    tasks = ["steering", "classification", "detection", "segmentation"]
+    parser.add_argument("tasks", nargs="*", default=tasks)
+    parser.add_argument("--trials", type=int, default=400)
     arguments = parser.parse_args()
-    trials = arguments.trials
-    header("samples", "lag-1 correlation", "MA covered, %", "MAE covered, %", "share covered, %")
-    for count, rho in ((50, 0), (200, 0), (2000, 0), (200, 0.5), (2000, 0.9)):
-        row(count, rho, *coverage(count, rho, trials))
-
-    first, second = map(StoredRun.open, arguments.runs)
-    one, other = (Scorer.of(run).per_sample for run in (first, second))
-    start = time.process_time()
-    wb.compare(first.path, second.path)
-    seconds = (time.process_time() - start) / 2
-    real, ids = np.array([one[name] - other[name] for name in one]), list(one)
-    scenarios = [[ids.index(name) for name in group] for group in first.manifest.scenarios.values()]
-    spreads = np.sqrt((real**2).mean(axis=1))
-    print(
-        f"\nRMS difference: {spreads[0]:.1f} clean, {np.median(spreads):.1f} median, {spreads.max():.1f} most"
-    )
-    print(f"Scores, intervals and paired tests for one run: {seconds:.2f} s")
-
-    rng = np.random.default_rng(0)
-    header("equally good models, samples", "lag-1 correlation", "exit 1, %", "exit 4, %")
-    for count, rho in ((200, 0), (200, 0.5), (2000, 0)):
-        seen = [
-            set(statuses(equal_models(rng, real, count, rho), scenarios, t)) for t in range(trials)
+    header("task", "models", "samples", "passed, %", "inconclusive, %", "failed, %")
+    for task in arguments.tasks:
+        runs = arguments.folder / task
+        retrained = Pool(runs / "original", runs / "retrained")
+        quantised = Pool(runs / "original", runs / "quantised")
+        worse, many = planted(retrained), arguments.trials
+        cases = [
+            ("10 points worse", worse, SIZES, many),
+            ("10 points worse, in bursts of 5", partial(worse, burst=5), [200], many),
+            ("quantised copy", as_they_are(quantised), [200], many // 2),
+            ("equally good", made_equal(retrained), SIZES, many // 2),
         ]
-        failed = sum("failed" in one for one in seen)
-        unsure = sum("failed" not in one and "inconclusive" in one for one in seen)
-        row(count, rho, 100 * failed / trials, 100 * unsure / trials)
-
-    caught = 0
-    for trial in range(trials):
-        drops, condition = equal_models(rng, real, 1000, 0), rng.integers(len(ids))
-        drops[condition] += 50 * (rng.random(1000) < 0.2)  # a fifth of the frames lose half
-        caught += statuses(drops, scenarios, trial)[condition] == "failed"
-    print(
-        f"\nA drop of 10 points in one condition, 1,000 samples: caught in {100 * caught / trials}%"
-    )
+        for name, trial, sizes, trials in cases:
+            for count in sizes:
+                seen = percentages(trial, count, trials)
+                row(task, name, count, seen["passed"], seen["inconclusive"], seen["failed"])
 
 
 if __name__ == "__main__":
