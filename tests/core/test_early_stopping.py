@@ -68,3 +68,9 @@ def test_the_order_is_seeded_and_keeps_clips_whole(base):
     clips = {"early_stop": "clips", "groups": [str(index // 40) for index in range(COUNT)]}
     for look in draws(manifest.model_copy(update=clips)):
         assert set(np.bincount(look // 40)) <= {0, 40}
+
+
+def test_a_gate_on_a_summary_waits_for_the_whole_run(tmp_path):
+    keys = {"gates": [{"scenario": "blue", "metric": "rpc", "min": 90}]}
+    results = classify(tmp_path, 80, early_stop=True, keys=keys)
+    assert (results.verdict, results.complete, results.early_stopped) == ("passed", True, False)

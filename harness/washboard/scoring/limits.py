@@ -17,35 +17,39 @@ _VERBS = {"passed": "meets", "failed": "misses", "inconclusive": "is not settled
 
 
 def judge_limits(looks: Looks, checks: Sequence[Check]) -> Iterator[GateResult]:
-    metrics = {metric.name: metric for metric in looks.scorer.metrics}
     for check in checks:
-        subject = check.subject
-        for limit, sign, word in ((check.gate.min, -1, "minimum"), (check.gate.max, 1, "maximum")):
-            if limit is None:
-                continue
-            look = looks.latest(subject.conditions)
-            if subject.metric in metrics:
-                metric, scorer = metrics[subject.metric], subject.within(look.scorer)
-                figure = scorer.resampled(metric, subject.conditions, subject.class_name)
-                score, samples = figure.estimate(), figure.samples
-            else:
-                score, samples = _summary(looks.scorer, check), len(look.scorer.cells)
+        if check.gate.min is not None:
+            yield _judged(looks, check, check.gate.min, -1, len(checks))
+        if check.gate.max is not None:
+            yield _judged(looks, check, check.gate.max, 1, len(checks))
 
-            status: Status = "failed"
-            if subject.metric not in metrics and not looks.scorer.run.complete:
-                status = "inconclusive"
-            elif not look.final:
-                status = _on_a_part(looks, subject, limit, sign, len(checks))
-            elif score.value is not None and sign * (score.value - limit) <= ROUNDING:
-                status = "passed"
-            verb = "has" if score.value is None else "is"
-            message = (
-                f"{subject} {verb} {shown(score)}{look.on_samples()}, "
-                f"which {_VERBS[status]} the {word} {limit:g}."
-            )
-            result = check.result(status, message, score, samples)
-            result.settled = status != "inconclusive"
-            yield result
+
+def _judged(looks: Looks, check: Check, limit: float, sign: int, tests: int) -> GateResult:
+    """The verdict on one limit. `sign` is -1 for a minimum and 1 for a maximum."""
+    subject, look = check.subject, looks.latest(check.subject.conditions)
+    metrics = {metric.name: metric for metric in look.scorer.metrics}
+    is_summary = subject.metric not in metrics
+    if is_summary:
+        score, samples = _summary(looks.scorer, check), len(look.scorer.cells)
+    else:
+        scorer = subject.within(look.scorer)
+        figure = scorer.resampled(metrics[subject.metric], subject.conditions, subject.class_name)
+        score, samples = figure.estimate(), figure.samples
+
+    status: Status = "failed"
+    if is_summary and not looks.scorer.run.complete:
+        status = "inconclusive"
+    elif not look.final:
+        status = _on_a_part(looks, subject, limit, sign, tests)
+    elif score.value is not None and sign * (score.value - limit) <= ROUNDING:
+        status = "passed"
+    message = (
+        f"{subject} {'has' if score.value is None else 'is'} {shown(score)}{look.on_samples()}, "
+        f"which {_VERBS[status]} the {'maximum' if sign > 0 else 'minimum'} {limit:g}."
+    )
+    result = check.result(status, message, score, samples)
+    result.settled = status != "inconclusive"
+    return result
 
 
 def _summary(scorer: Scorer, check: Check) -> Estimate:
@@ -59,7 +63,7 @@ def _summary(scorer: Scorer, check: Check) -> Estimate:
 
 
 def _on_a_part(looks: Looks, subject: Subject, limit: float, sign: int, tests: int) -> Status:
-    """The verdict from the samples drawn so far. `sign` is that of a change for the worse."""
+    """The verdict from the samples drawn so far."""
     look = looks.latest(subject.conditions)
     scorer, metric = subject.within(look.scorer), look.scorer.metric(subject.metric)
     figure = scorer.resampled(metric, subject.conditions, subject.class_name)
