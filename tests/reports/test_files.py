@@ -240,7 +240,7 @@ def test_names_stay_text_in_markdown(name):
         return [leaf.type for leaf in leaves if leaf.type != "text"], texts
 
     structure, texts = parsed(name)
-    assert structure == parsed("plain")[0]
+    assert structure == parsed("p" * len(name))[0]
     assert f"{printable(name)}/5" in texts
 
 
