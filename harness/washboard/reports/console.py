@@ -8,7 +8,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from washboard.reports import digest
+from washboard.reports import digest, tables
 from washboard.reports.parts import Cell, Table, Tone
 from washboard.reports.text import printable, prose
 from washboard.results import Results, Status
@@ -23,7 +23,7 @@ def show_results(console: Console, results: Results) -> None:
         show_line(console, digest.partial(results), "bold yellow")
     if results.verdict:
         _show_verdict(console, results, results.verdict)
-    for table in digest.brief_tables(results):
+    for table in tables.brief_tables(results):
         console.print()
         show_table(console, table, MOST_ROWS)
     console.print()

@@ -1,6 +1,6 @@
 """A run's results as a notebook shows them."""
 
-from washboard.reports import digest
+from washboard.reports import digest, tables
 from washboard.reports.parts import Notice, Part, Text
 from washboard.reports.rendering import render
 from washboard.results import Results
@@ -15,7 +15,7 @@ def as_html(results: Results) -> str:
         tally = f"Gates: {digest.tally(results)}. {digest.assurance(results)}"
         parts.append(Text(f"{results.verdict.capitalize()}. {tally}"))
     parts += [Notice(digest.finding(gate)) for gate in digest.open_gates(results)[: digest.BRIEF]]
-    parts += digest.brief_tables(results)
+    parts += tables.brief_tables(results)
     parts += [Notice(warning) for warning in digest.warnings(results)]
     parts.append(Text(f"{digest.clean_score(results)} {digest.floor(results)}"))
     if results.folder:

@@ -9,7 +9,7 @@ from washboard.gallery import (
     Gallery as Gallery,
     Picture as Picture,
 )
-from washboard.reports import digest as digest
+from washboard.reports import digest as digest, tables as tables
 from washboard.reports.console import (
     show_line as show_line,
     show_path as show_path,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from washboard.reports.page import Cell, Table, digest, printable, prose
+from washboard.reports.page import Cell, Table, digest, printable, prose, tables
 from washboard.results import Results
 from washboard_plugins.reports import _opening, _requirements
 from washboard_plugins.reports._members import member_table
@@ -47,7 +47,7 @@ def _blocks(results: Results) -> Iterator[str]:
     yield from (_table(table) for table in _tables(results) if table.rows)
     if any(gate.id or gate.description for gate in results.gates):
         yield from _requirement_blocks(results)
-    summaries = _opening.summary_terms(results, digest.scenario_table(results))
+    summaries = _opening.summary_terms(results, tables.scenario_table(results))
     terms = _opening.metric_terms(results) | summaries
     yield _list([_escaped(f"{name}: {meaning}") for name, meaning in terms.items() if meaning], 20)
     method = f"Run: {digest.scope(results)}. Intervals are in brackets. {results.resampling}"
@@ -59,10 +59,10 @@ def _tables(results: Results) -> list[Table]:
     if any(gate.drop for gate in digest.open_gates(results)):
         rankings.reverse()
     conditions = [
-        digest.condition_table(results, title, ranked(results)[: digest.BRIEF])
+        tables.condition_table(results, title, ranked(results)[: digest.BRIEF])
         for title, ranked in rankings
     ]
-    parts = (digest.scenario_table, digest.slice_table, digest.class_table, member_table)
+    parts = (tables.scenario_table, tables.slice_table, tables.class_table, member_table)
     return [*conditions, *(table(results) for table in parts)]
 
 

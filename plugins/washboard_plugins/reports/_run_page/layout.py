@@ -21,6 +21,7 @@ from washboard.reports.page import (
     focus_of,
     prose,
     render,
+    tables,
 )
 from washboard.results import Results
 from washboard_plugins.reports import _opening, _requirements
@@ -161,7 +162,7 @@ def _scenario_parts(results: Results) -> list[Part]:
         f"{digest.heading(results.metrics[results.headline])}{against}. "
         "Small figures are 95% intervals."
     )
-    table = digest.scenario_table(results)
+    table = tables.scenario_table(results)
     return [Text(told), table, Terms(_opening.summary_terms(results, table))]
 
 

@@ -21,6 +21,7 @@ from washboard.reports.page import (
     prose,
     show_line,
     show_table,
+    tables,
 )
 from washboard.results import Results, Scored
 from washboard_plugins.reports._opening import metric_terms, moved, summary_terms
@@ -134,7 +135,7 @@ def _summaries(comparison: Comparison) -> Table:
     changes = [scenario.change.get(name) for scenario in scenarios]
     # A summary that is the mean change under another name titles that column, for clean too.
     twins = [
-        key for key in titles if digest.same(changes, [at.scores.get(key) for at in scenarios])
+        key for key in titles if tables.same(changes, [at.scores.get(key) for at in scenarios])
     ]
     mean_change = titles.pop(twins[0]) if twins else f"{metric.title} change"
     rows: list[list[Value]] = []
