@@ -120,8 +120,9 @@ def test_limits_and_the_worst_mixture(project, tmp_path, evaluations):
     assert worst.evaluations == 14
 
     done = len(evaluations)
-    assert wb.limits(suite, drop=12.5, budget=14, mix=2, out=out).worst.steps == worst.steps
-    assert len(evaluations) == done
+    again = wb.limits(suite, drop=12.5, budget=14, mix=2, out=out, reuse=True)
+    assert again.worst.steps == worst.steps
+    assert [condition for condition, _ in evaluations[done:]] == ["clean"] * 2  # the replay
     gated = wb.run(
         out / "worst.yaml", set=["gates=[{scenario: worst, max: 20}]"], out=tmp_path / "run"
     )

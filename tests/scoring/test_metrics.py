@@ -42,6 +42,8 @@ def test_bias_is_signed_and_a_pull_to_either_side_is_a_drop(tmp_path):
     assert {gate.status for gate in new.gates if gate.metric == "pull"} == {"failed"}
     with pytest.raises(wb.InputError, match="cannot be the headline"):
         run(tmp_path / "first", "steering", [0], [0], metrics=["bias"])
+    with pytest.raises(wb.InputError, match="a summary's name"):
+        run(tmp_path / "clash", "steering", [0], [0], metrics=["ma", {"type": "mae", "as": "mpc"}])
 
 
 def test_a_class_of_one_does_not_outrank_a_common_one_that_surely_suffers(tmp_path):

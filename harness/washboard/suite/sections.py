@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
 
 from washboard.api.dataset import Dataset
-from washboard.api.metric import Metric
+from washboard.api.metric import Metric, Summary
 from washboard.api.model import Model
 from washboard.api.options import Options
 from washboard.api.plugin import Plugin, serves
@@ -92,6 +92,10 @@ class Sections:
     def metric(self, section: Any) -> Metric:
         metric = plugin_from(self.registry, Metric, section)
         self._fits(type(metric), section)
+        if metric.renamed and self.registry.find(Summary, metric.renamed):
+            raise InputError(
+                f"{where(section)}: {metric.renamed} is a summary's name. Give `as` another."
+            )
         return metric
 
     def _split(self, kind: type[Kind], section: Any, added: type[Options]) -> tuple[Kind, Options]:
