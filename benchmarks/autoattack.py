@@ -85,7 +85,6 @@ def main():
             ("as it is", ours, model),
             ("inputs rounded", ours, Masked(model, before=lambda x: (x * 255).round() / 255)),
             ("logits times 1,000", ours, Masked(model, after=lambda scores: scores * 1000)),
-            ("inputs detached", ours, Masked(model, before=torch.detach)),
         ],
     }
     clock = time.perf_counter if options.cores > 1 else time.process_time
