@@ -176,12 +176,17 @@ def forks(batch):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+class Brightness(torch.nn.Module):
+    def forward(self, batch):
+        return batch.mean((1, 2, 3))
+
+
 @pytest.mark.parametrize(
     ("model", "device", "reserved"),
     [
         (predict, "auto", False),
-        (torch.nn.Identity(), "auto", True),
-        (torch.nn.Identity(), "cpu", False),
+        (Brightness(), "auto", True),
+        (Brightness(), "cpu", False),
     ],
 )
 def test_ray_reserves_a_gpu_only_for_a_model_that_would_use_it(project, model, device, reserved):

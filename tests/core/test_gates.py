@@ -193,7 +193,7 @@ def test_a_plugin_file_that_changed_since_the_baseline_is_flagged(project):
     project.write(plugins=["banding.py"], scenarios={"a": ["banding/3"]})
     base = project.run("base")
     assert not project.run("same", baseline=base).findings
-    plugin.write_text(BANDING.replace("1 - strength", "1 - strength / 2"))
+    plugin.write_text(BANDING.replace("Dim one", "Darken one"))
     assert "plugin files differ" in project.run(baseline=base).findings[0]
 
 

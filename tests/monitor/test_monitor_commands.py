@@ -98,7 +98,7 @@ def test_evaluation_does_only_the_frames_that_it_lacks(
     assert len(calls) == len(again.trials) // 2 + 2  # and the replay of two clean frames
     assert again.as_json() == evaluated.as_json()
     wb.monitor_evaluate(saved, project / "test.yaml", out=tmp_path, set=["seed=1"], **QUIET)
-    assert len(calls) == len(again.trials) * 3 // 2
+    assert len(calls) == len(again.trials) * 3 // 2 + 2
 
 
 def test_fitting_leaves_the_model_and_the_global_generator_alone(

@@ -74,7 +74,7 @@ def test_outputs_units_and_inputs_that_are_right(tmp_path, model, keys):
 )
 def test_an_output_of_the_wrong_shape_is_refused(tmp_path, model):
     with pytest.raises(wb.InputError, match="`output`"):
-        wb.run(suite(), model=model, dataset=frames(4), out=tmp_path)
+        wb.run(suite(), model=model, dataset=frames(24), out=tmp_path)
 
 
 def test_a_prediction_that_is_not_finite_counts_as_wrong_and_is_reported(tmp_path):

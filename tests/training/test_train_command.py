@@ -115,7 +115,7 @@ def test_a_suite_without_its_training_keys(train):
 
 def test_a_baseline_that_does_not_fit_is_refused_before_training(road, train, tmp_path):
     other = wb.run(road, out=tmp_path / "other", limit=2, workers=1)
-    with pytest.raises(wb.InputError, match="other samples"):
+    with pytest.raises(wb.InputError, match="shares only 2 of"):
         train(baseline=other, evaluate=True)
     with pytest.raises(wb.InputError, match="not a run of the suite's own model"):
         train(baseline=other, evaluate=True, limit=2, set=["model.scale=1"])

@@ -25,7 +25,7 @@ class ConditionInfo(Options):
     perturbation: str | None = None
     """The plugin's name; None for `clean`."""
     options: dict[str, Any] = {}
-    strength: float = 0
+    strength: float = 0.0
     unit: str = ""
     level: int | None = None
     factor: str = CLEAN
