@@ -16,7 +16,9 @@ _SEAL = b"washboard-sha256:"
 _BLANK = b"0" * 64
 
 
-def write_part(folder: Path, rows: Sequence[Mapping[str, Any]], versions: Mapping[str, str]) -> None:
+def write_part(
+    folder: Path, rows: Sequence[Mapping[str, Any]], versions: Mapping[str, str]
+) -> None:
     """Add these rows to a folder of parts, as a file that appears once it is whole."""
     names = dict.fromkeys(name for row in rows for name in row)
     table = pa.table({name: [row.get(name) for row in rows] for name in names})
@@ -27,7 +29,9 @@ def write_sealed(file: Path, table: pa.Table, notes: Mapping[str, str]) -> None:
     """The footer holds `notes`, and a hash of the whole file with that hash left blank."""
     sink = pa.BufferOutputStream()
     repeated = [name for name in ("condition", "condition_key") if name in table.column_names]
-    with pq.ParquetWriter(sink, table.schema, compression="zstd", use_dictionary=repeated) as writer:
+    with pq.ParquetWriter(
+        sink, table.schema, compression="zstd", use_dictionary=repeated
+    ) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({**notes, "checksum": _SEAL + _BLANK})
     content = bytearray(sink.getvalue())

@@ -42,11 +42,11 @@ def brief_tables(results: Results) -> list[Table]:
 def slice_table(results: Results) -> Table:
     """Each slice's clean score and its worst, lowest first."""
     name, metric = results.headline, results.metrics[results.headline]
-    ranked = []
+    ranked: list[tuple[float, list[Value]]] = []
     for title, clean in results.conditions[CLEAN].slices.items():
         found = {key: at.slices[title].scores[name].value for key, at in results.conditions.items()}
         scores = {key: score for key, score in found.items() if score is not None}
-        row = [title, counted_in(clean, name), *score_cells(results, clean, name)[::2]]
+        row: list[Value] = [title, counted_in(clean, name), *score_cells(results, clean, name)[::2]]
         lowest = min((merit(score, metric) for score in scores.values()), default=np.inf)
         ranked.append((lowest, [*row, worst_of(scores, metric)]))
     columns = ["Slice", "Samples", *score_columns(results, f"Clean {metric.title}")[::2], "Worst"]

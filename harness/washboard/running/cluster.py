@@ -3,18 +3,18 @@
 import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 from unittest import mock
 
 from washboard.errors import InputError, PluginError, WashboardError
+from washboard.manifest import Fingerprints
 from washboard.plan import Plan
 from washboard.running.describing import fingerprints
-from washboard.running.units import Rows, Unit
 from washboard.running.engine import Engine
 from washboard.running.settings import Settings
-from washboard.manifest import Fingerprints
+from washboard.running.units import Rows, Unit
 from washboard.suite.suite import load_suite
 from washboard.tools.messages import require
 

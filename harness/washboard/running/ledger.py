@@ -27,7 +27,9 @@ class Ledger(BaseModel):
         with readable(file):
             ledger = cls.model_validate_json(file.read_bytes())
         if ledger.format > FORMAT:
-            raise InputError(f"{folder} has format {ledger.format}, not {FORMAT}. Upgrade Washboard.")
+            raise InputError(
+                f"{folder} has format {ledger.format}, not {FORMAT}. Upgrade Washboard."
+            )
         return ledger
 
     def write(self, folder: Path) -> None:

@@ -80,7 +80,8 @@ class Resampling:
             totals = np.bincount(self.clusters[known], scores - scores.mean())
             blocks = max(len(np.unique(self.clusters[known])), 2)
             by_blocks = np.sqrt(totals @ totals * blocks / (blocks - 1)) / len(scores)
-            widening = max(1, serial.drifting_error(scores) / by_blocks) if by_blocks > 1e-9 else 1
+            ratio = float(serial.drifting_error(scores) / by_blocks) if by_blocks > 1e-9 else 1
+            widening = max(1, ratio)
         return replace(self, widening=widening, doubt=doubt)
 
     def error(self, values: Array) -> float:

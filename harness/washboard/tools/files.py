@@ -1,10 +1,10 @@
 """Reading users' text files, and writing files so that none is ever half there."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-import re
 from pathlib import Path, PurePosixPath
 
 from washboard.errors import InputError
