@@ -24,6 +24,9 @@ LARGE_DROP = 10.0
 """A pass on a percentage rules out this many points, or three times its tolerance."""
 _TIGHT_TOLERANCE = 2
 _SAME_SCORE = 0.01
+# A class that one sample holds weighs the same however often that sample is drawn. So in a mean
+# over such classes the bootstrap sees 1 / (e - 1) of the variance, and the error is this much more.
+_RARE_WIDENING = math.sqrt(math.e - 1) - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,9 @@ class Comparison:
     def drop(self) -> Resampled:
         subject = self.check.subject
         metric = self._scorer.metric(subject.metric)
-        return self._scorer.drop(metric, subject.conditions, subject.class_name)
+        drop = self._scorer.drop(metric, subject.conditions, subject.class_name)
+        widening = drop.resampling.widening * (1 + _RARE_WIDENING * self.baseline.rare_share)
+        return replace(drop, resampling=replace(drop.resampling, widening=widening))
 
     @cached_property
     def score(self) -> Resampled:
