@@ -35,13 +35,14 @@ from .api.preprocess import Preprocessing as Preprocessing
 from .api.records import Ragged as Ragged, Record as Record, Records as Records
 from .api.report import Report as Report
 from .api.scene import Scene as Scene
-from .api.task import Task as Task
+from .api.task import EpisodeTask as EpisodeTask, Task as Task
 from .api.turn import Turn as Turn
 from .api.view import View as View
 from .api.warp import Warp as Warp
 from .arrays import Array as Array, Image as Image, Rng as Rng, Size as Size
 from .commands.catalogue import describe_options as describe_options
 from .commands.declarations import (
+    Run as Run,
     baseline as baseline,
     check as check,
     list_plugins as list_plugins,

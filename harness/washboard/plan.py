@@ -11,7 +11,7 @@ from washboard.api.dataset import Dataset, Sample
 from washboard.api.metric import Metric
 from washboard.api.plugin import serves
 from washboard.api.scene import Scene
-from washboard.api.task import Task
+from washboard.api.task import EpisodeTask, Task
 from washboard.arrays import Image
 from washboard.errors import InputError
 from washboard.samples import check_file, decode, place_of, read_samples, to_scene
@@ -47,12 +47,19 @@ class Plan:
 
     @classmethod
     def read(cls, suite: Suite) -> Self:
+        if isinstance(suite.task, EpisodeTask):
+            return suite.task.episodes(suite)
+        return cls.of_frames(suite)
+
+    @classmethod
+    def of_frames(cls, suite: Suite) -> Self:
+        """The dataset's own samples, even if the task joins them into episodes."""
         task, data = read_samples(suite)
         return cls(suite, task, data.samples, data.sequence)
 
     def other(self, dataset: DatasetSection) -> "Plan":
         """The samples of another dataset, for the same suite."""
-        return Plan.read(replace(self.suite, dataset=dataset))
+        return Plan.of_frames(replace(self.suite, dataset=dataset))
 
     def take(self, positions: Sequence[int]) -> "Plan":
         samples = [self.samples[position] for position in positions]

@@ -8,7 +8,7 @@ import numpy as np
 import washboard as wb
 
 HEIGHT, WIDTH, HORIZON = 120, 240, 48
-_DEGREES_PER_CURVE, _DEGREES_PER_OFFSET = 36, 6
+DEGREES_PER_CURVE, _DEGREES_PER_OFFSET = 36, 6
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,13 @@ class Road:
     offset: float
     """How far right of the car the road's middle lies."""
 
+    def grid(self) -> tuple[wb.Array, ...]:
+        """The row and column of the scene that each pixel shows."""
+        return np.indices((HEIGHT, WIDTH), np.float32, sparse=True)
+
     def __call__(self) -> wb.Image:
         rng = np.random.default_rng(self.seed)
-        rows, columns = np.indices((HEIGHT, WIDTH), np.float32, sparse=True)
+        rows, columns = self.grid()
         near = ((rows - HORIZON) / (HEIGHT - HORIZON)).clip(0.01, 1)
         middle = WIDTH * (0.5 + 0.42 * self.curve * (1 - near) ** 2 + 0.2 * self.offset * near)
         across = np.abs(columns - middle) / (WIDTH * (0.015 + rng.uniform(0.34, 0.44) * near))
@@ -56,7 +60,7 @@ class SyntheticRoads(wb.Dataset):
         samples = []
         for seed in range(self.first, self.first + self.count):
             curve, offset = np.random.default_rng([seed, 1]).uniform(-1, 1, 2).tolist()
-            angle = _DEGREES_PER_CURVE * curve + _DEGREES_PER_OFFSET * offset
+            angle = DEGREES_PER_CURVE * curve + _DEGREES_PER_OFFSET * offset
             samples.append(wb.Sample(f"road-{seed}", Road(seed, curve, offset), angle))
         return wb.Data(samples, {"unit": "degrees"})
 

@@ -1,7 +1,7 @@
 """Tasks: what labels and predictions mean."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from pathlib import Path
@@ -40,6 +40,11 @@ class Task(Plugin):
 
     dataset: Options = Options()
     model: Options = Options()
+
+    @property
+    def frame_task(self) -> str:
+        """The name of the task whose datasets, models and attacks this one uses."""
+        return self.name
 
     def check(self, *, labelled: bool) -> None:
         """Raise `InputError` if the keys do not fit together.
@@ -145,6 +150,30 @@ class Task(Plugin):
         Return the suite's `dataset` section that reads them back, with paths relative to `folder`.
         """
         raise NotImplementedError(f"{type(self).__name__} must define export()")
+
+
+class EpisodeTask(Task):
+    """A task whose samples are episodes, in which each answer decides what the model sees next.
+
+    A sample's image and label are those of the episode's first frame. A run uses that frame for
+    its pictures and to recognise the model, and takes its records from `play`.
+    """
+
+    section: ClassVar[str]
+    """The command's section of a suite that sets the episodes up."""
+    default_dataset: ClassVar[str]
+    """The dataset of a suite that names none."""
+
+    def episodes(self, suite: Any) -> Any:
+        """The `Plan` of a suite, with a sample for each episode."""
+        raise NotImplementedError(f"{type(self).__name__} must define episodes()")
+
+    def play(self, engine: Any, cells: Sequence[tuple[int, Any]]) -> Iterator[list[Any]]:
+        """Yield lists of `Outcome`, with one in all for each (position, condition) cell."""
+        raise NotImplementedError(f"{type(self).__name__} must define play()")
+
+    def illustrate(self, scorer: Any, engine: Any) -> None:
+        """Save what the reports need in the run's folder. `engine` is None without the model."""
 
 
 def holds_a_map(label: Any, size: Size) -> bool:

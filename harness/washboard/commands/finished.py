@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.api.task import EpisodeTask
 from washboard.commands.declarations import Check, Report
 from washboard.commands.folders import withdraw_verdict
 from washboard.errors import InputError
@@ -117,6 +118,8 @@ def publish(scorer: Scorer, asked: Sequence[str], engine: Engine | None = None) 
     results = _results(scorer)
     if engine:
         keep_pictures(engine, scorer, results)
+    if isinstance(scorer.task, EpisodeTask):
+        scorer.task.illustrate(scorer, engine)
     write_reports(scorer.run.path, results, chosen_reports(scorer.registry, asked))
     return results
 

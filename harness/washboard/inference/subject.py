@@ -49,7 +49,7 @@ class Subject:
     @classmethod
     def load(cls, model: Model, task: Task, device: str = "auto") -> Self:
         with fresh_imports() as release:
-            network = model.suited_to(task).load(task.name, device)
+            network = model.suited_to(task).load(task.frame_task, device)
             postprocess = model.postprocess.load() if model.postprocess else None
         weakref.finalize(network, release)
         if model.precision != "float32" and not network.differentiable:

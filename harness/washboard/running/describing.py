@@ -82,8 +82,8 @@ def fingerprints(engine: Engine, data: str | None) -> Fingerprints:
 
 def condition_keys(engine: Engine) -> list[str]:
     """For each condition, a hash of all that decides its records but the model and the sample."""
-    plan, task = engine.plan, engine.subject.task
-    code = code_digest(task, plan.suite.dataset, plan.suite.model)
+    plan, suite, task = engine.plan, engine.plan.suite, engine.subject.task
+    code = code_digest(task, suite.dataset, suite.model, *suite.episode_sections.values())
     probe = engine.probe and engine.probe.identity
     shared = code and digest_or_none(
         code, _resolved(task), plan.against_clean, plan.suite.seed, probe

@@ -13,6 +13,7 @@ import numpy as np
 
 from washboard.api.audit import CLEAN
 from washboard.api.perturbation import Perturbation
+from washboard.api.task import EpisodeTask
 from washboard.arrays import Array
 from washboard.errors import InputError
 from washboard.inference.repeatability import numbers_in
@@ -98,6 +99,8 @@ class Replay:
         self._vouched.update(
             manifest.condition_keys[at] for at in np.flatnonzero(cells.any(axis=1))
         )
+        if isinstance(engine.subject.task, EpisodeTask):  # only a first frame was asked about
+            return []
         index = {condition.id: at for at, condition in enumerate(conditions)}
         records = []
         for row in rows:

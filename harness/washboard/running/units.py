@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from washboard.api.task import EpisodeTask
 from washboard.arrays import Array
 from washboard.running.engine import Engine
 from washboard.running.outcome import Outcome
@@ -40,7 +41,14 @@ class Unit:
 
     def rows(self, engine: Engine) -> Iterator[Rows]:
         """Its records, a batch at a time."""
-        return map(engine.rows, self.outcomes(engine))
+        task, conditions = engine.subject.task, engine.plan.suite.conditions
+        if not isinstance(task, EpisodeTask):
+            return map(engine.rows, self.outcomes(engine))
+        cells = [
+            (self.positions[column], conditions[self.conditions[row]])
+            for row, column in np.argwhere(self.wanted)
+        ]
+        return map(engine.rows, task.play(engine, cells))
 
 
 def divide(engine: Engine, wanted: Array) -> list[Unit]:

@@ -22,5 +22,5 @@ def dataset_object(sections: Sections, dataset: Any, section: Mapping[Any, Any])
     replaced = sections.registry.get(Dataset, section["type"]) if "type" in section else reader
     known = ["type", *reader.model_fields, *replaced.model_fields, *added.model_fields]
     refuse_unknown(section, known, "the dataset")
-    given = keys_for(reader, section) | {"items": dataset, "task": sections.task.name}
+    given = keys_for(reader, section) | {"items": dataset, "task": sections.task.frame_task}
     return DatasetSection(build(reader, given, "the dataset"), keys)

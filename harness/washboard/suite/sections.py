@@ -109,7 +109,7 @@ class Sections:
         )
 
     def _fits(self, cls: type[Any], section: Any) -> None:
-        if not serves(cls, self.task.name):
+        if not serves(cls, self.task.name if issubclass(cls, Metric) else self.task.frame_task):
             raise InputError(
                 f"{where(section)}: the {cls.name} {cls.kind} is for {abridge(cls.tasks)}, not "
                 f"{self.task.name}. Choose another, or change the task."

@@ -12,7 +12,7 @@ from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.api.options import ExistingPath, Options, locate
 from washboard.api.plugin import Plugin, serves
-from washboard.api.task import Task
+from washboard.api.task import EpisodeTask, Task
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
 from washboard.registry import Registry
@@ -79,6 +79,12 @@ class Suite:
     def place(self) -> str:
         """Its file, for messages."""
         return str(self.file or "suite")
+
+    @property
+    def episode_sections(self) -> dict[str, Any]:
+        """The section that sets up the task's episodes, by its name, if it has any."""
+        name = self.task.section if isinstance(self.task, EpisodeTask) else None
+        return {key: keys for key, keys in self.sections.items() if key == name}
 
     def plugin(self, kind: type[Kind], section: Any) -> Kind:
         """The plugin of that kind which a name, or a mapping with `type`, describes."""
@@ -149,6 +155,7 @@ class Suite:
             "seed": self.seed,
             "baseline": self.baseline and str(self.baseline),
             "gates": [gate.model_dump(exclude_none=True) for gate in self.gates],
+            **{name: keys.as_written() for name, keys in self.episode_sections.items()},
         }
         return {key: value for key, value in document.items() if value or key == "seed"}
 
@@ -180,13 +187,13 @@ def load_suite(
     registry = Registry([*keys.plugins, *plugins])
     commands = commands_with_sections(registry)
     refuse_unknown(document, [*SuiteKeys.model_fields, *commands], "a suite")
-    for name, missing in (("task", True), ("dataset", dataset is None)):
-        if missing and document.get(name) is None:
-            raise InputError(
-                f"{file or 'suite'} has no `{name}`. Add one, or write a suite that extends this "
-                "one: `washboard init` does that."
-            )
+    if keys.task is None:
+        raise _lacking(file, "task")
     sections = Sections(registry, plugin_from(registry, Task, keys.task))
+    if keys.dataset is None and dataset is None:
+        if not isinstance(sections.task, EpisodeTask):
+            raise _lacking(file, "dataset")
+        keys = keys.model_copy(update={"dataset": sections.task.default_dataset})
     suite = Suite(
         name=file.stem if file else "suite",
         file=file,
@@ -227,6 +234,13 @@ def load_suite(
     for name in suite.sections:
         commands[name].check_suite(suite)
     return suite
+
+
+def _lacking(file: Path | None, key: str) -> InputError:
+    return InputError(
+        f"{file or 'suite'} has no `{key}`. Add one, or write a suite that extends this one: "
+        "`washboard init` does that."
+    )
 
 
 def _is_section(given: Any) -> bool:

@@ -44,7 +44,7 @@ class Albumentations(Series):
         return self.transform
 
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
-        if self.transform in _MIRRORING and subject.task.name == "steering":
+        if self.transform in _MIRRORING and subject.task.frame_task == "steering":
             raise wb.InputError(
                 f"{self.transform} swaps left and right, so the steering labels would no longer "
                 "be true. Choose another transform."

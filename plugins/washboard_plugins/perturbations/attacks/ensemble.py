@@ -58,7 +58,8 @@ def _member(entry: Any, info: ValidationInfo) -> Attack:
         return entry
     keys = dict(entry) if isinstance(entry, Mapping) else {"type": entry}
     context = info.context or {}
-    kind, task = context["registry"].get(Attack, keys.pop("type", None)), context["task"].name
+    kind = context["registry"].get(Attack, keys.pop("type", None))
+    task = context["task"].frame_task
     if not _serves(kind, task):
         raise ValueError(f"{kind.name} is for {tools.abridge(kind.tasks)}, not {task}")
     return kind.model_validate(keys)
@@ -96,7 +97,7 @@ class Auto(Calibrated):
             return keys
         if not info.context:
             raise ValueError("outside a suite, give its `members`")
-        task = info.context["task"].name
+        task = info.context["task"].frame_task
         kinds = [
             kind
             for kind in info.context["registry"].all(Attack)

@@ -43,6 +43,12 @@ class AngleKeys(wb.Options):
         return _DEGREES[self.unit] if isinstance(self.unit, str) else self.unit or math.nan
 
 
+class DatasetKeys(AngleKeys):
+    positive: Literal["left", "right"] | None = Field(
+        None, description="Which way a positive angle turns. Only driving needs it."
+    )
+
+
 class ModelKeys(AngleKeys):
     flip_sign: bool = Field(False, description="If it and the dataset disagree on which way is +.")
 
@@ -53,7 +59,7 @@ class Steering(wb.Task):
     name = "steering"
     default_metrics = (MeanAccuracy, MeanAbsoluteError)
 
-    dataset: AngleKeys = AngleKeys()
+    dataset: DatasetKeys = DatasetKeys()
     model: ModelKeys = ModelKeys()
     thresholds: tuple[PositiveFloat, ...] = Field(
         (1.5, 3, 7.5, 15, 30, 75), min_length=1, description="MA's thresholds, in degrees."
