@@ -50,7 +50,7 @@ def lessons():
     """Frames and ideal angles from a car that swerves, so that they also show the way back."""
     suite = wb.SuiteCommand(suite=suite_for(TRAINING_TRACKS)).read_suite()
     rng, frames, angles = np.random.default_rng(0), [], []
-    for episode in suite.sections["drive"].episodes(suite):
+    for episode in suite.sections["drive"].list_episodes(suite):
         [car] = episode.cars(1)
         for frame in range(FRAMES_OF_A_TRACK):
             if frame % 15 == 0:

@@ -11,7 +11,7 @@ import numpy as np
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.drive.simulator import Car
+from washboard_plugins.drive.simulator import ONE_CAR, Car
 from washboard_plugins.drive.task import Driving, episode_of
 from washboard_plugins.drive.trip import Trip
 
@@ -80,14 +80,26 @@ class Driver:
 
 def play(engine: wb.Engine, cells: Sequence[Cell]) -> Iterator[list[wb.Outcome]]:
     """After each frame, yield the cells that have just ended. Their predictions are their trips."""
+    if not episode_of(engine.plan.samples[cells[0][0]]).exclusive:
+        yield from _in_step(engine, cells, guided=True)
+        return
+    for cell in cells:
+        with ONE_CAR:
+            ended = [each for part in _in_step(engine, [cell], guided=False) for each in part]
+        yield ended
+
+
+def _in_step(engine: wb.Engine, cells: Sequence[Cell], guided: bool) -> Iterator[list[wb.Outcome]]:
+    """With `guided`, each episode has one more car, which the ideal angles steer."""
     with ExitStack() as stack:
         drivers, passengers = [], []
         for position in dict.fromkeys(position for position, _ in cells):
             own = [cell for cell in cells if cell[0] == position]
-            guide, *cars = start(engine, position, 1 + len(own), stack)
+            cars = start(engine, position, len(own) + guided, stack)
+            guide = cars.pop() if guided else None
             for cell, car in zip(own, cars, strict=True):
                 drivers.append(Driver(engine, cell, car, Trip(car.half_width)))
-                if not math.isnan(guide.ideal):
+                if guide and not math.isnan(guide.ideal):
                     passengers.append(Driver(engine, cell, guide, drivers[-1].trip))
         last, frame = {}, 0
         while drivers:

@@ -1,6 +1,7 @@
 """Any Gymnasium environment with a camera, through an adapter."""
 
 import math
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.drive.simulator import Car, Episode, Simulator
+from washboard_plugins.drive.simulator import ONE_CAR, Car, Episode, Simulator
 
 
 class Gymnasium(Simulator):
@@ -25,19 +26,14 @@ class Gymnasium(Simulator):
     args: wb.Arguments = Field({}, description="For `gymnasium.make`.")
     adapter: wb.Code | None = Field(None, description="A class. CarRacing's is built in.")
     adapter_args: wb.Arguments = Field({}, description="For the adapter, such as `speed`.")
-    count: PositiveInt = Field(20, alias="episodes", description="Each has its own seed.")
+    episodes: PositiveInt = Field(20, description="Each has its own seed.")
     first_seed: NonNegativeInt = Field(0, description="The first one's, added to the suite's seed.")
     steps: PositiveInt = Field(3000, description="The most frames in an episode.")
+    exclusive: bool = Field(False, description="Open one environment at a time, as for one server.")
 
-    def as_written(self) -> dict[str, Any]:
-        return {
-            "type": self.name,
-            **self.model_dump(mode="json", exclude_unset=True, by_alias=True),
-        }
-
-    def episodes(self, suite: "wb.Suite") -> list[Episode]:
+    def list_episodes(self, suite: "wb.Suite") -> list[Episode]:
         adapter, first = self._adapter_class(), suite.seed + self.first_seed
-        return [Course(self, adapter, seed, suite) for seed in range(first, first + self.count)]
+        return [Course(self, adapter, seed, suite) for seed in range(first, first + self.episodes)]
 
     def _adapter_class(self) -> Any:
         if self.adapter:
@@ -63,6 +59,7 @@ class Course(Episode):
 
     def __post_init__(self) -> None:
         self.opening = wb.Sample(f"seed {self.seed}", lambda: self._first_frame, 0.0)
+        self.exclusive = self.simulator.exclusive
 
     def cars(self, count: int) -> list[Car]:
         return [EnvironmentCar(self) for _ in range(count)]
@@ -74,9 +71,8 @@ class Course(Episode):
 
     @cached_property
     def _first_frame(self) -> wb.Image:
-        car = EnvironmentCar(self)
-        car.close()
-        return car.look().image
+        with ONE_CAR, closing(EnvironmentCar(self)) as car:
+            return car.look().image
 
 
 class EnvironmentCar(Car):
@@ -89,10 +85,13 @@ class EnvironmentCar(Car):
         except gymnasium.error.Error as error:
             raise wb.InputError(f"Gymnasium cannot make {keys.id}: {error}") from error
         self._course, self._frame = course, 0
-        observation, info = self._env.reset(seed=course.seed)
-        self._adapter = course.adapter(self._env, **keys.adapter_args)
-        self.half_width = self._adapter.half_width
-        self._observe(observation, info)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            observation, info = self._env.reset(seed=course.seed)
+            self._adapter = course.adapter(self._env, **keys.adapter_args)
+            self.half_width = self._adapter.half_width
+            self._observe(observation, info)
+            on_failure.pop_all()
 
     def look(self) -> wb.Scene:
         name, camera = self._course.opening.id, self._course.suite.dataset.dataset.camera

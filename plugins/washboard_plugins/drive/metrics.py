@@ -55,7 +55,7 @@ class OfflineAccuracy(Ratio):
 
     name = "offline_ma"
     title = "offline MA"
-    undefined = "the simulator gives no ideal angle"
+    undefined = "no car followed the ideal angles"
 
     def parts(self, records: wb.Records) -> tuple[wb.Array, wb.Array]:
         return records["offline_sum"], records["offline_frames"]

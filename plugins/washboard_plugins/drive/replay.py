@@ -57,7 +57,7 @@ class Replay(Simulator):
 
         return seen_from(recorded, offset, heading)
 
-    def episodes(self, suite: "wb.Suite") -> list[Episode]:
+    def list_episodes(self, suite: "wb.Suite") -> list[Episode]:
         from washboard_plugins.drive._warp import check_camera
 
         recording = wb.Plan.of_frames(suite)

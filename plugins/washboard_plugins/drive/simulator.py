@@ -1,9 +1,13 @@
 """What a simulator gives: episodes, and cars to drive in them."""
 
 import math
+import threading
 from typing import Any, ClassVar
 
 import washboard as wb
+
+ONE_CAR = threading.Lock()
+"""Held while a car is out in a world that has room for only one."""
 
 
 class Car:
@@ -44,6 +48,8 @@ class Episode:
 
     opening: wb.Sample
     """The first frame, with an angle or 0 as its label, under an id that names the episode."""
+    exclusive: bool = False
+    """Whether its world holds one car at a time. There is then no car for the offline score."""
 
     def cars(self, count: int) -> list[Car]:
         """Fresh cars at the start. They are driven in step on one thread, so they may share work."""
@@ -61,9 +67,9 @@ class Simulator(wb.Plugin):
     caveats: ClassVar[tuple[str, ...]] = ()
     """What the reader of the report must know about this world, in whole sentences."""
 
-    def episodes(self, suite: "wb.Suite") -> list[Episode]:
+    def list_episodes(self, suite: "wb.Suite") -> list[Episode]:
         """List the episodes. `wb.Plan.of_frames(suite)` reads the dataset, if that is needed."""
-        raise NotImplementedError(f"{type(self).__name__} must define episodes()")
+        raise NotImplementedError(f"{type(self).__name__} must define list_episodes()")
 
 
 class NoRecording(wb.Dataset):

@@ -60,7 +60,7 @@ class Driving(Steering, wb.EpisodeTask):
             _check_suite(suite)
         simulator = suite.sections[self.section]
         with tools.blame(f"The {simulator.name} simulator failed"):
-            episodes = simulator.episodes(suite)
+            episodes = simulator.list_episodes(suite)
         samples = [
             replace(episode.opening, image=Opening(episode), group=episode.opening.id)
             for episode in episodes
