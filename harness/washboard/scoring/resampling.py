@@ -113,6 +113,8 @@ class Resampling:
             (low, high), least = intervals.of_error(value, error, t), 0
         else:
             low, high = intervals.of_difference(value, error, t, draws)
+            if unit is not None and min(value, draws.min()) == 0:  # a count of rare events
+                least = 0
         bias = intervals.bias(value, draws) if error else 0
         low, high = max(low - max(bias, 0), least), min(high - min(bias, 0), most)
         return Estimate(value=value, low=min(low, value), high=max(high, value))

@@ -80,7 +80,7 @@ def _clip(clip: Clip | None) -> list[Part]:
 def _paths(paths: dict[str, DrivenPath]) -> list[Part]:
     charts = [
         Chart(
-            f"{name}: {counted(path.interventions, 'intervention')} in {path.episode}",
+            f"{name}: {counted(path.interventions, 'intervention')} in the episode {path.episode}",
             "Distance, m",
             "Right of the middle, m",
             [Series("path", path.distances, path.offsets, style="curve")],
