@@ -57,14 +57,15 @@ def truth(folder, frames):
         "dataset.count=4",
         f"dataset.seconds={frames // 40}",
     ]
-    counts = {}
+    counts, errors = {}, {}
     for simulator in ("replay", "true_roads"):
         chosen = [*changes, f"drive.type={simulator}"]
         results = wb.drive("demo-drive", out=folder / simulator, set=chosen, plugins=[TrueRoads])
         scorer = wb.FinishedRun.open(results, [TrueRoads]).scorer
         counts[simulator] = [scorer.records(c)["interventions"].sum() for c in results.conditions]
-    header("condition", "interventions in replay", "in true driving")
-    for cells in zip(results.conditions, *counts.values(), strict=True):
+        errors[simulator] = [results.score(name, "lateral_error") for name in results.conditions]
+    header("condition", "interventions, replay", "true", "lateral error, replay", "true")
+    for cells in zip(results.conditions, *counts.values(), *errors.values(), strict=True):
         row(*cells)
     print(f"\nSpearman: {spearmanr(*counts.values()).statistic:.3f}")
 

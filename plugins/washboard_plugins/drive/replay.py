@@ -77,7 +77,8 @@ class Replay(Simulator):
 
     def _parts(self, recording: "wb.Plan") -> list[tuple[wb.Array, wb.Array]]:
         """Each episode's positions, and the seconds that each of its frames lasts."""
-        groups, parts = [sample.group for sample in recording.samples], []
+        groups = [sample.group for sample in recording.samples]
+        parts: list[tuple[wb.Array, wb.Array]] = []
         for positions, durations in stretches(self._times(recording), groups):
             seconds = round(durations.sum(), 3)
             if seconds >= _SHORTEST_EPISODE:
@@ -112,7 +113,7 @@ class Replay(Simulator):
         else:
             speeds = np.full(len(recording.samples), self.speed)
         if speeds.min() < 0:
-            sample = recording.samples[speeds.argmin()]
+            sample = recording.samples[int(speeds.argmin())]
             raise wb.InputError(
                 f"{sample.place or sample.id}: the car reverses. Remove those rows."
             )
