@@ -9,5 +9,6 @@ dataset:
 drive: {type: replay, speed: 15, wheelbase: 2.85, steering_ratio: 14.8}
 scenarios:
   weather: [{type: fog, levels: [1, 3, 5]}, {type: snow, levels: [1, 3, 5]}]
+  lens: [{type: blur, levels: [1, 3, 5]}]
   attack: [{type: fgsm, strengths: [2]}]
 train: null

@@ -73,6 +73,7 @@ def test_an_episode_ends_where_the_car_leaves_its_lane_or_crashes(road, wall, me
 
 
 def test_one_seed_gives_the_same_races_for_any_number_of_workers(road):
+    pytest.importorskip("Box2D")
     suite = suite_in(road, id="CarRacing-v3", episodes=2, steps=12)
     suite["model"]["function"] = suite["model"]["function"].replace("straight", "follow")
     runs = [wb.drive(suite, out=f"run{workers}", workers=workers) for workers in (1, 2)]
@@ -83,6 +84,7 @@ def test_one_seed_gives_the_same_races_for_any_number_of_workers(road):
 
 
 def test_a_positive_angle_takes_the_racing_car_to_the_right(road):
+    pytest.importorskip("Box2D")
     plan = wb.Run(suite=suite_in(road, id="CarRacing-v3") | {"task": "driving"}).plan()
     [car] = plan.samples[0].image.episode.cars(1)
     for _ in range(40):
