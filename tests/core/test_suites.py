@@ -48,7 +48,11 @@ def test_the_bundled_benchmark_has_117_conditions_in_22_factors(project, name):
 @pytest.mark.parametrize("name", bundled_names())
 def test_every_bundled_suite_can_be_extended(project, name):
     project.suite.write_text(f"extends: {name}\n{HEAD}")
-    assert len(wb.validate(project.suite).conditions) > 10
+    if lacking := {"camera": "depth", "imagenet-c": "224x224"}.get(name):
+        with pytest.raises(wb.InputError, match=lacking):
+            wb.validate(project.suite)
+    else:
+        assert len(wb.validate(project.suite).conditions) > 10
 
 
 @pytest.mark.parametrize(
