@@ -158,6 +158,13 @@ def monitor(suite: Path, out: Path, **options: object) -> list:
     return [float(row["predicted_miou"]) for row in csv.DictReader(table.read_text().splitlines())]
 
 
+def drive(suite: Path, **options: object) -> list:
+    """Return the lateral errors in centimetres, from the demo, which brings its own drives."""
+    keys = {"dataset.count": 1, "dataset.seconds": 3, "scenarios": {"some": ["noise/2", "fgsm@2"]}}
+    results = wb.drive("demo-drive", set=setting(**keys), **options)
+    return [100 * results.score(name, "lateral_error") for name in results.conditions]
+
+
 def loader(kind: str, folder: Path, device: str, **options: object) -> list:
     """Return a loader's predictions and, if it has them, its gradients, both scaled to 100."""
     task, model = write_model(kind, folder / kind)
@@ -184,6 +191,7 @@ def cases(folder: Path) -> dict[str, tuple[Callable[..., list], float]]:
     one_task = {
         half_precision: ("segmentation", 2),
         memory: ("steering", 5),
+        drive: ("steering", 5),
         sensitivity: ("classification", 1),
         monitor: ("segmentation", 5),
     }
