@@ -72,6 +72,13 @@ def test_its_attack_joins_auto():
     assert results.score("auto@8") == pytest.approx(8, abs=0.01)
 
 
+def test_its_simulator_is_driven():
+    keys = {"task": "driving", "model": {"unit": "degrees"}, "drive": {"type": "ice"}}
+    keys["scenarios"] = {"a": ["blur/1"]}
+    results = wb.drive(keys, model=lambda batch: np.full(len(batch), 30.0))
+    assert results.score() == pytest.approx(1 / 0.004)  # it is 1.2 m out after 4 m
+
+
 def test_its_method_trains(project):
     model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 24 * 32, 1))
     labels = {"type": "csv", "path": "labels.csv", "images": "images", "unit": "degrees"}

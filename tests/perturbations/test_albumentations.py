@@ -127,6 +127,6 @@ def test_a_change_of_size_must_be_asked_for(frame):
 
 def test_mirroring_is_refused_for_steering():
     flip = Albumentations(transform="HorizontalFlip")
-    flip.check(SimpleNamespace(task=SimpleNamespace(name="detection")), [])
+    flip.check(SimpleNamespace(task=SimpleNamespace(frame_task="detection")), [])
     with pytest.raises(wb.InputError, match="left and right"):
-        flip.check(SimpleNamespace(task=SimpleNamespace(name="steering")), [])
+        flip.check(SimpleNamespace(task=SimpleNamespace(frame_task="steering")), [])

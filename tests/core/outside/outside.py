@@ -140,6 +140,40 @@ class Darken(wb.Attack):
         search.query(search.low[None])
 
 
+class Sled(wb.Car):
+    """It slides a centimetre to the side for each degree, on a run of ten metres."""
+
+    half_width = 1
+
+    def look(self):
+        return wb.Scene(f"metre {self.distance}", np.full((8, 8, 3), 100, np.uint8))
+
+    def steer(self, angle):
+        self.offset += angle / 100
+        self.distance += 1
+        self.seconds += 0.1
+        self.finished = self.distance == 10
+
+
+class Slope(wb.Episode):
+    opening = wb.Sample("slope", np.full((8, 8, 3), 100, np.uint8), 0.0)
+
+    def cars(self, count):
+        return [Sled() for _ in range(count)]
+
+    def __fingerprint__(self):
+        return "slope"
+
+
+class Ice(wb.Simulator):
+    """One straight slope."""
+
+    name = "ice"
+
+    def list_episodes(self, suite):
+        return [Slope()]
+
+
 class Weak(wb.SuiteCommand):
     """List the conditions that score under a bar."""
 
@@ -167,4 +201,4 @@ class Weak(wb.SuiteCommand):
 @wb.hookimpl
 def washboard_plugins():
     kinds = [Dim, Night, Hits, Worst, IsBright, Cards, Meter, Blind, Coin, Headline]
-    return [*kinds, Unchanged, Greyness, Darken, Weak]
+    return [*kinds, Unchanged, Greyness, Darken, Ice, Weak]
