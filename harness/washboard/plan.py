@@ -9,7 +9,6 @@ from typing import Self
 
 from washboard.api.dataset import Dataset, Sample
 from washboard.api.metric import Metric
-from washboard.api.plugin import serves
 from washboard.api.scene import Scene
 from washboard.api.task import EpisodeTask, Task
 from washboard.arrays import Image
@@ -100,7 +99,7 @@ class Plan:
         free = [
             cls
             for cls in self.suite.registry.all(Metric)
-            if not cls.needs_labels and serves(cls, self.task.name)
+            if not cls.needs_labels and cls.serves(self.task.name)
         ]
         for metric in self.suite.metrics:
             if metric.needs_labels:

@@ -19,6 +19,12 @@ class Plugin(Options):
     kind: ClassVar[str]
     name: ClassVar[str]
 
+    @classmethod
+    def serves(cls, task: str) -> bool:
+        """Whether it fits the task of this name. A plugin that names no `tasks` fits any."""
+        tasks = getattr(cls, "tasks", ())
+        return not tasks or task in tasks
+
     def as_written(self) -> dict[str, Any]:
         """The suite section that gives this plugin, with absolute paths."""
         return {"type": self.name, **self.model_dump(mode="json", exclude_unset=True)}
@@ -48,8 +54,3 @@ def plugins_in(package: str) -> list[type[Plugin]]:
         if entry.ispkg:
             found += plugins_in(entry.name)
     return found
-
-
-def serves(plugin: type[Plugin], task: str) -> bool:
-    """Whether a plugin fits a task. One that names no `tasks` fits any."""
-    return task in (getattr(plugin, "tasks", ()) or [task])

@@ -10,7 +10,7 @@ from washboard.api.dataset import Dataset
 from washboard.api.metric import Metric, Summary
 from washboard.api.model import Model
 from washboard.api.options import Options
-from washboard.api.plugin import Plugin, serves
+from washboard.api.plugin import Plugin
 from washboard.api.task import Task
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
@@ -109,7 +109,8 @@ class Sections:
         )
 
     def _fits(self, cls: type[Any], section: Any) -> None:
-        if not serves(cls, self.task.name if issubclass(cls, Metric) else self.task.frame_task):
+        task = self.task.name if issubclass(cls, Metric) else self.task.frame_task
+        if not cls.serves(task):
             raise InputError(
                 f"{where(section)}: the {cls.name} {cls.kind} is for {abridge(cls.tasks)}, not "
                 f"{self.task.name}. Choose another, or change the task."

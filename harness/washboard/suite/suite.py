@@ -11,7 +11,7 @@ from pydantic import Field
 from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.api.options import ExistingPath, Options, locate
-from washboard.api.plugin import Plugin, serves
+from washboard.api.plugin import Plugin
 from washboard.api.task import EpisodeTask, Task
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
@@ -94,7 +94,7 @@ class Suite:
 
     def plugins(self, kind: type[Kind]) -> list[type[Kind]]:
         """The classes of that kind which fit the suite's task."""
-        return [cls for cls in self.registry.all(kind) if serves(cls, self.task.name)]
+        return [cls for cls in self.registry.all(kind) if cls.serves(self.task.name)]
 
     def expand(self, scenarios: Mapping[str, Sequence[Any]]) -> dict[str, tuple[Condition, ...]]:
         """The conditions of scenarios that are written as a suite's are."""

@@ -32,8 +32,9 @@ def draft(registry: wb.Registry, interview: Interview, model: str, data: Path, f
     if interview.known("task") in tasks:
         tasks = [interview.known("task")]
     loader, model_keys = _recognise(registry, interview, wb.Model, model, tasks)
-    reader, dataset_keys = _recognise(registry, interview, wb.Dataset, data, _served(loader, tasks))
-    tasks = _served(reader, _served(loader, tasks))
+    tasks = [task for task in tasks if loader.serves(task)]
+    reader, dataset_keys = _recognise(registry, interview, wb.Dataset, data, tasks)
+    tasks = [task for task in tasks if reader.serves(task)]
     if not tasks:
         raise wb.InputError(f"A {loader.name} model and a {reader.name} dataset share no task.")
     chosen = interview.choose("task", tasks)
@@ -59,17 +60,13 @@ def _recognise(
     found = {name: keys for name, keys in guesses.items() if keys is not None}
     # A format for particular tasks says more than one for any, and most if it fits these tasks.
     particular = [name for name in found if plugins[name].tasks]
-    fitting = [name for name in particular if _served(plugins[name], tasks)]
+    fitting = [name for name in particular if any(map(plugins[name].serves, tasks))]
     choices = fitting or particular or list(found) or list(plugins)
     plugin = registry.get(kind, interview.choose(f"{kind.kind}.type", choices))
     fallback = (
         {"path": Path(source).expanduser().resolve()} if "path" in plugin.model_fields else {}
     )
     return plugin, found.get(plugin.name, fallback)
-
-
-def _served(plugin: type[wb.Model] | type[wb.Dataset], tasks: Sequence[str]) -> list[str]:
-    return [task for task in tasks if task in plugin.tasks or not plugin.tasks]
 
 
 def _commented(keys: dict[str, Any], groups: Sequence[type[wb.Options]], folder: Path) -> str:
