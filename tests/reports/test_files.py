@@ -36,11 +36,15 @@ def rows_of(results, render=scores_csv):
     return list(csv.DictReader(io.StringIO(render(results))))
 
 
+def files_in(folder):
+    return sorted(file.name for file in folder.glob("[!.]*"))
+
+
 class Listing(wb.Report):
     name, file = "listing", "listing.txt"
 
     def render(self, results):
-        return " ".join(sorted(file.name for file in results.folder.iterdir()))
+        return " ".join(files_in(results.folder))
 
 
 class Broken(wb.Report):
@@ -58,7 +62,7 @@ def test_a_plugin_adds_a_file_and_results_json_comes_last(tmp_path):
 def test_a_broken_report_is_named_and_costs_no_score(tmp_path):
     with pytest.raises(wb.PluginError, match="The report broken failed"):
         write_reports(tmp_path, made_up.results(), chosen_reports(Registry([Broken]), ["broken"]))
-    assert {file.name for file in tmp_path.iterdir()} == set(NAMES)
+    assert files_in(tmp_path) == sorted(NAMES)
     with pytest.raises(wb.InputError, match=r"--report: .* Did you mean 'mlflow'"):
         chosen_reports(REGISTRY, ["mlfow"])
 
@@ -66,7 +70,7 @@ def test_a_broken_report_is_named_and_costs_no_score(tmp_path):
 def test_a_run_without_gates_removes_an_old_junit_file(tmp_path):
     write(tmp_path, made_up.results())
     write(tmp_path, made_up.results(baseline=False))
-    assert {file.name for file in tmp_path.iterdir()} == set(NAMES) - {"junit.xml"}
+    assert set(files_in(tmp_path)) == set(NAMES) - {"junit.xml"}
 
 
 def test_another_process_writes_the_same_bytes(tmp_path):
