@@ -136,6 +136,22 @@ class Task(Plugin):
         """
         return {}
 
+    def label_settings(self) -> dict[str, Any]:
+        """The keys by which `label` changes a label unseen by `truth`. A baseline must share them."""
+        return {}
+
+    def pack(self, records: Records, metrics: Sequence[Metric]) -> bytes | None:
+        """One condition's records in few bytes, for a baseline that would be too large to commit.
+
+        Unpacked, they must give these metrics exactly the same scores on any choice of samples.
+        Return None if they cannot.
+        """
+        return None
+
+    def unpack(self, packed: bytes) -> Records:
+        """The records that `pack` kept. Stored baselines rely on its layout."""
+        raise NotImplementedError(f"{type(self).__name__} must define unpack()")
+
     def floor(self, clean: Records) -> tuple[str, Records] | None:
         """The name and records of a model that does not look, to draw under the scores."""
         return None
