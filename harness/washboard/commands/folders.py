@@ -6,6 +6,7 @@ from pathlib import Path
 from washboard.errors import InputError
 from washboard.gallery import GALLERY
 from washboard.manifest import Manifest, how_condition_differs
+from washboard.reports.files import withdraw_reports
 from washboard.running.ledger import Ledger
 from washboard.running.replay import ELSEWHERE
 from washboard.store import MANIFEST, StoredRun, write_manifest
@@ -19,6 +20,7 @@ def withdraw_verdict(folder: Path) -> None:
     """CI publishes these files even if the command fails. `washboard report` writes them again."""
     if (folder / MANIFEST).is_file():
         _remove(folder, _VERDICTS)
+        withdraw_reports(folder, keep=_REPORTS)
 
 
 def check_same_pixels(folder: Path, manifest: Manifest, reusable: bool) -> None:
