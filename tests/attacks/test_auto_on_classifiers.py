@@ -9,6 +9,7 @@ import torchattacks
 from torch import nn
 
 import washboard as wb
+from attacks.attack_kit import as_batch
 from washboard_plugins.perturbations.attacks._apgd import checkpoints
 
 QUICK = [
@@ -23,11 +24,6 @@ def linear(classes):
     module = nn.Linear(3 * 6 * 6, classes, bias=False).requires_grad_(False)
     module.weight -= module.weight.mean(1, keepdim=True)
     return nn.Sequential(nn.Flatten(), module)
-
-
-def as_batch(scenes):
-    images = [scene.image / 255 + (0 if scene.delta is None else scene.delta) for scene in scenes]
-    return torch.tensor(np.stack(images), dtype=torch.float32).permute(0, 3, 1, 2)
 
 
 def answered(model, count=12):

@@ -8,17 +8,13 @@ from torch import nn
 from torchvision.transforms import Normalize
 
 import washboard as wb
+from attacks.attack_kit import as_batch
 from washboard_plugins.perturbations.attacks.gradient import Fgsm, Pgd
 from washboard_plugins.perturbations.attacks.noise import CalibratedGaussian
 from washboard_plugins.perturbations.attacks.square import SquareAttack
 from washboard_plugins.tasks.segmentation.task import Segmentation
 
 SCALING = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
-
-
-def as_batch(scenes):
-    images = [scene.image / 255 + (0 if scene.delta is None else scene.delta) for scene in scenes]
-    return torch.tensor(np.stack(images), dtype=torch.float32).permute(0, 3, 1, 2)
 
 
 def test_fgsm_equals_torchattacks(subject_of, classifier, scenes):

@@ -41,7 +41,8 @@ def _weak_attacks(evidence: wb.Evidence) -> Iterator[str]:
         if attack.id in attacks:
             outdone = getattr(plugins[attack.id], "outdoes", ())
             is_noise = bool(plugins[other.id]) and other.id not in attacks
-            if reason := _must_beat(attack, other, outdone, is_noise):
+            reason = _must_beat(attack, other, outdone, is_noise)
+            if reason:
                 pairs.append((reason, attack, other))
     failures: dict[tuple[str, str], list[tuple[str, str]]] = {}
     for reason, attack, other in pairs:

@@ -26,10 +26,10 @@ def gradient_signs(objective: Objective) -> Iterator[wb.Array]:
     losses, gradients = objective.gradients(changes)
     # A prediction that equals its label, as it does without labels, lies at the loss's minimum.
     # The gradient there is zero or rounding error, so it is taken a grey level away.
-    level = (losses < _NO_LOSS).nonzero().ravel().tolist()
-    if level:
+    at_minimum = (losses < _NO_LOSS).nonzero().ravel().tolist()
+    if at_minimum:
         rngs = objective.rngs()
-        for i in level:
+        for i in at_minimum:
             changes[i] = tensor(uniform(rngs[i], changes[i].shape) / 255)
         _, gradients = objective.gradients(changes)
     objective.require_slope(gradients)

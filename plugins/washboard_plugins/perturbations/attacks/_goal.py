@@ -25,7 +25,7 @@ class Goal:
     def for_sample(
         cls, task: Any, label: Any, clean: Any, views: Sequence[wb.View]
     ) -> list["Goal"]:
-        """Return the goals for a sample with this clean output. Each counts once the last is met."""
+        """Return the goals for a sample with this clean output, in the order to pursue them."""
         return [cls(task, label)]
 
     def loss(self, output: Any, labels: Sequence[Any], views: Sequence[wb.View]) -> Tensor:

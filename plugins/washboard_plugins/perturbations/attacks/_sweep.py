@@ -53,7 +53,7 @@ class Worst:
 
 
 class Sweep:
-    """The search of `attacked` for changes that harm `subject`, which is usually the same model."""
+    """Searches for changes that harm `subject`, by asking `attacked`: itself, or a surrogate."""
 
     def __init__(
         self, attack: Calibrated, headroom: Headroom, subject: wb.Subject, attacked: wb.Subject
@@ -89,9 +89,8 @@ class Sweep:
                 break
             else:
                 blind = not search.had_gradient and self._at_stake()
-                return replace(
-                    worst, finder=None if goal.all_or_none else worst.finder, blind=blind
-                )
+                finder = None if goal.all_or_none else worst.finder
+                return replace(worst, finder=finder, blind=blind)
         return replace(self._met[-1], finder=self._met[0].finder)
 
     def _prediction(self, change: wb.Array | None) -> Any:

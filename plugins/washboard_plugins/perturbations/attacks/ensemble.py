@@ -60,13 +60,9 @@ def _member(entry: Any, info: ValidationInfo) -> Attack:
     context = info.context or {}
     kind = context["registry"].get(Attack, keys.pop("type", None))
     task = context["task"].frame_task
-    if not _serves(kind, task):
+    if not kind.serves(task):
         raise ValueError(f"{kind.name} is for {tools.abridge(kind.tasks)}, not {task}")
     return kind.model_validate(keys)
-
-
-def _serves(kind: type[Attack], task: str) -> bool:
-    return not kind.tasks or task in kind.tasks
 
 
 Member = Annotated[
@@ -101,7 +97,7 @@ class Auto(Calibrated):
         kinds = [
             kind
             for kind in info.context["registry"].all(Attack)
-            if _serves(kind, task) and task not in kind.adds_nothing_to
+            if kind.serves(task) and task not in kind.adds_nothing_to
         ]
         kinds.sort(key=lambda kind: not kind.needs_gradients)
         return {**keys, "members": [kind.name for kind in kinds]}
@@ -120,13 +116,11 @@ class Auto(Calibrated):
 
         members = self._usable(subject)
         for headroom in map(Headroom, scenes):
-            for worst in _in_order(
-                Sweep(self, headroom, subject, subject), strengths, members, "max"
-            ):
-                credit = {BROKEN_BY + m.name: float(m.name == worst.finder) for m in members}
-                yield self.changed(
-                    headroom, worst.change, credit | {NO_GRADIENT: float(worst.blind)}
-                )
+            sweep = Sweep(self, headroom, subject, subject)
+            for worst in _in_order(sweep, strengths, members, "max"):
+                measures = {BROKEN_BY + m.name: float(m.name == worst.finder) for m in members}
+                measures[NO_GRADIENT] = float(worst.blind)
+                yield self.changed(headroom, worst.change, measures)
 
     def _usable(self, subject: wb.Subject) -> list[Attack]:
         gradients = subject.network.differentiable

@@ -111,7 +111,7 @@ class Patch(wb.Perturbation):
         if self.learn_on:
             source = samples.other(self.learn_on)
             _refuse_shared_images(source, samples)
-            lessons = [range(len(source.ids))]
+            stretches = [range(len(source.ids))]
         else:
             source = samples.whole()
             middle = len(source.ids) // 2
@@ -121,12 +121,12 @@ class Patch(wb.Perturbation):
                     "only one. Name others with `learn_on`."
                 )
             # Whole halves, because neighbouring frames of a video are nearly the same image.
-            lessons = [range(middle, len(source.ids)), range(middle)]
+            stretches = [range(middle, len(source.ids)), range(middle)]
             self._prints.later_half = frozenset(source.ids[middle:])
         start = self._random(source.scene(0).seed)
         self._prints.images = [
             learn(start, subject, source, positions, self.steps, self.levels)
-            for positions in lessons
+            for positions in stretches
         ]
 
     @property
