@@ -30,11 +30,12 @@ class Pixels(Preprocessing):
         """Return float32 NCHW input from pictures that their views have already resized."""
         gain, bias = self._normalisation
         batch = np.empty((len(images), len(gain), *images[0].shape[:2]), np.float32)
-        for planes, image in zip(batch, images, strict=True):
-            for at, channel in enumerate(cv2.split(self.recoloured(image))):
-                np.multiply(channel, gain[at], out=planes[at])
-                if bias[at]:
-                    planes[at] += bias[at]
+        one_below_another = self.recoloured(np.concatenate(images))
+        for at, channel in enumerate(cv2.split(one_below_another)):
+            planes = batch[:, at]
+            np.multiply(channel.reshape(planes.shape), gain[at], out=planes)
+            if bias[at]:
+                planes += bias[at]
         return batch
 
     def recoloured(self, image: Image) -> Array:

@@ -76,11 +76,11 @@ def draw_outcome(
     details: Mapping[str, Image] = {}
     if detailed and outcome.label is not None:
         with blame(f"Drawing {outcome} failed"):
-            details = task.details(frame, scale, outcome.label, outcome.prediction)
+            details = task.details(frame.copy(), scale, outcome.label, outcome.prediction)
     delta = outcome.scene.delta
     peak = 0 if delta is None else float(np.abs(delta).max())
     budget //= 1 + len(details) + bool(peak)
-    picture = draw_answer(task, outcome, outcome.prediction, side, budget)
+    picture = _drawn_on(frame, scale, task, outcome, outcome.prediction, budget)
     picture.details = {caption: data_uri(image, budget) for caption, image in details.items()}
     if delta is not None and peak:
         magnified = np.rint(127.5 + 127.5 / peak * delta).astype(np.uint8)
@@ -91,8 +91,14 @@ def draw_outcome(
 
 def draw_answer(task: Task, outcome: Outcome, prediction: Any, side: int, budget: int) -> Picture:
     """Any model's prediction on an outcome's frame."""
+    return _drawn_on(*_frame(outcome, side), task, outcome, prediction, budget)
+
+
+def _drawn_on(
+    frame: Image, scale: float, task: Task, outcome: Outcome, prediction: Any, budget: int
+) -> Picture:
     with blame(f"Drawing {outcome} failed"):
-        drawn = task.draw(*_frame(outcome, side), outcome.label, prediction)
+        drawn = task.draw(frame, scale, outcome.label, prediction)
         return Picture.model_validate(
             {
                 "sample": outcome.sample,

@@ -1,5 +1,6 @@
 """Resizing as OpenCV and Pillow do it."""
 
+import math
 from functools import lru_cache
 from typing import Literal
 
@@ -32,7 +33,6 @@ _PILLOW = {
     "pillow_nearest": PIL.Image.Resampling.NEAREST,
     "pillow_lanczos": PIL.Image.Resampling.LANCZOS,
 }
-_ROWS_AT_ONCE = 4
 
 
 def resize(image: Array, size: Size, interpolation: Interpolation) -> Array:
@@ -51,26 +51,32 @@ def resize(image: Array, size: Size, interpolation: Interpolation) -> Array:
 
 def _slow_in_opencv(old: Size, new: Size) -> bool:
     whole_factors = old[0] % new[0] == old[1] % new[1] == 0
-    return old[0] >= 3 * new[0] and old[1] >= new[1] and not whole_factors
+    return old[0] >= 2 * new[0] and old[1] >= new[1] and not whole_factors
 
 
 def _shrink_rows_first(image: Image, size: Size) -> Image:
-    """OpenCV's area filter in under half its time. Only an exact half may round the other way."""
-    rows = np.empty((size[0], image[0].size), np.float32)
-    for made, used, weights in _row_weights(len(image), size[0]):
-        np.matmul(weights, image[used].astype(np.float32).reshape(weights.shape[1], -1), rows[made])
-    short = rows.reshape(size[0], *image.shape[1:])
-    return cv2.convertScaleAbs(cv2.resize(short, size[::-1], interpolation=cv2.INTER_AREA))
+    """OpenCV's area filter in as little as a quarter of its time.
+
+    Only an exact half may round the other way.
+    """
+    rows, weights = _row_weights(len(image), size[0])
+    sums = np.einsum("nk,nkw->nw", weights, image.reshape(len(image), -1)[rows])
+    short = sums.astype(np.float32, copy=False).reshape(size[0], *image.shape[1:])
+    small = cv2.resize(short, size[::-1], interpolation=cv2.INTER_AREA)
+    return cv2.convertScaleAbs(small, alpha=1 / float(weights[0].sum()))
 
 
 @lru_cache(maxsize=64)
-def _row_weights(old: int, new: int) -> list[tuple[slice, slice, Array]]:
-    """The blocks of the filter's banded matrix: the share of each old row in each new one."""
-    blocks = []
-    for start in range(0, new, _ROWS_AT_ONCE):
-        stop = min(start + _ROWS_AT_ONCE, new)
-        first, last = start * old // new, -(-stop * old // new)
-        edges = np.arange(start, stop + 1)[:, None] * old / new
-        weights = np.diff((edges - np.arange(first, last)).clip(0, 1), axis=0) * new / old
-        blocks.append((slice(start, stop), slice(first, last), weights.astype(np.float32)))
-    return blocks
+def _row_weights(old: int, new: int) -> tuple[Array, Array]:
+    """The old rows that each new row covers, and their shares in it as whole numbers."""
+    # On a grid of this many steps to a row, every edge of either picture is a whole number.
+    old_step, new_step = new // math.gcd(old, new), old // math.gcd(old, new)
+    tops = np.arange(new)[:, None] * new_step
+    most_rows = math.ceil((new_step + old_step - 1) / old_step)
+    rows = tops // old_step + np.arange(most_rows)
+    overlaps = np.minimum((rows + 1) * old_step, tops + new_step) - np.maximum(
+        rows * old_step, tops
+    )
+    # Sums in 16 bits take half the time of those in floats.
+    kind = np.uint16 if 255 * new_step < 2**16 else np.float32
+    return rows.clip(max=old - 1), overlaps.clip(min=0).astype(kind)
