@@ -11,6 +11,7 @@ import torch
 
 import washboard as wb
 from support import frames, predict, predictions, suite
+from washboard.inference.replicas import QuickElu, tuned_replica
 
 
 def seen_by_the_model(tmp_path, keys, items, **options):
@@ -57,7 +58,7 @@ def test_two_samples_and_two_steps_get_different_noise(tmp_path):
 def test_an_identity_perturbation_gives_the_clean_predictions(project):
     project.write(scenarios={"none": ["blur@0", "distortion@0", "fog@0", "calibrated_gaussian@0"]})
     made = predictions(project.run(set=["model.height=10", "model.width=14", "dataset.resize=20"]))
-    assert len(made) == 5 and all(one == made["clean"] for one in made.values())
+    assert len(made) == 5 and all(answers == made["clean"] for answers in made.values())
 
 
 def test_red_is_red_for_a_bgr_model(tmp_path):
@@ -293,12 +294,27 @@ class Flattening(torch.nn.Module):
 def test_a_module_runs_channels_last_only_where_that_changes_nothing(tmp_path, keys, layouts):
     images = [image // 2 if index < 3 else image for index, (image, _) in enumerate(frames(6))]
     module = Flattening(**keys)
-    batches = (torch.tensor(one).permute(2, 0, 1)[None].contiguous() / 255 for one in images)
+    batches = (torch.tensor(image).permute(2, 0, 1)[None].contiguous() / 255 for image in images)
     wanted = [module(batch).item() for batch in batches]
-    results = wb.run(suite(), model=module, dataset=[(one, 0) for one in images], out=tmp_path)
+    results = wb.run(suite(), model=module, dataset=[(image, 0) for image in images], out=tmp_path)
     assert list(predictions(results)["clean"].values()) == pytest.approx(wanted, abs=1e-4)
     assert set(Flattening.layouts[-8:]) == layouts
     assert module.conv.weight.is_contiguous()
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+def test_a_tuned_elu_gives_torchs_values_and_gradients(inplace):
+    module = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 1), torch.nn.ELU(inplace=inplace))
+    tuned = tuned_replica(module, torch.rand(1, 3, 4, 4))[1]
+    assert (type(module[1]), type(tuned)) == (torch.nn.ELU, QuickElu)
+    extremes = torch.tensor([-torch.inf, -200, -1e-9, 0, 200, torch.inf, torch.nan])
+    values = torch.cat([extremes, torch.linspace(-20, 20, 999)])[None, None, None]
+    ours, theirs = values.clone(), values.clone()
+    torch.testing.assert_close(tuned(ours), module[1](theirs), rtol=0, atol=3e-7, equal_nan=True)
+    torch.testing.assert_close(ours, theirs, equal_nan=True)
+    leaf = torch.tensor([-1.0, 2.0]).reshape(1, 1, 1, 2).requires_grad_()
+    tuned(leaf.clone()).sum().backward()
+    assert leaf.grad.flatten().tolist() == pytest.approx([np.exp(-1), 1])
 
 
 def test_a_postprocess_gets_the_layout_that_the_model_gives(tmp_path):

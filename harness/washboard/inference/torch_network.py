@@ -14,7 +14,7 @@ from washboard.api.model import Network
 from washboard.arrays import Array
 from washboard.errors import InputError
 from washboard.inference import torch_state
-from washboard.inference.replicas import can_copy, channels_last, replica
+from washboard.inference.replicas import can_copy, replica, tuned_replica
 
 
 def call(module: Callable[..., Any], device: Any, batch: Any, /, **inputs: Array) -> Any:
@@ -76,7 +76,7 @@ class TorchNetwork(Network):
 
     def quicker(self, batch: torch.Tensor, /, **inputs: torch.Tensor) -> torch.nn.Module | None:
         """Return a copy of the module that gives the same answers sooner on a CPU, if any does."""
-        return channels_last(self.function, batch, **inputs)
+        return tuned_replica(self.function, batch, **inputs)
 
     @contextmanager
     def module(self, *, as_given: bool = False) -> Iterator[torch.nn.Module]:
