@@ -12,7 +12,6 @@ import pluggy
 
 from washboard.api import plugin as hooks
 from washboard.api.command import Command
-from washboard.api.perturbation import Bundle, Perturbation
 from washboard.api.plugin import Plugin
 from washboard.errors import InputError, PluginError
 from washboard.tools.code import import_file
@@ -28,14 +27,20 @@ class PluginWarning(UserWarning):
 class Registry:
     """The plugin classes that one suite can name."""
 
-    def __init__(self, extra: Iterable[str | Path | type[Plugin]] = ()) -> None:
-        """`extra` holds Python files that offer plugins, or plugin classes themselves."""
+    def __init__(
+        self, extra: Iterable[str | Path | type[Plugin]] = (), *, for_commands: bool = False
+    ) -> None:
+        """`extra` holds Python files that offer plugins, or plugin classes themselves.
+
+        With `for_commands`, the entry point group `washboard.no_commands` is not imported.
+        """
         extra = list(extra)
         files = (entry for entry in extra if isinstance(entry, str | Path))
         self.files = tuple(dict.fromkeys(Path(file).expanduser().resolve() for file in files))
         self.broken: list[str] = []
         self._classes: dict[tuple[str, str], type[Plugin]] = {}
-        for entry in entry_points(group="washboard"):
+        groups = ["washboard"] if for_commands else ["washboard.no_commands", "washboard"]
+        for entry in (entry for group in groups for entry in entry_points(group=group)):
             try:
                 with blame(f"The plugin '{entry.name}' ({entry.value}) failed to load"):
                     offered = _offered(entry.load(), entry.value)
@@ -57,7 +62,8 @@ class Registry:
         return next((cls for cls in self.all(kind) if cls.name == name), None)
 
     def get(self, kind: type[Kind], name: object) -> type[Kind]:
-        if found := self.find(kind, name):
+        found = self.find(kind, name)
+        if found:
             return found
         known = [key for space, key in self._classes if space == _namespace(kind)]
         message = f"there is no {kind.kind} '{name}'. {suggest(str(name), known)}"
@@ -78,8 +84,9 @@ def installed_name(name: str) -> Any:
     """What an installed package adds to `washboard`: a name of its own, or a command's twin."""
     for entry in entry_points(group="washboard.names", name=name):
         return entry.load()
-    for command in Registry().all(Command):
-        if (twin := command.twin()).__name__ == name:
+    for command in Registry(for_commands=True).all(Command):
+        twin = command.twin()
+        if twin.__name__ == name:
             return twin
     raise AttributeError(f"module 'washboard' has no attribute '{name}'")
 
@@ -88,7 +95,8 @@ def _offered(module: ModuleType, origin: object) -> list[type[Plugin]]:
     manager = pluggy.PluginManager("washboard")
     manager.add_hookspecs(hooks)
     manager.register(module)
-    if not (answers := manager.hook.washboard_plugins()):
+    answers = manager.hook.washboard_plugins()
+    if not answers:
         raise InputError(
             f"{origin} offers no plugins. Give it a function washboard_plugins(), marked "
             "@wb.hookimpl, that returns a list of its classes."
@@ -106,7 +114,7 @@ def _offered(module: ModuleType, origin: object) -> list[type[Plugin]]:
 
 def _namespace(cls: type[Plugin]) -> str:
     """A scenario names bundles and perturbations alike, so they share their names."""
-    return Perturbation.kind if issubclass(cls, Bundle) else cls.kind
+    return "perturbation" if cls.kind == "bundle" else cls.kind
 
 
 def _origin(cls: type) -> str:

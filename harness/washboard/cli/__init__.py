@@ -26,7 +26,7 @@ def execute(words: Sequence[str]) -> int:
     """Run a command line and return its exit code."""
     try:
         with warnings.catch_warnings(action="ignore"):  # the command warns of a broken plugin
-            commands = Registry(_plugin_files(words)).all(Command)
+            commands = Registry(_plugin_files(words), for_commands=True).all(Command)
         application(commands)(list(words), prog_name="washboard")
     except WashboardError as error:
         if os.environ.get("WASHBOARD_TRACEBACK"):

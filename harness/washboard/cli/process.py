@@ -1,6 +1,8 @@
 """How the command line sets up its own process. A Python program's is left as it is."""
 
+import atexit
 import ctypes
+import gc
 import io
 import os
 import platform
@@ -22,6 +24,7 @@ def set_up_process() -> None:
     sys.path.append(str(Path.cwd()))
     _treat_termination_as_interrupt()
     _keep_freed_memory()
+    _spare_the_libraries_from_collection()
 
 
 class _Output(io.FileIO):
@@ -54,3 +57,9 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, megabytes in _MALLOC_MEGABYTES.items():
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+def _spare_the_libraries_from_collection() -> None:
+    """Searching torch's objects for garbage would cost a second as they load, and one at the end."""
+    gc.set_threshold(2000, 10, 1000)
+    atexit.register(gc.freeze)
