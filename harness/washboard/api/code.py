@@ -51,7 +51,8 @@ def _reference(value: Any) -> CodeReference:
         raise ValueError("write it as file.py:name or package.module:name")
     if not module.endswith(".py"):
         return CodeReference(module, attribute)
-    if not (file := locate(value).with_name(Path(module.replace("\\", "/")).name)).is_file():
+    file = locate(value).with_name(Path(module.replace("\\", "/")).name)
+    if not file.is_file():
         raise ValueError(f"{file} does not exist. A path is relative to the file that declares it")
     return CodeReference(file, attribute)
 

@@ -37,6 +37,10 @@ class Task(Plugin):
     kind = "task"
     default_metrics: ClassVar[tuple[type[Metric], ...]]
     """The first is the headline."""
+    default_dataset: ClassVar[str | None] = None
+    """The dataset of a suite that names none."""
+    section: ClassVar[str | None] = None
+    """A command's section of the suite that decides the records too, as `drive` does."""
 
     dataset: Options = Options()
     model: Options = Options()
@@ -167,6 +171,13 @@ class Task(Plugin):
         """
         raise NotImplementedError(f"{type(self).__name__} must define export()")
 
+    def episodes(self, suite: Any) -> Any:
+        """The `Plan` of a suite whose samples are episodes. None, if they are the dataset's own."""
+        return None
+
+    def illustrate(self, scorer: Any, engine: Any) -> None:
+        """Save what the reports need in the run's folder. `engine` is None without the model."""
+
 
 class EpisodeTask(Task):
     """A task whose samples are episodes, in which each answer decides what the model sees next.
@@ -175,11 +186,6 @@ class EpisodeTask(Task):
     its pictures and to recognise the model, and takes its records from `play`.
     """
 
-    section: ClassVar[str]
-    """The command's section of a suite that sets the episodes up."""
-    default_dataset: ClassVar[str]
-    """The dataset of a suite that names none."""
-
     def episodes(self, suite: Any) -> Any:
         """The `Plan` of a suite, with a sample for each episode."""
         raise NotImplementedError(f"{type(self).__name__} must define episodes()")
@@ -187,9 +193,6 @@ class EpisodeTask(Task):
     def play(self, engine: Any, cells: Sequence[tuple[int, Any]]) -> Iterator[list[Any]]:
         """Yield lists of `Outcome`, with one in all for each (position, condition) cell."""
         raise NotImplementedError(f"{type(self).__name__} must define play()")
-
-    def illustrate(self, scorer: Any, engine: Any) -> None:
-        """Save what the reports need in the run's folder. `engine` is None without the model."""
 
 
 def holds_a_map(label: Any, size: Size) -> bool:

@@ -48,10 +48,8 @@ def start(folder: Path, manifest: Manifest) -> None:
 def _same_cells(folder: Path, manifest: Manifest) -> bool:
     with suppress(InputError):
         old = StoredRun.open(folder).manifest
-        return (old.record_keys, old.condition_keys) == (
-            manifest.record_keys,
-            manifest.condition_keys,
-        )
+        same_samples = old.record_keys == manifest.record_keys
+        return same_samples and old.condition_keys == manifest.condition_keys
     return False
 
 

@@ -68,8 +68,8 @@ def run_suite(command: Run) -> Results:
             execute = partial(on_cluster, engine, command.ray) if command.ray else None
             fill = partial(recorder.fill, engine, manifest, execute=execute)
             run = _record(StoredRun.of(folder, manifest), fill, part, baseline, registry)
-            recorder.finishes = run.complete or not manifest.early_stop
-            if recorder.finishes:
+            recorder.finishes = False  # the records are whole now, even if a report then fails
+            if run.complete or not manifest.early_stop:
                 recorder.finish()
             _keep_files(engine, folder)
             scorer = Scorer.of(_concluded(run, recorder), registry, baseline)
@@ -146,7 +146,8 @@ def _described(engine: Engine, part: Shard) -> Manifest:
             "The model gave two different answers for the same images, so its scores vary from "
             "run to run. If it was exported in training mode, export it again after .eval()."
         )
-    if untested := engine.plan.suite.untested:
+    untested = engine.plan.suite.untested
+    if untested:
         manifest.findings.append(
             f"With --condition, these gates were not tested: {abridge(untested)}."
         )

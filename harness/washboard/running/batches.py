@@ -41,12 +41,10 @@ class Batches:
                 predictions = probe.predict(subject, batch)
         except WashboardError as error:
             if len(batch) == 1:
-                given = (
-                    ""
-                    if isinstance(error, InputError)
-                    else f" ({subject.described(batch[0].input)})"
-                )
-                raise type(error)(f"{error}{given}") from error.__cause__
+                if isinstance(error, InputError):
+                    raise
+                given = subject.described(batch[0].input)
+                raise type(error)(f"{error} ({given})") from error.__cause__
             # Only its words are kept, since its traceback holds the failed batch's memory.
             kind, message = type(error), str(error)
         else:

@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
@@ -119,7 +120,7 @@ def condition_prints(engine: Engine) -> dict[str, ConditionPrint]:
     return dict(sorted(found.items()))
 
 
-def _prints(sweep: Sweep, plan: Plan) -> list[tuple[str, ConditionPrint]]:
+def _prints(sweep: Sweep, plan: Plan) -> Iterator[tuple[str, ConditionPrint]]:
     plugin = sweep.perturbation
     assert plugin is not None
     scenes = {} if plugin.adversarial else {CARD: Scene(CARD, card(), plan.suite.seed)}
@@ -136,13 +137,9 @@ def _prints(sweep: Sweep, plan: Plan) -> list[tuple[str, ConditionPrint]]:
             for condition, perturbed in zip(sweep.conditions, _applied(sweep, scene), strict=True):
                 pixels[condition.id][key] = sketch(perturbed)
     options = {name: digest_or_none(value) for name, value in _resolved(plugin).items()}
-    return [
-        (
-            condition.id,
-            ConditionPrint(options=_with_own(options, condition), pixels=pixels[condition.id]),
-        )
-        for condition in sweep.conditions
-    ]
+    for condition in sweep.conditions:
+        hashes = _with_own(options, condition)
+        yield condition.id, ConditionPrint(options=hashes, pixels=pixels[condition.id])
 
 
 def _with_own(options: dict[str, str | None], condition: Condition) -> dict[str, str | None]:

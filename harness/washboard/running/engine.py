@@ -71,7 +71,7 @@ class Engine:
         """Load the model of a plan's suite, and check that it fits the dataset."""
         with blame("Loading the model failed"):
             subject = plan.suite.require_model().load(plan.task, settings.device)
-        with located(plan.suite.file or "suite"):
+        with located(plan.suite.place):
             subject.task.check(labelled=plan.labelled)
         return subject
 
@@ -223,7 +223,8 @@ class Engine:
         """The second half of `outcomes`: take them through the model, a batch at a time."""
         queue = iter(outcomes)
         while batch := list(islice(queue, self.batches.size)):
-            if unanswered := [outcome for outcome in batch if not outcome.answered]:
+            unanswered = [outcome for outcome in batch if not outcome.answered]
+            if unanswered:
                 self.batches.answer(self.subject, unanswered, self.probe or Probe())
             yield batch
 
@@ -251,10 +252,8 @@ class Engine:
         decoded = {}
         for batch in replace(self, probe=None).predict(clean):
             for outcome in batch:
-                scene, answer = (
-                    scenes[outcome.position],
-                    self.subject.task.as_label(outcome.prediction),
-                )
+                scene = scenes[outcome.position]
+                answer = self.subject.task.as_label(outcome.prediction)
                 labelled = scene if self.plan.labelled else replace(scene, label=answer)
                 decoded[outcome.position] = labelled, answer
         return decoded

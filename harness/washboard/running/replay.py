@@ -72,12 +72,14 @@ class Replay:
                     f"{self.folder} cannot be resumed, because the samples that would show the "
                     f"model to be unchanged have changed. If it is, add --reuse. {ELSEWHERE}"
                 )
-        if self.reuse:
-            cells[1 if engine.repeatable else 0 :] = False
+        if self.reuse:  # then only `clean` is asked again, and only if its answers can repeat
+            cells[1:] = False
+            cells[0] &= engine.repeatable
         plan = witnesses.plan
         theirs = manifest.model_copy(update={"samples": plan.ids, "record_keys": plan.record_keys})
         answers = _answers(_one_by_one(witnesses, cells), theirs)
-        if witness := first_disagreement(answers, stored):
+        witness = first_disagreement(answers, stored)
+        if witness:
             way_past = "" if witness.condition == CLEAN else "If it is unchanged, add --reuse. "
             raise InputError(
                 f"{self.folder} holds another run: the model no longer gives the same answers, as "

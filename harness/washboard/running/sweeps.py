@@ -44,9 +44,8 @@ class Sweep:
         """Each position's scene under each condition. `decoded` also holds the clean answers."""
         made = self._perturbed([scene for scene, _ in decoded.values()], subject)
         for (position, (clean, answer)), condition in product(decoded.items(), self.conditions):
-            yield Frame(
-                position, condition, next_scene(made, clean, condition), clean, answer, subject
-            )
+            scene = next_scene(made, clean, condition)
+            yield Frame(position, condition, scene, clean, answer, subject)
 
     def _perturbed(self, scenes: list[Scene], subject: Subject) -> Iterator[Scene]:
         if self.perturbation is None:

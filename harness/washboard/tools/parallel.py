@@ -87,7 +87,8 @@ def in_parallel(
     alive = workers
     try:
         while alive:
-            if (result := results.get()) is _DONE:
+            result = results.get()
+            if result is _DONE:
                 alive -= 1
             else:
                 yield result
