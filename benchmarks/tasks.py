@@ -87,8 +87,8 @@ def main() -> None:
         before = forward_seconds(suite, options)
         seconds, count, spent = timed_run(suite, options)
         peer = count * (before + forward_seconds(suite, options)) / 2
-        shares = ", ".join(f"{k} {100 * v / spent.total():.0f}%" for k, v in spent.most_common())
-        row(task, count, peer, seconds, seconds / peer, shares)
+        shares = (f"{stage} {used / spent.total():.0%}" for stage, used in spent.most_common())
+        row(task, count, peer, seconds, seconds / peer, ", ".join(shares))
 
 
 if __name__ == "__main__":

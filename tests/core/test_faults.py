@@ -129,9 +129,8 @@ def test_a_full_disk_is_a_message_and_then_a_resume(project, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(wb.InputError, match="No space left"):
         patch.setattr(os, "fsync", fsync)
         project.run()
-    assert not list(project.folder.glob("out/**/*.tmp")) + list(
-        project.folder.glob("out/results.json")
-    )
+    assert not list(project.folder.glob("out/**/*.tmp"))
+    assert not (project.folder / "out/results.json").exists()
     assert predictions(project.run()) == predictions(project.run("unbroken"))
 
 

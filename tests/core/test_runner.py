@@ -192,17 +192,17 @@ def test_shards_give_the_scores_of_one_run(project, count):
 
 
 def test_a_shard_does_not_look_whole_and_merge_refuses_wrong_ones(project):
-    one, two, _ = (project.run(f"s{i}", shard=f"{i}/3") for i in (1, 2, 3))
-    stored = json.loads((one.folder / "results.json").read_text())
+    first, second, _ = (project.run(f"s{i}", shard=f"{i}/3") for i in (1, 2, 3))
+    stored = json.loads((first.folder / "results.json").read_text())
     assert (stored["complete"], stored["scenarios"]["camera"]["scores"]["mpc"]["value"]) == (
         False,
         None,
     )
     other = project.run("other", shard="3/3", set=["seed=1"])
     for shards, words in [
-        ((one, two), "Add shard 3/3"),
-        ((one, two, two), "repeats"),
-        ((one, two, other), "seed"),
+        ((first, second), "Add shard 3/3"),
+        ((first, second, second), "repeats"),
+        ((first, second, other), "seed"),
     ]:
         with pytest.raises(wb.InputError, match=words):
             wb.merge(*shards, out=project.folder / "merged")

@@ -18,10 +18,9 @@ def test_all_117_scores_are_as_expected(shared, tmp_path, name):
     results = wb.run(shared / "suites" / name, out=tmp_path / "run")
     bounds = json.loads((shared / "reference/expected.json").read_text())["suites"][name]["bounds"]
     assert results.conditions.keys() == bounds.keys() and results.samples == 200
-    scores = {name: results.score(name) for name in bounds}
-    assert {
-        n: s for n, s in scores.items() if not bounds[n]["ma"][0] <= s <= bounds[n]["ma"][1]
-    } == {}
+    for condition in results.conditions:
+        low, high = bounds[condition]["ma"]
+        assert low <= results.score(condition) <= high, condition
     assert results.floor.scores["ma"] == pytest.approx(72, abs=3) and not results.findings
     assert wb.baseline(results, tmp_path / "baseline.parquet").stat().st_size < 1_000_000
     assert (results.folder / "report.html").stat().st_size < 10_000_000
@@ -37,15 +36,11 @@ def test_a_copy_damaged_under_one_condition_fails_and_names_it(shared, tmp_path)
             return good(batch) + 20 * (batch[:, 1].amax((1, 2)) == 0)[:, None]
 
     base = wb.run(suite, out=tmp_path / "base", **options)
-    assert (
-        wb.run(suite, model=good, baseline=base, out=tmp_path / "same", **options).verdict
-        == "passed"
-    )
+    same = wb.run(suite, model=good, baseline=base, out=tmp_path / "same", **options)
+    assert same.verdict == "passed"
     results = wb.run(suite, model=Damaged(), baseline=base, out=tmp_path / "damaged", **options)
-    assert {gate.target for gate in results.gates if gate.status == "failed"} == {
-        "green_darker/5",
-        "single",
-    }
+    failed = {gate.target for gate in results.gates if gate.status == "failed"}
+    assert failed == {"green_darker/5", "single"}
 
 
 def test_the_papers_scores_give_its_nine_figures(shared):

@@ -24,7 +24,8 @@ TORCH = {"type": "torch", "factory": "net.py:build", "weights": "w.pt", **SIZE}
 @pytest.fixture
 def net(project):
     (project.folder / "net.py").write_text(NET)
-    exec(NET, scope := {})
+    scope = {}
+    exec(NET, scope)
     return scope["build"]().eval()
 
 
@@ -144,8 +145,8 @@ def test_a_model_without_weights_is_called_untrained(project):
         "class Net(nn.Sequential):\n"
         "    def __init__(self, fixed=False):\n"
         "        super().__init__(nn.Flatten(), nn.Linear(3 * 24 * 32, 1))\n"
-        "        for one in self.parameters() if fixed else ():\n"
-        "            nn.init.zeros_(one)\n"
+        "        for weights in self.parameters() if fixed else ():\n"
+        "            nn.init.zeros_(weights)\n"
     )
     project.write(model={"type": "torch", "factory": "net.py:Net", "unit": "degrees"}, scenarios={})
     assert "untrained" in project.run("a").findings[0]
