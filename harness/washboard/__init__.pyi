@@ -53,6 +53,7 @@ from .commands.declarations import (
     validate as validate,
 )
 from .commands.finished_run import FinishedRun as FinishedRun
+from .commands.long_command import LongCommand as LongCommand
 from .commands.suite_command import SuiteCommand as SuiteCommand
 from .errors import (
     InputError as InputError,

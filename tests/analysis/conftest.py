@@ -103,3 +103,20 @@ def evaluations(monkeypatch):
 
     monkeypatch.setattr(wb.Engine, "rows", counting)
     return made
+
+
+@pytest.fixture
+def mean_colour(monkeypatch):
+    """A feature network whose FID for k added grey levels is 3 k²."""
+    import torch
+
+    from washboard_plugins.sensitivity import features
+
+    def made_up(source):
+        module = torch.nn.AdaptiveAvgPool2d(1)
+        return features.Extractor("mean colour", module, (32, 40), [0] * 3, [1 / 255] * 3)
+
+    monkeypatch.setattr(features, "extractor", made_up)
+    yield
+    features._lasting_probe.cache_clear()
+    features._lasting.close()

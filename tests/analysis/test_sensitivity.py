@@ -68,14 +68,6 @@ def test_levels_equal_brute_force(scores, distances, count, score_only):
     assert smallest_gap(kept) == pytest.approx(best)
 
 
-@pytest.fixture
-def mean_colour(monkeypatch):
-    """A feature network whose FID for k added grey levels is 3 k²."""
-    network = wb.TorchNetwork(torch.nn.AdaptiveAvgPool2d(1))
-    probe = features.FeatureProbe("mean colour", network, (32, 40), [0] * 3, [1 / 255] * 3)
-    monkeypatch.setattr(features, "feature_probe", lambda source, device: probe)
-
-
 @pytest.mark.usefixtures("mean_colour")
 def test_curves_slopes_and_resume(project, tmp_path, evaluations):
     suite = project(scenarios={"light": ["lift/1", "sink", "idle"], "fixed": ["combined/1"]})
@@ -163,8 +155,7 @@ def test_the_standard_network_is_pytorch_fids(tmp_path, monkeypatch):
     expected = theirs(torch.tensor(scene.image).permute(2, 0, 1)[None] / 255)[0].flatten().numpy()
     assert expected.std() > 0.01
     for source in (None, tmp_path / "weights.pth"):
-        probe = features.feature_probe(source, "cpu")
-        with probe.network.running():
+        with features.feature_probe(source, "cpu") as probe:
             (record,) = probe.measure([SimpleNamespace(probed=probe.look(scene, scene))])
         assert record["features"] == pytest.approx(expected, abs=1e-4 * float(expected.max()))
     assert asked == {"url": inception.FID_WEIGHTS_URL, "check_hash": True, "weights_only": True}

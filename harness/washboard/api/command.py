@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, get_origin
+from typing import Annotated, Any, ClassVar, Protocol, Self, get_origin
 
 from pydantic import Field, ValidationError
 
@@ -25,6 +25,14 @@ class Flag:
     prompt: bool = False
     """Whether to ask for the value if it is not given."""
     python_only: bool = False
+
+
+class Runnable(Protocol):
+    """Work that gives a result, and can show it."""
+
+    def run(self) -> Any: ...
+
+    def show(self, result: Any) -> int | None: ...
 
 
 class Command(Plugin):
@@ -56,6 +64,10 @@ class Command(Plugin):
     def show(self, result: Any) -> int | None:
         """Print the result for the command line. Return the exit code, if that is not 0."""
         return None
+
+    def runnable(self) -> Runnable:
+        """What these options ask for: the command itself, or something else such as one shard."""
+        return self
 
     @classmethod
     def check_suite(cls, suite: Any) -> None:
@@ -104,7 +116,8 @@ class Command(Plugin):
         signature = cls._signature()
 
         def function(*arguments: Any, **options: Any) -> Any:
-            return cls.create(signature.bind_partial(*arguments, **options).arguments).run()
+            given = signature.bind_partial(*arguments, **options).arguments
+            return cls.create(given).runnable().run()
 
         function.__name__ = function.__qualname__ = cls.name.replace(" ", "_").replace("-", "_")
         function.__doc__ = cls.__doc__

@@ -35,7 +35,8 @@ def application(commands: Iterable[type[Command]]) -> typer.Typer:
 
 def _callback(cls: type[Command]) -> Callable[..., None]:
     def callback(**typed: Any) -> None:
-        command = cls.create({name: value for name, value in typed.items() if value is not None})
+        given = {name: value for name, value in typed.items() if value is not None}
+        command = cls.create(given).runnable()
         raise typer.Exit(command.show(command.run()) or 0)
 
     def shared_by(name: str) -> int:

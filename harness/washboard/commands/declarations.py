@@ -5,10 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
-from washboard.api.command import Command, Flag
+from washboard.api.command import Command, Flag, Runnable
 from washboard.api.options import Options
+from washboard.commands.long_command import LongCommand
 from washboard.commands.suite_command import SuiteCommand
 from washboard.tools.console import say
 
@@ -41,7 +42,7 @@ class Gating(Reporting):
         return result.exit_code
 
 
-class Run(Gating, SuiteCommand):
+class Run(Gating, LongCommand):
     """Evaluate a model under a suite's conditions. Running it again resumes.
 
     In Python, a gate that fails does not raise: see the result's `verdict`.
@@ -57,12 +58,10 @@ class Run(Gating, SuiteCommand):
     early_stop: bool = Field(
         False, description="Draw samples at random, and drop each condition once its gates settle."
     )
-    shard: Annotated[str | None, Flag(metavar="I/N")] = Field(
-        None, description="Do one part of the run, for `merge`."
-    )
-    ray: Annotated[str | None, Flag(metavar="ADDRESS")] = Field(
-        None, description="Work on a Ray cluster; `local` starts one."
-    )
+
+    def runnable(self) -> Runnable:
+        """A shard of a run is a run too, which `merge` can finish without the model."""
+        return self
 
     def run(self) -> "Results":
         from washboard.commands.run import run_suite
@@ -70,8 +69,11 @@ class Run(Gating, SuiteCommand):
         return run_suite(self)
 
 
-class Baseline(SuiteCommand):
-    """Write or update a baseline: one small file to commit."""
+class Baseline(LongCommand):
+    """Write or update a baseline: one small file to commit.
+
+    To make it in shards, give those to `run` and `merge`, and give this the merged folder.
+    """
 
     name = "baseline"
     panel = "Finished runs"
@@ -81,6 +83,7 @@ class Baseline(SuiteCommand):
         None, description="The file to write. By default, the suite's `baseline`."
     )
     force: bool = Field(False, description="Replace it even if the new run is worse, or unlike it.")
+    shard: Annotated[None, Flag(python_only=True)] = None
 
     def run(self) -> Path:
         from washboard.commands.baselines import write_baseline
@@ -134,19 +137,36 @@ class Report(Reporting, Command):
 
 
 class Merge(Gating, Command):
-    """Join the shards of a run, then score and gate it."""
+    """Join the shards of a run, then score and gate it.
+
+    The shards of another command are finished by that command, as it was typed. That needs its
+    suite, model and data, and gives its result.
+    """
 
     name = "merge"
     panel = "Finished runs"
     arguments = ("runs",)
 
     runs: list[Any] = Field(description="The shards' folders.")
-    out: Path = Field(description="The folder for the whole run.")
+    out: Path = Field(description="The folder for the whole.")
     gates: bool = Field(True, description="Apply the gates, and the suite's baseline.")
-
     reuse: bool = Field(
         False, description="Your word that the shards had one model, though their answers differ."
     )
+    workers: PositiveInt | None = Field(None, description="Threads for finishing another command.")
+    device: str | None = Field(None, description="The device for finishing another command.")
+    ray: Annotated[str | None, Flag(metavar="ADDRESS")] = Field(
+        None, description="A Ray cluster for finishing another command."
+    )
+
+    def runnable(self) -> Runnable:
+        from washboard.commands.finished import path_of
+        from washboard.commands.finishing import Finishing
+        from washboard.commands.shards import NOTES
+
+        folders = [path_of(run) for run in self.runs]
+        of_another_command = any(any(folder.glob(NOTES)) for folder in folders)
+        return Finishing(self, folders) if of_another_command else self
 
     def run(self) -> "Results":
         from washboard.commands.merge import merge_shards
@@ -222,7 +242,7 @@ run: "Callable[..., Results]" = Run.twin()
 baseline: Callable[..., Path] = Baseline.twin()
 check: "Callable[..., Results]" = Check.twin()
 report: "Callable[..., Results]" = Report.twin()
-merge: "Callable[..., Results]" = Merge.twin()
+merge: Callable[..., Any] = Merge.twin()
 validate: "Callable[..., Validation]" = Validate.twin()
 list_plugins: "Callable[..., list[Entry]]" = List.twin()
 schema: Callable[..., dict[str, Any]] = Schema.twin()

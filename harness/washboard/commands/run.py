@@ -19,7 +19,6 @@ from washboard.manifest import Manifest
 from washboard.registry import Registry
 from washboard.reports.files import chosen_reports
 from washboard.results import Results
-from washboard.running.cluster import on_cluster
 from washboard.running.describing import condition_prints, describe
 from washboard.running.engine import Engine
 from washboard.running.recording import Recorder
@@ -41,7 +40,7 @@ _MIXED = "The records were made with more than one version of {}, by runs at dif
 def run_suite(command: Run) -> Results:
     if command.out is not None:
         withdraw_verdict(command.out.expanduser())
-    plan, part = command.plan(), Shard.parse(command.shard)
+    plan, part = command.plan(), command.part
     if command.conditions:
         plan = replace(plan, suite=plan.suite.only(plan.suite.matching(command.conditions)))
     registry = plan.suite.registry
@@ -49,7 +48,7 @@ def run_suite(command: Run) -> Results:
     chosen_reports(registry, command.reports)  # one that cannot be written is refused now
     source = command.baseline or (plan.suite.baseline if command.gates else None)
     with command.engine(plan) as engine:
-        folder = _folder(command, engine, part, source)
+        folder = _folder(command, engine, source)
         withdraw_verdict(folder)
         manifest, against = _described(engine, part), None
         if source and not manifest.shard:
@@ -65,8 +64,7 @@ def run_suite(command: Run) -> Results:
         with Recorder.open(engine, folder, "run", reuse=command.reuse, outputs=OUTPUTS) as recorder:
             start(folder, manifest)
             attach(folder, against)
-            execute = partial(on_cluster, engine, command.ray) if command.ray else None
-            fill = partial(recorder.fill, engine, manifest, execute=execute)
+            fill = partial(recorder.fill, engine, manifest)
             run = _record(StoredRun.of(folder, manifest), fill, part, baseline, registry)
             recorder.finishes = False  # the records are whole now, even if a report then fails
             if run.complete or not manifest.early_stop:
@@ -116,13 +114,10 @@ def _what_to_draw(engine: Engine, manifest: Manifest) -> Literal["samples", "cli
     return "clips" if in_order else "samples"
 
 
-def _folder(command: Run, engine: Engine, part: Shard, baseline: object) -> Path:
+def _folder(command: Run, engine: Engine, baseline: object) -> Path:
     """A run must not replace the records that it is compared with."""
-    suffix = f"-shard{part.index}of{part.count}" if part.count > 1 else ""
     key = command.key(engine)
-    folder = command.folder(
-        engine.plan.suite.name + suffix, key and digest(key, command.conditions)
-    )
+    folder = command.folder(engine.plan.suite.name, key and digest(key, command.conditions))
     compared = baseline.folder if isinstance(baseline, Results) else baseline
     if compared is None or folder.resolve() not in _folders_of(Path(str(compared))):
         return folder

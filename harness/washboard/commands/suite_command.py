@@ -90,11 +90,13 @@ class SuiteCommand(Command):
 
         return Settings(self.workers, self.batch_size, self.device, self.progress)
 
-    def engine(self, plan: "Plan | None" = None) -> "AbstractContextManager[Engine]":
+    def engine(
+        self, plan: "Plan | None" = None, *, model_optional: bool = False
+    ) -> "AbstractContextManager[Engine]":
         """Load the model for a plan, or for the suite's own. Use it in a `with` statement."""
         from washboard.running.engine import Engine
 
-        return Engine.open(plan or self.plan(), self.settings)
+        return Engine.open(plan or self.plan(), self.settings, model_optional=model_optional)
 
     def recorder(self, engine: "Engine", *outputs: str) -> "AbstractContextManager[Recorder]":
         """Claim the output folder, whose records resume. `outputs` are the files to be written."""

@@ -1,12 +1,12 @@
 """The one evaluation loop: it takes any samples through any conditions and the loaded model."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -29,7 +29,10 @@ from washboard.store import AGAINST_CLEAN, BRIGHTNESS, MEASURE, PROBE, StoredRun
 from washboard.suite.conditions import Condition
 from washboard.tools.fingerprint import digest, digest_or_none
 from washboard.tools.messages import blame, located
-from washboard.tools.parallel import one_thread_each
+from washboard.tools.parallel import in_parallel, one_thread_each
+
+if TYPE_CHECKING:
+    from washboard.running.cluster import Cluster
 
 Wanted = Callable[[int, Condition], bool]
 """Whether to evaluate the sample at a position under a condition."""
@@ -49,6 +52,7 @@ class Engine:
     probe: Probe | None = None
     repeatable: bool = True
     """Whether the model answered alike each time that `tried` asked it."""
+    cluster: "Cluster | None" = None
 
     @staticmethod
     @contextmanager
@@ -114,6 +118,17 @@ class Engine:
     def workers(self) -> int:
         threads = self.settings.threads
         return min(threads, self.subject.network.most_workers or threads)
+
+    def spread(
+        self, work: Callable[[Any, "Engine"], Iterable[Any]], parts: Iterable[Any]
+    ) -> Generator[Any, None, None]:
+        """Yield what `work(part, engine)` yields for each part, from the threads or the cluster.
+
+        Each part has the `positions` of its samples. Results come in any order.
+        """
+        if self.cluster is not None:
+            return self.cluster.spread(self, work, parts)
+        return in_parallel(lambda part: work(part, self), parts, self.workers)
 
     def tried(self) -> "Engine":
         """The engine once the model has seen a few samples. Undeclared state is refused."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -26,10 +25,7 @@ from washboard.scoring.scorer import Scorer
 from washboard.store import MANIFEST, RECORDS, StoredRun, keyer
 from washboard.suite.conditions import Condition
 from washboard.tools.files import claim, refuse_to_replace
-from washboard.tools.parallel import in_parallel, progress_bar
-
-Execute: TypeAlias = Callable[[Sequence[Unit]], Generator[Rows, None, None]]
-"""Evaluates units elsewhere than on this machine's threads."""
+from washboard.tools.parallel import progress_bar
 
 _FLUSH_SECONDS = 3
 
@@ -114,7 +110,6 @@ class Recorder:
         wanted: Array | None = None,
         *,
         title: str | None = None,
-        execute: Execute | None = None,
     ) -> StoredRun:
         """Evaluate the cells of a (conditions, samples) mask that the folder lacks, or all."""
         present = StoredRun.of(self.folder, manifest).rows >= 0
@@ -128,8 +123,7 @@ class Recorder:
 
         def batches() -> Generator[Rows, None, None]:
             yield self.replay.add_witnesses(engine, manifest, missing)
-            units = divide(engine, missing)
-            yield from execute(units) if execute else _on_threads(engine, units)
+            yield from engine.spread(Unit.rows, divide(engine, missing))
 
         with bar as advance:
             self._write(batches(), manifest, advance)
@@ -156,10 +150,6 @@ class Recorder:
             finally:
                 if unwritten:
                     write_part(self.folder / RECORDS, unwritten, manifest.versions)
-
-
-def _on_threads(engine: Engine, units: Sequence[Unit]) -> Generator[Rows, None, None]:
-    return in_parallel(lambda unit: unit.rows(engine), units, engine.workers)
 
 
 def _may_resume(folder: Path, stored: Ledger, engine: Engine, reuse: bool) -> bool:

@@ -94,6 +94,12 @@ class Study:
         scorer = self.evaluate(conditions, title)
         return [point(scorer, condition) for condition in conditions]
 
+    def record(self, conditions: Sequence[wb.Condition], share: range, title: str) -> None:
+        """Evaluate a shard's share of the samples, and score nothing."""
+        self.recorder.evaluate(
+            conditions, probe=self.probe, wanted=lambda position, _: position in share, title=title
+        )
+
     def on(self, positions: Sequence[int]) -> "Study":
         """The same model on some of the samples."""
         return replace(self, positions=positions)

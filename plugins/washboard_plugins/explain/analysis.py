@@ -3,8 +3,8 @@
 import io
 import math
 import uuid
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,35 +31,55 @@ _SHOWN = 4
 
 
 def explain(command: ExplainCommand) -> Explanation:
-    whole = command.plan()
-    chosen = choose_conditions(whole.suite, command.conditions)
-    most = MOST_POINTS // (1 + len(chosen))
+    plan = command.plan()
+    chosen = choose_conditions(plan.suite, command.conditions)
+    with _opened(command, plan, len(chosen)) as studies:
+        views = [view_model(name, study, chosen) for name, study in studies.items()]
+        shown = _most_harmful(chosen, views[0])
+        for view, study in zip(views, studies.values(), strict=True):
+            view.maps = saliency_maps(study, shown, command.frames)
+        first = studies[plan.suite.name]
+        folder = first.recorder.folder
+        result = Explanation(
+            clean=first.clean_results, folder=folder, available=len(plan.samples), models=views
+        )
+        _write_maps(folder / _MAPS, result)
+        result.write(explain_page(result, plan.suite))
+    return result
+
+
+def record_share(command: ExplainCommand) -> Path:
+    """A shard takes its share of the samples through each model."""
+    plan = command.plan()
+    chosen = choose_conditions(plan.suite, command.conditions)
+    with _opened(command, plan, len(chosen)) as studies:
+        for name, study in studies.items():
+            study.record(chosen, command.part.positions(len(study.engine.plan.samples)), name)
+    return studies[plan.suite.name].recorder.folder
+
+
+@contextmanager
+def _opened(command: ExplainCommand, whole: wb.Plan, conditions: int) -> Iterator[dict[str, Study]]:
+    """A study for each model by its name, on as many samples as a t-SNE can show."""
+    most = MOST_POINTS // (1 + conditions)
     plan = whole.limited(most)
     if len(plan.samples) < 2:
         raise wb.InputError("`explain` needs at least 2 samples. Give more, or raise --limit.")
     with ExitStack() as stack:
         first = stack.enter_context(open_study(command, plan, _MAPS))
-        folder, studies = first.recorder.folder, {plan.suite.name: first}
+        studies = {plan.suite.name: first}
         if command.against is not None:
             name, other = _second(command)
             engine = stack.enter_context(command.engine(without_scenarios(other.limited(most))))
-            apart = f"second-{(command.key(engine) or uuid.uuid4().hex)[:10]}"
-            opened = wb.Recorder.open(engine, folder / apart, command.name, reuse=command.reuse)
-            studies[f"{name} (second)" if name in studies else name] = Study(
-                stack.enter_context(opened)
-            )
+            # Its samples and options are those of the first, so the model alone names its folder.
+            key = engine.model_fingerprint or uuid.uuid4().hex
+            folder = first.recorder.folder / f"second-{key[:10]}"
+            opened = wb.Recorder.open(engine, folder, command.name, reuse=command.reuse)
+            name = f"{name} (second)" if name in studies else name
+            studies[name] = Study(stack.enter_context(opened))
         for name, study in studies.items():
             study.probe = _probe(name, study.engine, command.layer)
-        views = [view_model(name, study, chosen) for name, study in studies.items()]
-        shown = _most_harmful(chosen, views[0])
-        for view, study in zip(views, studies.values(), strict=True):
-            view.maps = saliency_maps(study, shown, command.frames)
-        result = Explanation(
-            clean=first.clean_results, folder=folder, available=len(whole.samples), models=views
-        )
-        _write_maps(folder / _MAPS, result)
-        result.write(explain_page(result, plan.suite))
-    return result
+        yield studies
 
 
 def _probe(name: str, engine: wb.Engine, layer: str | None) -> HiddenProbe | None:
@@ -110,5 +130,6 @@ def _write_maps(file: Path, result: Explanation) -> None:
         for number, view in enumerate(result.models)
         for index, saliency in enumerate(view.maps)
     }
-    np.savez_compressed(buffer := io.BytesIO(), format=result.format, **maps)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, format=result.format, **maps)
     tools.write_file(file, buffer.getvalue())

@@ -1,5 +1,6 @@
 """The options of `explain`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from washboard_plugins.explain.views import Explanation
 
 
-class ExplainCommand(wb.SuiteCommand):
+class ExplainCommand(wb.LongCommand):
     """Show what the model looks at, and how its hidden layer sorts the perturbations."""
 
     name = "explain"
@@ -32,6 +33,11 @@ class ExplainCommand(wb.SuiteCommand):
         from washboard_plugins.explain.analysis import explain
 
         return explain(self)
+
+    def run_shard(self) -> Path:
+        from washboard_plugins.explain.analysis import record_share
+
+        return record_share(self)
 
     def show(self, result: "Explanation") -> None:
         from washboard_plugins.explain.report import show_explanation

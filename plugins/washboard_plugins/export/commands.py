@@ -1,6 +1,6 @@
 """The options of `preview` and `export`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +9,9 @@ from pydantic import Field, PositiveInt
 
 import washboard as wb
 from washboard import tools
+
+STAMP = ".fingerprint"
+"""The file in a condition's folder that says whose pixels it holds."""
 
 
 class Perturbing(wb.SuiteCommand):
@@ -20,15 +23,19 @@ class Perturbing(wb.SuiteCommand):
         [], description="Only these conditions, such as fog/3 or 'blur/*'."
     )
 
+    def chosen(self, plan: "wb.Plan") -> "Sequence[wb.Condition]":
+        return plan.suite.matching(self.conditions or ["*"])
+
     @contextmanager
-    def opened(self, plan: "wb.Plan") -> "Iterator[tuple[wb.Engine, list[wb.Condition], Path]]":
-        """The engine, the chosen conditions and the output folder."""
-        chosen = plan.suite.matching(self.conditions or ["*"])
-        perturbed = tuple(condition for condition in chosen if condition.perturbation)
+    def opened(
+        self, plan: "wb.Plan", conditions: "Sequence[wb.Condition]"
+    ) -> "Iterator[tuple[wb.Engine, Path]]":
+        """The engine for these conditions, and the output folder."""
+        perturbed = tuple(condition for condition in conditions if condition.perturbation)
         plan = plan.with_suite(scenarios={"chosen": perturbed} if perturbed else {})
-        key = tools.digest_or_none(plan.fingerprint, chosen, plan.suite.seed)
-        with wb.Engine.open(plan, self.settings, model_optional=True) as engine:
-            yield engine, chosen, self.folder(f"{plan.suite.name}-{self.name}", key)
+        key = tools.digest_or_none(plan.fingerprint, conditions, plan.suite.seed)
+        with self.engine(plan, model_optional=True) as engine:
+            yield engine, self.folder(f"{plan.suite.name}-{self.name}", key)
 
 
 class Preview(Perturbing):
@@ -41,7 +48,9 @@ class Preview(Perturbing):
     def run(self) -> Path:
         from washboard_plugins.export.contact_sheet import contact_sheet
 
-        with self.opened(self.plan().limited(self.limit or 1)) as (engine, chosen, folder):
+        plan = self.plan().limited(self.limit or 1)
+        chosen = self.chosen(plan)
+        with self.opened(plan, chosen) as (engine, folder):
             tools.write_file(folder / "preview.html", contact_sheet(engine, chosen))
         return folder / "preview.html"
 
@@ -49,7 +58,7 @@ class Preview(Perturbing):
         tools.say(f"Wrote {result}")
 
 
-class Export(Perturbing):
+class Export(Perturbing, wb.LongCommand):
     """Write the perturbed dataset as PNG files, with its labels. Running it again resumes.
 
     Each condition gets a suite that reads it back. Float perturbations are rounded to 8 bits.
@@ -62,13 +71,33 @@ class Export(Perturbing):
     )
 
     def run(self) -> dict[str, Path]:
+        return self._export()[1]
+
+    def run_shard(self) -> Path:
+        """A shard writes whole conditions, since each has one file of labels."""
+        return self._export()[0]
+
+    def run_merged(self) -> dict[str, Path]:
+        """The shards' attacks are kept, though a plain export would make them again."""
+        return wb.replaced(self, reuse=True).run()
+
+    @classmethod
+    def shard_files(cls, folder: Path) -> list[Path]:
+        written = [stamp.parent for stamp in folder.rglob(STAMP)]
+        return [path for path in written if not path.parent.name.startswith(".unfinished-")]
+
+    def show(self, result: dict[str, Path]) -> None:
+        first, *others = result.values()
+        if others:
+            tools.say(f"Wrote {len(result)} conditions, each with a suite, such as {first}")
+        else:
+            tools.say(f"Wrote the images, and the suite {first}")
+
+    def _export(self) -> tuple[Path, dict[str, Path]]:
         from washboard_plugins.export.files import export, listed_in
 
         plan = self.plan()
         plan = plan.take(listed_in(self.samples, plan)) if self.samples else plan
-        with self.opened(plan) as (engine, chosen, folder):
-            return export(engine, chosen, folder, reuse=self.reuse)
-
-    def show(self, result: dict[str, Path]) -> None:
-        first = next(iter(result.values()))
-        tools.say(f"Wrote {len(result)} conditions, each with a suite, such as {first}")
+        conditions = self.share(self.chosen(plan))
+        with self.opened(plan, conditions) as (engine, folder):
+            return folder, export(engine, conditions, folder, reuse=self.reuse)

@@ -4,7 +4,8 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,10 +13,9 @@ import cv2
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.export.commands import STAMP
 
 _SAMPLE = tools.Column("sample", "sample")
-_STAMP = ".fingerprint"
-_SAMPLES_PER_WORKER = 8  # at once, since labels may be as large as images
 
 
 def export(
@@ -25,7 +25,7 @@ def export(
     folders = {condition.id: root / tools.safe_path(condition.id) for condition in conditions}
     stamps, pending = engine.fingerprints(), []
     for condition in conditions:
-        folder, stamp = folders[condition.id], folders[condition.id] / _STAMP
+        folder, stamp = folders[condition.id], folders[condition.id] / STAMP
         if folder.exists() and not (stamp.is_file() and stamp.read_text() == stamps[condition.id]):
             raise wb.InputError(f"{folder} exists. Use another --out, or delete it.")
         depends_on_model = condition.perturbation and condition.perturbation.may_ask_model
@@ -36,7 +36,7 @@ def export(
         for condition in pending:
             with _appearing_whole(folders[condition.id]) as folder:
                 _export(engine, condition, folder, advance)
-                (folder / _STAMP).write_text(stamps[condition.id])
+                (folder / STAMP).write_text(stamps[condition.id])
     return {name: folder / "suite.yaml" for name, folder in folders.items()}
 
 
@@ -83,33 +83,44 @@ def _export(
     tools.write_file(folder / "suite.yaml", tools.as_yaml(document))
 
 
+@dataclass(frozen=True)
+class _Frames:
+    """Some samples under one condition: the part of the work that a worker takes."""
+
+    condition: str
+    positions: Sequence[int]
+
+    def encoded(self, engine: wb.Engine) -> Iterator[tuple[int, bytes, wb.Size, Any]]:
+        """Each sample's position, PNG file, size and label."""
+        conditions = [known for known in engine.plan.suite.conditions if known.id == self.condition]
+        for outcome in engine.prepare(self.positions, conditions, keep_scenes=True):
+            assert outcome.scene is not None
+            bgr = cv2.cvtColor(outcome.scene.pixels(), cv2.COLOR_RGB2BGR)
+            png = cv2.imencode(".png", bgr)[1].tobytes()
+            yield outcome.position, png, tools.size_of(bgr), outcome.label
+
+
 def _saved(
     engine: wb.Engine, condition: wb.Condition, folder: Path, advance: Callable[[int], None]
 ) -> Iterator[tuple[str, wb.Size, Any]]:
-    """Save each image, and yield its name, size and label."""
+    """Save each image, and yield its name, size and label in the dataset's order."""
     names = _file_names(engine.plan.ids)
-
-    def save(positions: Sequence[int]) -> Iterator[tuple[int, wb.Size, Any]]:
-        for outcome in engine.prepare(positions, [condition], keep_scenes=True):
-            assert outcome.scene is not None
-            bgr = cv2.cvtColor(outcome.scene.pixels(), cv2.COLOR_RGB2BGR)
-            file = folder / names[outcome.position]
+    if engine.in_order(condition.perturbation):
+        parts = [_Frames(condition.id, clip) for clip in engine.plan.clips.values()]
+    else:
+        parts = [_Frames(condition.id, [position]) for position in range(len(names))]
+    ahead: dict[int, tuple[str, wb.Size, Any]] = {}
+    yielded = 0
+    with closing(engine.spread(_Frames.encoded, parts)) as frames:
+        for position, png, size, label in frames:
+            file = folder / names[position]
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(cv2.imencode(".png", bgr)[1].data)
-            yield outcome.position, tools.size_of(bgr), outcome.label
-
-    def in_chunks() -> Iterator[tuple[int, wb.Size, Any]]:
-        chunk = _SAMPLES_PER_WORKER * engine.workers
-        for start in range(0, len(names), chunk):
-            singly = [[position] for position in range(len(names))[start : start + chunk]]
-            yield from sorted(
-                tools.in_parallel(save, singly, engine.workers), key=lambda item: item[0]
-            )
-
-    in_order = engine.in_order(condition.perturbation)
-    for position, size, label in save(range(len(names))) if in_order else in_chunks():
-        advance(1)
-        yield names[position], size, label
+            file.write_bytes(png)
+            advance(1)
+            ahead[position] = names[position], size, label
+            while yielded in ahead:
+                yield ahead.pop(yielded)
+                yielded += 1
 
 
 def _file_names(ids: Sequence[str]) -> list[str]:

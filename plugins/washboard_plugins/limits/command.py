@@ -1,5 +1,6 @@
 """The options of `limits`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, PositiveFloat
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from washboard_plugins.limits.search import Limits
 
 
-class LimitsCommand(wb.SuiteCommand):
+class LimitsCommand(wb.LongCommand):
     """Find where each perturbation breaks the model, and the worst mixture short of that."""
 
     name = "limits"
@@ -27,6 +28,11 @@ class LimitsCommand(wb.SuiteCommand):
         from washboard_plugins.limits.analysis import find_limits
 
         return find_limits(self)
+
+    def run_shard(self) -> Path:
+        from washboard_plugins.limits.analysis import search_share
+
+        return search_share(self)
 
     def show(self, result: "Limits") -> None:
         from washboard_plugins.limits.report import show_limits

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 STRENGTHS = 10
 
 
-class SensitivityCommand(wb.SuiteCommand):
+class SensitivityCommand(wb.LongCommand):
     """Rank perturbations by their harm for each unit of FID, and choose levels."""
 
     name = "sensitivity"
@@ -32,6 +32,11 @@ class SensitivityCommand(wb.SuiteCommand):
         from washboard_plugins.sensitivity.analysis import analyse
 
         return analyse(self)
+
+    def run_shard(self) -> Path:
+        from washboard_plugins.sensitivity.analysis import record_share
+
+        return record_share(self)
 
     def show(self, result: "Sensitivity") -> None:
         from washboard_plugins.sensitivity.report import show_sensitivity

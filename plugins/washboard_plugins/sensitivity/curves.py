@@ -1,6 +1,7 @@
 """Shen et al.'s (2021) sensitivity analysis: the drop in score against FID, and levels from it."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from typing import Any
 
@@ -69,7 +70,7 @@ def measure_curves(
         conditions = scale.spread(STRENGTHS)
         scorer = study.evaluate(conditions, f"{scale.name} ({index} of {len(scales)})")
         probed = [scorer.probed(condition.id) for condition in conditions]
-        fid = np.array([clean.distance(Gaussian.fit(records["features"])) for records in probed])
+        fid = _distances(clean, probed, study.engine.workers)
         scores = np.array([scorer.score(condition.id) for condition in conditions])
         lost = np.array(
             [scorer.loss(scorer.headline, [condition.id]).values for condition in conditions]
@@ -87,6 +88,16 @@ def measure_curves(
             near_slope=_slope(fid[near], lost[near], scorer),
         )
     return dict(sorted(curves.items(), key=lambda pair: -steepness(pair[1].slope)))
+
+
+def _distances(clean: Gaussian, probed: Sequence[wb.Records], workers: int) -> wb.Array:
+    """Each takes seconds once there are thousands of samples, so they run side by side."""
+
+    def distance(records: wb.Records) -> float:
+        return clean.distance(Gaussian.fit(records["features"]))
+
+    with ThreadPoolExecutor(workers) as pool:
+        return np.array(list(pool.map(distance, probed)))
 
 
 def steepness(slope: Estimate) -> float:
