@@ -57,6 +57,12 @@ class Replay(Simulator):
 
         return seen_from(recorded, offset, heading)
 
+    def steer_back(self, offset: float, heading: float, speed: float) -> float:
+        """The degrees to the right that return a car to the path, by pure pursuit of a point ahead."""
+        ahead = max(_RETURN_SECONDS * speed, _SHORTEST_RETURN)
+        curvature = -2 * (offset + ahead * math.sin(heading)) / ahead**2
+        return math.degrees(math.atan(curvature * self.wheelbase)) * self.steering_ratio
+
     def list_episodes(self, suite: "wb.Suite") -> list[Episode]:
         from washboard_plugins.drive._warp import check_camera
 
@@ -68,7 +74,7 @@ class Replay(Simulator):
                 )
             sign = _sign_of(suite.dataset.keys)
             check_camera(recording.scene(0))
-            speeds, episodes = self._speeds(recording), list[Episode]()
+            speeds, episodes = self.speeds(recording), list[Episode]()
             for positions, durations in self._parts(recording):
                 frames = recording.take(positions.tolist())
                 angles = sign * np.array([sample.label for sample in frames.samples])
@@ -107,7 +113,8 @@ class Replay(Simulator):
             )
         return np.arange(len(recording.samples)) * dataset.every / fps
 
-    def _speeds(self, recording: "wb.Plan") -> wb.Array:
+    def speeds(self, recording: "wb.Plan") -> wb.Array:
+        """Each frame's speed, in metres a second."""
         if isinstance(self.speed, str):
             speeds = column_of(recording, self.speed, "speed")
         else:
@@ -189,8 +196,7 @@ class Bicycle(Car):
         return math.tan(min(max(wheels, -_FULL_LOCK), _FULL_LOCK)) / self._replay.wheelbase
 
     def _aim(self) -> None:
-        """The ideal is the recorded angle, plus pure pursuit of a point on the path ahead."""
-        ahead = max(_RETURN_SECONDS * self._stretch.speeds[self._frame], _SHORTEST_RETURN)
-        curvature = -2 * (self.offset + ahead * math.sin(self._heading)) / ahead**2
-        wheels = math.degrees(math.atan(curvature * self._replay.wheelbase))
-        self.ideal = float(self._stretch.angles[self._frame]) + wheels * self._replay.steering_ratio
+        """The ideal is the recorded angle, plus what it takes to steer back."""
+        stretch, frame = self._stretch, self._frame
+        back = self._replay.steer_back(self.offset, self._heading, float(stretch.speeds[frame]))
+        self.ideal = float(stretch.angles[frame]) + back
