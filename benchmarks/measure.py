@@ -1,10 +1,10 @@
 """What the benchmarks share: timing a command, and printing a table."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,12 +22,14 @@ class Cost:
     gigabytes: float
     """The peak resident memory, summed over all processes."""
     output: str
+    cpu_seconds: float
 
 
-def measure(*command: object) -> Cost:
-    with tempfile.TemporaryFile("w+") as output:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=subprocess.PIPE)
+def measure(*command: object, exits: Container[int] = (0,)) -> Cost:
+    """Run a command, and end the benchmark if its exit code is not among `exits`."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start, used, peak = time.perf_counter(), _cpu_of_children(), 0
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
@@ -35,10 +37,16 @@ def measure(*command: object) -> Cost:
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.25)
         seconds = time.perf_counter() - start
-        if process.wait():
-            sys.exit(f"{command} failed:\n{process.stderr.read().decode()}")
         output.seek(0)
-        return Cost(seconds, peak / 1e9, output.read())
+        errors.seek(0)
+        if process.wait() not in exits:
+            sys.exit(f"{command} failed:\n{output.read()}{errors.read()}")
+        return Cost(seconds, peak / 1e9, output.read(), _cpu_of_children() - used)
+
+
+def _cpu_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def run(suite: object, *arguments: object) -> Cost:

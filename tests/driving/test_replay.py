@@ -123,9 +123,11 @@ def test_a_baseline_gates_a_drive_in_the_same_car_only(road):
 
 def test_shards_and_a_resumed_drive_give_the_whole_and_its_page(road):
     suite = road.suite("follow", scenarios={"<b>": [{"type": "noise", "as": "<i>", "levels": [4]}]})
-    wb.drive(suite, out="whole", limit=2)
+    short = wb.drive(suite, out="whole", limit=3)
+    assert any("too few for an interval: this drive has 3" in text for text in short.findings)
     whole = wb.drive(suite, out="whole", reuse=True)
-    assert (whole.evaluations.computed, whole.evaluations.reused) == (4, 4)
+    assert not any("too few" in text for text in whole.findings)
+    assert (whole.evaluations.computed, whole.evaluations.reused) == (2, 6)
     shards = [wb.drive(suite, out=f"part{part}", shard=f"{part}/2") for part in (1, 2)]
     merged = wb.merge(*(shard.folder for shard in shards), out="merged")
     assert records(merged, "<i>/4")["strayed"] == pytest.approx(records(whole, "<i>/4")["strayed"])

@@ -1,5 +1,7 @@
 """The report of a drive. It imports its code only when it is written."""
 
+from typing import ClassVar
+
 import washboard as wb
 from washboard_plugins.drive.task import Driving
 
@@ -9,6 +11,7 @@ class DrivePage(wb.Report):
 
     name = "drive"
     file = "drive.html"
+    linked_from: ClassVar[str] = Driving.name
 
     def render(self, results: "wb.Results") -> str | None:
         if results.task != Driving.name:

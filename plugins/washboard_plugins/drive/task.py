@@ -11,8 +11,6 @@ from washboard_plugins.drive.simulator import Episode, NoRecording
 from washboard_plugins.drive.trip import Trip
 from washboard_plugins.tasks.steering.task import Steering
 
-_FEWEST_EPISODES = 4
-
 
 @dataclass(frozen=True)
 class Opening:
@@ -109,12 +107,7 @@ class Driving(Steering, wb.EpisodeTask):
         return None
 
     def findings(self, clean: wb.Records) -> list[str]:
-        if len(clean) >= _FEWEST_EPISODES:
-            return []
-        return [
-            f"An interval needs {_FEWEST_EPISODES} episodes, and this drive has {len(clean)}. "
-            "Drive more of them, or cut a recording with `episode_seconds`."
-        ]
+        return []
 
 
 def _check_suite(suite: "wb.Suite") -> None:
