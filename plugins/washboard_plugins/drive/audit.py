@@ -15,8 +15,9 @@ class FewEpisodes(wb.Audit):
     def findings(self, evidence: Any) -> Iterator[str]:
         if not isinstance(evidence.task, Driving):
             return
-        clean = evidence.resampled(evidence.headline, [wb.CLEAN]).estimate()
-        if clean.value is not None and clean.low is None:
+        # An episode's weight varies between draws, so only the count can deny an interval.
+        resampling = evidence.resampling
+        if resampling.estimate(resampling.weights[:, 0]).low is None:
             yield (
                 f"The episodes are too few for an interval: this drive has {len(evidence.cells)}. "
                 "Drive more of them, or cut a recording with `episode_seconds`."
