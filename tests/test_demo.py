@@ -1,3 +1,5 @@
+"""The demo needs nothing but the package."""
+
 import json
 import os
 import shutil
@@ -5,8 +7,6 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-
-import pytest
 
 import washboard as wb
 from support import washboard
@@ -30,20 +30,17 @@ def test_the_demo_passes_a_quantised_copy_and_catches_the_plain_model(tmp_path):
     assert sum(file.stat().st_size for file in ROOT.glob("suites/demo/*.*")) < 1_000_000
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_outside_the_checkout(tmp_path, source):
+def test_the_demo_runs_from_a_wheel_that_is_built_from_git(tmp_path):
     copy, site = tmp_path / "copy", tmp_path / "site"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".venv", ".git", ".*_cache", "docs"))
-    if source == "wheel":
-        subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, copy], check=True)
-        (package,) = tmp_path.glob("*.whl")
-        tops = {name.partition("/")[0] for name in zipfile.ZipFile(package).namelist()}
-        assert {top for top in tops if "dist-info" not in top} == {"washboard", "washboard_plugins"}
-    else:
-        git = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com"
-        subprocess.run(f"{git} commit -qm copy", shell=True, cwd=copy, check=True)
-        package = f"git+{copy.as_uri()}"
-    subprocess.run([*PIP, "install", *OFFLINE, "--target", site, package], check=True)
+    git = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.com"
+    subprocess.run(f"{git} commit -qm copy", shell=True, cwd=copy, check=True)
+    source = f"git+{copy.as_uri()}"
+    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, source], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist()}
+    assert {top for top in tops if "dist-info" not in top} == {"washboard", "washboard_plugins"}
+    subprocess.run([*PIP, "install", *OFFLINE, "--target", site, wheel], check=True)
     shutil.rmtree(copy)
     env = os.environ | {"PYTHONPATH": str(site)}
     done = washboard("run", "demo", "--limit", 3, "--out", "out", cwd=tmp_path, env=env)

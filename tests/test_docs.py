@@ -1,8 +1,10 @@
 """The manual's examples run, its links lead somewhere, and its reference is current."""
 
+import io
 import os
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,14 +14,83 @@ import torch
 import yaml
 
 import washboard as wb
-from support import Project, predict
+from support import Project
+from washboard.cli import execute
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("**/*.md"))]
+# Each guide that runs in the tutorial's folder, and the fewest images that it works on.
+GUIDES = {
+    "analyses": 4,
+    "attacks": 1,
+    "camera": 2,
+    "datasets": 1,
+    "evaluate": 2,
+    "gates": 40,
+    "inputs": 2,
+    "perturbations": 1,
+    "plugins": 6,
+    "reports": 4,
+    "scaling": 2,
+    "slices": 4,
+}
+# These install something, download something, or are fragments of a program.
+NOT_RUN = ("make ", "python3 -m venv", "washboard sensitivity", "found = ", "results = ")
+
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def blocks(text):
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def exit_code(line):
+    """Run one line of a script, in this process if it would have to import torch again."""
+    program, *words = shlex.split(line, comments=True)
+    if program == "cd":
+        os.chdir(*words)
+        return 0
+    if program == "washboard":
+        return execute(words)
+    if program == "pytest":
+        return pytest.main(["-p", "no:cacheprovider", *words])
+    return subprocess.run(line, shell=True).returncode
+
+
+def follow(text):
+    """Save each block that starts with a file's name, and run the other code."""
+    for language, code in blocks(text):
+        named = re.match(r"# (\S+\.\w+)\n", code)
+        if named:
+            Path(named[1]).write_text(code)
+        elif code.startswith(NOT_RUN):
+            continue
+        elif language == "python":
+            exec(code, {})
+        elif language == "sh":
+            for line in code.replace("\\\n", "").splitlines():
+                promised = re.search(r"# .*exits with (\d)", line)
+                assert exit_code(line) == (int(promised[1]) if promised else 0), line
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """The current folder is all of a clone that the tutorial needs."""
+    (tmp_path / "clone").mkdir()
+    (tmp_path / "clone/suites").symlink_to(ROOT / "suites")
+    monkeypatch.chdir(tmp_path / "clone")
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "stdin", io.StringIO())  # `init` gets no answers
+    yield
+    sys.modules.pop("pilot", None)  # other tests have modules of this name
+
+
+@pytest.mark.parametrize("guide", GUIDES)
+def test_a_guide_can_be_followed_in_the_tutorials_folder(clone, guide):
+    setting_up, _ = (DOCS / "tutorial.md").read_text().split("## 3.")
+    follow(setting_up.replace("count=200", f"count={GUIDES[guide]}"))
+    follow((DOCS / f"{guide}.md").read_text())
 
 
 class Pilot(torch.nn.Module):
@@ -27,60 +98,37 @@ class Pilot(torch.nn.Module):
         return (batch[..., 16:].mean((1, 2, 3)) - batch[..., :16].mean((1, 2, 3))) * 255
 
 
-@pytest.fixture
-def home(tmp_path):
-    """What the guides assume: labels.csv, images and pilot.onnx."""
+def test_the_readme_leads_to_a_gate_that_fails_for_a_worse_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
     Project.create(tmp_path).suite.unlink()
-    batch = torch.rand(2, 3, 24, 32)
-    assert Pilot()(batch) == pytest.approx(predict(batch))
     keys = {"input_names": ["image"], "dynamic_axes": {"image": {0: "n"}}, "dynamo": False}
-    torch.onnx.export(Pilot(), (batch,), tmp_path / "pilot.onnx", **keys)
-    return tmp_path
+    torch.onnx.export(Pilot(), (torch.rand(2, 3, 24, 32),), "pilot.onnx", **keys)
+    follow((ROOT / "README.md").read_text())
+    assert exit_code("washboard run suite.yaml --baseline baseline.parquet --set model.std=3") == 1
+    assert "FAILED" in capsys.readouterr().out
 
 
-def shell(script, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    keys = {"env": os.environ | {"PATH": path}, "stdin": subprocess.DEVNULL, "cwd": folder}
-    return subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **keys)
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def follow(page, folder, skip=()):
-    """Save each block that starts with a file's name, and run each script."""
-    scripts = 0
-    for language, text in blocks(page):
-        if named := re.match(r"# (\S+\.\w+)\n", text):
-            (folder / named[1]).write_text(text)
-        elif language in {"sh", "python"} and not text.startswith(skip):
-            done = shell(text if language == "sh" else f"python - <<'END'\n{text}END", folder)
-            assert done.returncode == 0, text + done.stdout + done.stderr
-            scripts += 1
-    assert scripts
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["evaluate.md", "gates.md", "plugins.md"])
-def test_a_guide_can_be_followed(home, name):
-    follow(ROOT / "docs" / name, home)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_the_readme_leads_to_a_gate_that_fails_for_a_worse_model(home):
-    follow(ROOT / "README.md", home, skip=("make ", "pip ", "source "))
-    suite = home / "suite.yaml"
-    suite.write_text(suite.read_text().replace("path: pilot.onnx", "path: pilot.onnx\n  std: 3"))
-    done = shell("pytest --washboard suite.yaml", home)
-    assert done.returncode == 1 and "failed: ma under clean went from 100.00" in done.stdout
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_suites_fit_the_schema(page):
+def test_suites_fit_the_schema():
     import jsonschema
 
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
-    validator = jsonschema.Draft202012Validator(schema := wb.schema())
-    for language, text in blocks(page):
-        keys = yaml.safe_load(text) if language == "yaml" else None
+    schema = wb.schema()
+    validator = jsonschema.Draft202012Validator(schema)
+    for language, code in blocks("".join(page.read_text() for page in PAGES)):
+        keys = yaml.safe_load(code) if language == "yaml" else None
         if isinstance(keys, dict) and keys.keys() & schema["properties"].keys():
             # A fragment may leave out a section's `type`.
             whole = {k: v for k, v in keys.items() if k not in {"model", "dataset"} or "type" in v}
@@ -88,5 +136,5 @@ def test_links_lead_somewhere_and_suites_fit_the_schema(page):
 
 
 def test_the_reference_is_current():
-    for name, text in runpy.run_path(ROOT / "docs/generate.py")["pages"]().items():
-        assert (ROOT / "docs/reference" / name).read_text() == text, "run `make docs`"
+    for name, text in runpy.run_path(DOCS / "generate.py")["pages"]().items():
+        assert (DOCS / "reference" / name).read_text() == text, "run `make docs`"
