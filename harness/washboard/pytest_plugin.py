@@ -35,10 +35,12 @@ def _suites(config: pytest.Config) -> list[Path]:
 
 def pytest_configure(config: pytest.Config) -> None:
     """Add the suites to what pytest collects, unless the command line narrows that."""
-    if not (suites := _suites(config)):
+    suites = _suites(config)
+    if not suites:
         return
-    if absent := [suite for suite in suites if not suite.is_file()]:
-        raise pytest.UsageError(f"The Washboard suite {absent[0]} does not exist.")
+    for suite in suites:
+        if not suite.is_file():
+            raise pytest.UsageError(f"The Washboard suite {suite} does not exist.")
     if config.getoption("washboard") or config.args_source != pytest.Config.ArgsSource.ARGS:
         config.args += map(str, suites)
     config.pluginmanager.register(_Collector(suites))

@@ -50,7 +50,8 @@ class Finishing:
         notes = [(folder, note) for folder in self.folders for note in _notes_in(folder)]
         first_folder, first = notes[0]
         for folder, note in notes:
-            if difference := _difference(first, note):
+            difference = _difference(first, note)
+            if difference:
                 raise InputError(f"{folder} and {first_folder} are not of one call: {difference}.")
         given = {note.index for _, note in notes}
         absent = [f"{at}/{first.count}" for at in range(1, first.count + 1) if at not in given]
@@ -118,7 +119,8 @@ def _notes_in(folder: Path) -> list[ShardNote]:
 
 
 def _difference(first: ShardNote, note: ShardNote) -> str | None:
-    ours, theirs = ({"command": n.command, "shard": n.count, **n.options} for n in (first, note))
+    ours = {"command": first.command, "shard": first.count, **first.options}
+    theirs = {"command": note.command, "shard": note.count, **note.options}
     differing = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
     return f"they differ in {abridge(differing)}" if differing else None
 
@@ -131,9 +133,10 @@ def _models(folder: Path) -> dict[str, str | None]:
 
 def _copy(source: Path, target: Path) -> None:
     """Records arrive as unfinished work, which the command then resumes."""
+    ledger = Ledger.read(source.parent) if source.name == LEDGER else None
     if source.is_dir():
         shutil.copytree(source, target, dirs_exist_ok=True)
-    elif source.name == LEDGER and (ledger := Ledger.read(source.parent)):
+    elif ledger:
         ledger.model_copy(update={"finished": False}).write(target.parent)
     else:
         write_file(target, source.read_bytes())

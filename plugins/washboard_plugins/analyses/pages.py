@@ -17,11 +17,14 @@ from washboard.reports.page import (
     Text,
     counted,
     digest,
+    interval,
+    number,
     show_line,
     show_path,
     show_table,
 )
 from washboard.results import Estimate, MetricInfo
+from washboard_plugins.analyses.scale import middle_conditions
 from washboard_plugins.analyses.study import Analysis
 from washboard_plugins.reports._opening import metric_terms
 
@@ -45,10 +48,7 @@ def headline_term(result: Analysis) -> Terms:
 
 def perturbation_terms(suite: wb.Suite) -> Terms:
     """What each perturbation does and what its unit means, told at its middle condition."""
-    steps: dict[str, list[wb.Condition]] = {}
-    for condition in suite.conditions[1:]:
-        steps.setdefault(condition.name, []).append(condition)
-    middles = (conditions[len(conditions) // 2].info() for conditions in steps.values())
+    middles = (condition.info() for condition in middle_conditions(suite))
     return Terms({info.name: f"At {info.id}: {info.description}" for info in middles})
 
 
@@ -81,6 +81,13 @@ def log_ticks(strengths: Sequence[float], *, logarithmic: bool) -> list[tuple[fl
 def banded(name: str, x: Sequence[float], estimates: Sequence[Estimate]) -> Series:
     low, high = [at.low for at in estimates], [at.high for at in estimates]
     return Series(f"{name}, with its 95% interval", x, [at.value for at in estimates], low, high)
+
+
+def with_interval(estimate: Estimate, unit: str, sign: str = "") -> str:
+    """For a sentence, as in `12.5% (10.1 to 14.9)`. `sign` follows the value."""
+    ends = interval(estimate, unit)
+    value = number(estimate.value, unit) + sign
+    return f"{value} ({ends})" if ends else value
 
 
 def figure(image: str, title: str, caption: str) -> Figure:

@@ -62,7 +62,8 @@ def scales_of(suite: wb.Suite) -> tuple[list[Scale], list[str]]:
     scales: dict[str, Scale] = {}
     fixed: dict[str, None] = {}
     for condition in suite.conditions:
-        if (plugin := condition.perturbation) is None:
+        plugin = condition.perturbation
+        if plugin is None:
             continue
         scale = Scale(condition.name, plugin)
         if plugin.levels_only or len(set(scale.ends)) == 1:
@@ -79,3 +80,11 @@ def scales_of(suite: wb.Suite) -> tuple[list[Scale], list[str]]:
             "Add one to its `scenarios`."
         )
     return list(scales.values()), list(fixed)
+
+
+def middle_conditions(suite: wb.Suite) -> list[wb.Condition]:
+    """The middle one of each perturbation's conditions."""
+    by_name: dict[str, list[wb.Condition]] = {}
+    for condition in suite.conditions[1:]:
+        by_name.setdefault(condition.name, []).append(condition)
+    return [conditions[len(conditions) // 2] for conditions in by_name.values()]

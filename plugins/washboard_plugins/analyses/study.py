@@ -1,5 +1,6 @@
 """Evaluates conditions that are chosen along the way, a round at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,11 @@ class Point(BaseModel):
     score: Estimate
     drop: Estimate
     """How much worse than clean, sample by sample."""
+
+    @property
+    def harm(self) -> float:
+        """For ranking. A condition that leaves the model without a score is the worst."""
+        return math.inf if self.drop.value is None else self.drop.value
 
 
 class Analysis(BaseModel):

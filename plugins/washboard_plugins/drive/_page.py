@@ -54,7 +54,8 @@ def _offline_against_driving(results: wb.Results) -> list[Part]:
     groups = {name: scenario.conditions for name, scenario in results.scenarios.items()}
     for group, members in {wb.CLEAN: [wb.CLEAN], **groups}.items():
         points = [(name, *(results.score(name, axis) for axis in axes)) for name in members]
-        if known := [point for point in points if None not in point]:
+        known = [point for point in points if None not in point]
+        if known:
             names, offline, rates = zip(*known, strict=True)
             series.append(Series(group, offline, rates, style="points", labels=names))
     told = "Each point is a condition. One that is high and far right does harm that MA misses."

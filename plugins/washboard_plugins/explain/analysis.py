@@ -1,7 +1,6 @@
 """Looks into one model or two for `explain`, and writes what it saw."""
 
 import io
-import math
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -117,11 +116,7 @@ def _second(command: ExplainCommand) -> tuple[str, wb.Plan]:
 
 
 def _most_harmful(conditions: Sequence[wb.Condition], view: ModelView) -> list[wb.Condition]:
-    def harm(condition: wb.Condition) -> float:
-        drop = view.points[condition.id].drop.value
-        return math.inf if drop is None else drop
-
-    return sorted(conditions, key=harm, reverse=True)[:_SHOWN]
+    return sorted(conditions, key=lambda condition: -view.points[condition.id].harm)[:_SHOWN]
 
 
 def _write_maps(file: Path, result: Explanation) -> None:

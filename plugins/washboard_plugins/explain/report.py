@@ -17,7 +17,6 @@ from washboard.reports.page import (
     cell,
     counted,
     digest,
-    interval,
     number,
     page,
 )
@@ -28,6 +27,7 @@ from washboard_plugins.analyses.pages import (
     perturbation_terms,
     scope,
     show_parts,
+    with_interval,
 )
 from washboard_plugins.explain.views import Explanation, Hidden, ModelView
 
@@ -50,10 +50,7 @@ def explain_page(result: Explanation, suite: wb.Suite) -> str:
     embeddings: list[Part] = [tsne, Charts(charts, large=True)] if charts else []
     sections = [
         Section("Saliency", [*_warnings(result), *notices(result), saliency, *_maps(result)]),
-        Section(
-            "Hidden layer",
-            [*_separability(result), *embeddings],
-        ),
+        Section("Hidden layer", [*_separability(result), *embeddings]),
         Section("Conditions", [_table(result), *terms]),
     ]
     names = " and ".join(view.name for view in result.models)
@@ -70,7 +67,8 @@ def _warnings(result: Explanation) -> list[Notice]:
         for view in result.models[1:]
         for finding in digest.warnings(view.clean)
     ]
-    if (used := result.clean.samples) < result.available:
+    used = result.clean.samples
+    if used < result.available:
         found.append(Notice(f"{used:,} of {result.available:,} samples were used, spread evenly."))
     return found
 
@@ -94,14 +92,14 @@ def _maps(result: Explanation) -> list[Figures]:
 
 def _separability(result: Explanation) -> list[Part]:
     def sentence(view: ModelView) -> Text:
-        if (hidden := view.hidden) is None:
+        hidden = view.hidden
+        if hidden is None:
             return Text(
                 f"{view.name} shows no hidden layer, so no t-SNE: that needs a plain torch module."
             )
-        spread = f" ({ends})" if (ends := interval(hidden.separability, "%")) else ""
         return Text(
             f"{view.name}: from {hidden.layer} ({counted(hidden.width, 'feature')}), a linear "
-            f"classifier names the condition of {number(hidden.separability.value, '%')}%{spread} "
+            f"classifier names the condition of {with_interval(hidden.separability, '%', '%')} "
             f"of unseen samples. Chance is {number(100 / len(view.points), '%')}%."
         )
 
@@ -109,27 +107,24 @@ def _separability(result: Explanation) -> list[Part]:
 
 
 def _embedding(name: str, hidden: Hidden) -> Chart:
-    series = [
-        Series(condition, x, y, style="points", labels=[condition] * len(x))
-        for condition, places in hidden.embedding.items()
-        for x, y in [zip(*places, strict=True)]
-    ]
+    series = []
+    for condition, places in hidden.embedding.items():
+        x, y = zip(*places, strict=True)
+        series.append(Series(condition, x, y, style="points", labels=[condition] * len(x)))
     return Chart(f"{name}: t-SNE of {hidden.layer}", "", "", series)
 
 
 def _table(result: Explanation) -> Table:
     metric, points = result.metric, result.models[0].points
     clean, *others = points
-    worst_first = sorted(
-        others, key=lambda at: (points[at].drop.value is not None, -(points[at].drop.value or 0))
-    )
-    rows: list[list[Value]] = [[name] for name in (clean, *worst_first)]
+    names = [clean, *sorted(others, key=lambda name: -points[name].harm)]
+    rows: list[list[Value]] = [[name] for name in names]
     columns = ["Condition"]
     for view in result.models:
         owner = f"{view.name}: " if len(result.models) > 1 else ""
         columns += [owner + digest.heading(metric), *(["Recognised (%)"] if view.hidden else [])]
-        for row in rows:
-            row.append(cell(view.points[str(row[0])].score, metric.unit))
+        for name, row in zip(names, rows, strict=True):
+            row.append(cell(view.points[name].score, metric.unit))
             if view.hidden:
-                row.append(cell(view.hidden.recognised[str(row[0])], "%"))
+                row.append(cell(view.hidden.recognised[name], "%"))
     return Table(columns, rows)

@@ -1,6 +1,7 @@
 """What a model looks at, and what its hidden layer makes of each perturbation."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 import washboard as wb
 from washboard import tools
 from washboard.results import Estimate
+from washboard_plugins.analyses.scale import middle_conditions
 from washboard_plugins.analyses.study import Analysis, Point, Study, point
 
 MOST_POINTS = 2400
@@ -60,16 +62,12 @@ class Explanation(Analysis):
 
 def choose_conditions(suite: wb.Suite, patterns: Sequence[str]) -> list[wb.Condition]:
     """Those that match, or else the middle one of each perturbation."""
-    listed = suite.conditions[1:]
-    if not listed:
+    if len(suite.conditions) == 1:
         raise wb.InputError(f"{suite.place} has no perturbation. Add one to its `scenarios`.")
     if patterns:
         chosen = [condition for condition in suite.matching(patterns) if condition.perturbation]
     else:
-        levels: dict[str, list[wb.Condition]] = {}
-        for condition in listed:
-            levels.setdefault(condition.name, []).append(condition)
-        chosen = [own[len(own) // 2] for own in levels.values()]
+        chosen = middle_conditions(suite)
     if not chosen:
         raise wb.InputError("--condition matches only `clean`. Name a perturbation too.")
     if len(chosen) > _MOST_CONDITIONS:
@@ -112,48 +110,42 @@ def saliency_maps(
     study: Study, conditions: Sequence[wb.Condition], frames: int
 ) -> list[SaliencyMap]:
     """For some frames spread over the samples: clean, then under each condition."""
-    from washboard_plugins.explain.saliency import saliency
-
     count, settings = len(study.engine.plan.samples), study.engine.settings
     positions = sorted({(2 * index + 1) * count // (2 * frames) for index in range(frames)})
-    jobs = list(
-        enumerate(
-            (at, condition) for at in positions for condition in (wb.Condition(), *conditions)
-        )
-    )
+    cells = list(product(positions, [wb.Condition(), *conditions]))
 
-    def draw(job: tuple[int, tuple[int, wb.Condition]]) -> Iterator[tuple[int, SaliencyMap]]:
-        index, (position, condition) = job
-        ((outcome,),) = engine.outcomes([position], [condition], keep_scenes=True)
-        assert outcome.scene is not None
-        task = engine.subject.task
-        with tools.blame(f"The saliency of {outcome} failed"):
-            heat, method = saliency(engine.subject, outcome.scene, outcome.prediction)
-            small, scale = tools.thumbnail(outcome.scene.pixels(), _SIDE)
-            drawn = task.draw(small.copy(), scale, outcome.label, outcome.prediction)
-            caption = task.caption(outcome.label, outcome.prediction)
-            key = task.key(outcome.label, outcome.prediction)
-        yield (
-            index,
-            SaliencyMap(
-                sample=outcome.sample,
-                condition=condition.id,
-                method=method,
-                caption=caption,
-                key={name: tuple(rgb) for name, rgb in key.items()},
-                heat=heat,
-                frame=tools.data_uri(drawn, _PICTURE_BYTES),
-                overlay=tools.data_uri(_overlay(small, heat), _PICTURE_BYTES),
-            ),
-        )
+    def draw(index: int) -> Iterator[tuple[int, SaliencyMap]]:
+        yield index, _saliency_map(engine, *cells[index])
 
     maps = {}
-    bar = tools.progress_bar("saliency", len(jobs), show=settings.progress)
+    bar = tools.progress_bar("saliency", len(cells), show=settings.progress)
     with study.engine.under({"shown": conditions}) as engine, bar as advance:
-        for index, made in tools.in_parallel(draw, jobs, engine.workers):
+        for index, made in tools.in_parallel(draw, range(len(cells)), engine.workers):
             maps[index] = made
             advance(1)
     return [maps[index] for index in sorted(maps)]
+
+
+def _saliency_map(engine: wb.Engine, position: int, condition: wb.Condition) -> SaliencyMap:
+    from washboard_plugins.explain.saliency import saliency
+
+    [[outcome]] = engine.outcomes([position], [condition], keep_scenes=True)
+    assert outcome.scene is not None
+    task, label, prediction = engine.subject.task, outcome.label, outcome.prediction
+    with tools.blame(f"The saliency of {outcome} failed"):
+        heat, method = saliency(engine.subject, outcome.scene, prediction)
+        small, scale = tools.thumbnail(outcome.scene.pixels(), _SIDE)
+        drawn = task.draw(small.copy(), scale, label, prediction)
+        return SaliencyMap(
+            sample=outcome.sample,
+            condition=condition.id,
+            method=method,
+            caption=task.caption(label, prediction),
+            key={name: tuple(rgb) for name, rgb in task.key(label, prediction).items()},
+            heat=heat,
+            frame=tools.data_uri(drawn, _PICTURE_BYTES),
+            overlay=tools.data_uri(_overlay(small, heat), _PICTURE_BYTES),
+        )
 
 
 def _overlay(picture: wb.Image, heat: wb.Array) -> wb.Image:

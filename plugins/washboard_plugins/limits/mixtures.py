@@ -43,7 +43,7 @@ class Ingredients:
     """What mixtures are made from."""
 
     ceilings: Sequence[tuple[Scale, float]]
-    """Each perturbation with its ceiling: the position of the strongest strength that the model withstood."""
+    """Each perturbation, with the furthest position on its scale at which the model held."""
     chain: type[wb.Perturbation]
 
     def steps(self, mixture: Mixture) -> list[wb.Condition]:
@@ -52,13 +52,12 @@ class Ingredients:
 
     def condition(self, mixture: Mixture, name: str | None = None) -> wb.Condition:
         steps = self.steps(mixture)
-        plugin = self.chain.model_validate(
-            {
-                "steps": [
-                    wb.PerturbationAt(s.perturbation, s.strength) for s in steps if s.perturbation
-                ]
-            }
-        )
+        links = [
+            wb.PerturbationAt(step.perturbation, step.strength)
+            for step in steps
+            if step.perturbation
+        ]
+        plugin = self.chain.model_validate({"steps": links})
         name = name or "+".join(step.id for step in steps)
         return wb.Condition(name, plugin, plugin.standard_levels()[0], 1)
 
@@ -89,8 +88,7 @@ def worst_combination(
         title = f"mixtures, {len(points)} of {budget} tried"
         conditions = [ingredients.condition(mixture) for mixture in mixtures]
         points.update(zip(mixtures, searching.points(conditions, title), strict=True))
-        drops = (points[mixture].drop.value for mixture in mixtures)
-        return [math.inf if drop is None else drop for drop in drops]
+        return [points[mixture].harm for mixture in mixtures]
 
     rng = np.random.default_rng(study.engine.plan.suite.seed)
     best = search_mixtures(harm, len(ingredients.ceilings), size, budget, rng)
@@ -135,14 +133,17 @@ def search_mixtures(
 
 
 def _opening(count: int, size: int, wanted: int, rng: wb.Rng) -> list[Mixture]:
-    deals = (rng.permutation(count).tolist() for _ in range(wanted))
-    hands = [(deal * 2)[at : at + size] for deal in deals for at in range(0, count, size)]
-    return list(dict.fromkeys(tuple((ingredient, 1.0) for ingredient in hand) for hand in hands))[
-        :wanted
-    ]
+    """Shuffle the ingredients and deal them all out into mixtures, again and again."""
+    mixtures: list[Mixture] = []
+    for _ in range(wanted):
+        order = rng.permutation(count).tolist() * 2  # the last mixture is filled from the start
+        for start in range(0, count, size):
+            mixtures.append(tuple((ingredient, 1.0) for ingredient in order[start : start + size]))
+    return list(dict.fromkeys(mixtures))[:wanted]
 
 
 def _neighbours(mixture: Mixture, count: int, size: int) -> Iterator[Mixture]:
+    """The mixtures in which one ingredient is swapped, weakened, moved, dropped or added."""
     unused = [(ingredient, 1.0) for ingredient in range(count) if ingredient not in dict(mixture)]
     for at, (ingredient, _) in enumerate(mixture):
         before, after = mixture[:at], mixture[at + 1 :]

@@ -18,8 +18,6 @@ from washboard.reports.page import (
     cell,
     counted,
     digest,
-    interval,
-    number,
     page,
     with_unit,
 )
@@ -36,6 +34,7 @@ from washboard_plugins.analyses.pages import (
     scope,
     show_parts,
     strength,
+    with_interval,
 )
 from washboard_plugins.limits.mixtures import Combination
 from washboard_plugins.limits.search import STEPS, Limit, Limits
@@ -124,15 +123,15 @@ def _limit(limit: Limit) -> Cell:
 
 
 def _mixture(result: Limits) -> Text:
-    if (worst := result.worst) is None:
+    worst = result.worst
+    if worst is None:
         return Text(f"No mixtures were searched: {result.not_searched}.")
     unit, drop = result.metric.unit, worst.held_back.drop
-    spread = f" ({ends})" if (ends := interval(drop, unit)) else ""
     return Text(
         f"The worst of {counted(worst.evaluations, 'mixture')} is {', then '.join(worst.steps)}. "
         f"On the {counted(len(worst.held_back_samples), 'sample')} held back from the search it "
         f"takes {result.metric.title} from {with_unit(worst.held_back_clean.value, unit)} to "
-        f"{with_unit(worst.held_back.score.value, unit)}: worse by {number(drop.value, unit)}{spread}."
+        f"{with_unit(worst.held_back.score.value, unit)}: worse by {with_interval(drop, unit)}."
     )
 
 

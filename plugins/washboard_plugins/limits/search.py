@@ -78,6 +78,7 @@ class Search:
     """By step."""
 
     def next_step(self) -> int | None:
+        """The step to evaluate next, or None once the search has ended."""
         unscanned = next((step for step in _SCAN if step not in self.points), None)
         broken = self._first("value")
         if broken is not None:
@@ -134,12 +135,14 @@ class Search:
         )
 
     def _first(self, bound: Bound) -> int | None:
+        """The first step at which the drop, or one end of its interval, reaches the threshold."""
         pairs = zip(*self._curve(bound), strict=True)
         return next((step for step, drop in pairs if drop >= self.drop - _ROUNDING), None)
 
     def _crossing(self, bound: Bound) -> float | None:
         """As `_first`, but between the steps."""
-        if not (step := self._first(bound)):
+        step = self._first(bound)
+        if not step:
             return step
         steps, drops = self._curve(bound)
         pair = slice(steps.index(step) - 1, steps.index(step) + 1)
@@ -158,7 +161,8 @@ def search_limits(study: Study, scales: Sequence[Scale], drop: float) -> list[Se
     """A round takes every search one step on, so that each image is decoded once for them all."""
     searches = [Search(scale, drop) for scale in scales]
     for number in count(1):
-        wanted = [(search, step) for search in searches if (step := search.next_step()) is not None]
+        steps = [(search, search.next_step()) for search in searches]
+        wanted = [(search, step) for search, step in steps if step is not None]
         if not wanted:
             break
         conditions = [search.scale.at(step / STEPS) for search, step in wanted]
