@@ -14,7 +14,7 @@ from washboard.api.model import Network
 from washboard.arrays import Array
 from washboard.errors import InputError
 from washboard.inference import torch_state
-from washboard.inference.gradient_passes import quicken_gradients
+from washboard.inference.convolutions import prepare_convolutions
 from washboard.inference.replicas import can_copy, replica, tuned_replica
 
 
@@ -75,7 +75,7 @@ class TorchNetwork(Network):
         if self._own_copies and self.precision == "float32":
             self._quick = call(self.quicker, "cpu", batch, **inputs)
         if self._quick is not None:
-            quicken_gradients(self._quick)
+            prepare_convolutions(self._quick)
 
     def quicker(self, batch: torch.Tensor, /, **inputs: torch.Tensor) -> torch.nn.Module | None:
         """Return a copy of the module that gives the same answers sooner on a CPU, if any does."""

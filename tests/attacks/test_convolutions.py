@@ -1,4 +1,4 @@
-"""The quicker convolutions of an attack's passes, against torch's own in double precision."""
+"""The prepared convolutions, against torch's own in double precision."""
 
 import copy
 
@@ -6,13 +6,17 @@ import pytest
 import torch
 from torch import nn
 
-from washboard.inference.gradient_passes import quicken_gradients
+from washboard.inference.convolutions import prepare_convolutions
 from washboard.inference.replicas import replica
 
+pytestmark = pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="these are for x86"
+)
 
-@pytest.fixture(autouse=True)
-def on_any_cpu(monkeypatch):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+
+@pytest.fixture(autouse=True, params=["AVX2", "AVX512"])
+def each_choice_of_kernels(monkeypatch, request):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: request.param)
     torch.manual_seed(0)
 
 
@@ -28,25 +32,30 @@ LAYERS = {
     "small tiles": (True, (256, 256, 3, 1, 1)),
     "a ResNet's first": (True, (3, 8, 7, 2, 3)),
     "oblong": (True, (1, 8, (3, 5), (2, 3), (0, 2))),
-    "strided": (False, (64, 64, 3, 2, 1)),
+    "strided": (True, (64, 80, 3, 2, 1)),
+    "a shortcut": (True, (64, 80, 1, 2)),
+    "wide and oblong": (True, (70, 64, (3, 2), (3, 1), (1, 0))),
+    "narrow": (False, (32, 64, 3, 1, 1)),
     "dilated": (False, (64, 64, 3, 1, 1, 2)),
     "grouped": (False, (64, 64, 3, 1, 1, 1, 2)),
     "reflected": (False, (64, 64, 3, 1, 1, 1, 1, True, "reflect")),
 }
 
 
-@pytest.mark.parametrize("size", [(3, 4), (8, 8), (14, 9)], ids=str)
 @pytest.mark.parametrize(("changed", "arguments"), LAYERS.values(), ids=LAYERS)
-def test_outputs_and_gradients_are_torchs(changed, arguments, size):
+def test_outputs_and_gradients_are_torchs(changed, arguments):
     layer = nn.Conv2d(*arguments).requires_grad_(False)
     quick = replica(layer)
-    quicken_gradients(quick)
+    prepare_convolutions(quick)
     assert (type(quick) is not nn.Conv2d) == changed
-    images = torch.randn(2, layer.in_channels, *size)
-    found = output_and_gradient(replica(quick), images)
-    wanted = output_and_gradient(copy.deepcopy(layer).double(), images.double())
-    torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4, check_dtype=False)
-    assert torch.equal(quick(images), layer(images))
+    # The kernels are prepared for the first of these sizes.
+    for count, size in [(2, (3, 4)), (1, (8, 8)), (3, (14, 9)), (1, (40, 61))]:
+        images = torch.randn(count, layer.in_channels, *size)
+        found = output_and_gradient(replica(quick), images)
+        wanted = output_and_gradient(copy.deepcopy(layer).double(), images.double())
+        torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4, check_dtype=False)
+        with torch.no_grad():
+            torch.testing.assert_close(quick(images), layer(images), rtol=0, atol=2e-5)
 
 
 def test_a_run_follows_weights_that_changed_since_the_last(subject_of, scenes):
