@@ -40,7 +40,7 @@ def _is_plain(layer: nn.Conv2d) -> bool:
 
 
 def _kernel_for(layer: nn.Conv2d, vectors: str) -> "type[_Kernel] | None":
-    if layer.in_channels <= _IMAGE_CHANNELS and min(layer.stride) > 1:
+    if layer.in_channels <= _IMAGE_CHANNELS and layer.stride[0] == layer.stride[1] > 1:
         return _FirstKernel
     if min(layer.in_channels, layer.out_channels) < _WIDE:
         return None
@@ -89,12 +89,24 @@ class _Kernel:
 
 
 class _FirstKernel(_Kernel):
-    """Spares the work that oneDNN wastes on padding an image's 3 channels to a whole vector."""
+    """Spares the work that oneDNN wastes on padding an image's 3 channels to a whole vector.
+
+    The gradient of each square of pixels that one stride covers is found as channels of one pixel.
+    """
 
     def backward(self, gradient: Tensor, size: torch.Size) -> Tensor:
-        patches = self.weight.flatten(1).T @ gradient.flatten(2)
-        taps = self.weight.shape[2:]
-        return functional.fold(patches, size, taps, padding=self.padding, stride=self.stride)
+        squares = functional.conv_transpose2d(gradient, self._by_squares)
+        pixels = functional.pixel_shuffle(squares, self.stride[0])
+        # Cut off the layer's padding, and add zeros for the last pixels if it never read them.
+        (top, left), (height, width) = self.padding, pixels.shape[2:]
+        return functional.pad(pixels, (-left, size[1] + left - width, -top, size[0] + top - height))
+
+    @cached_property
+    def _by_squares(self) -> Tensor:
+        stride, (height, width) = self.stride[0], self.weight.shape[2:]
+        whole_squares = functional.pad(self.weight, (0, -width % stride, 0, -height % stride))
+        squares = functional.pixel_unshuffle(whole_squares, stride)
+        return squares.contiguous(memory_format=torch.channels_last)
 
 
 class _WinogradKernel(_Kernel):
