@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from made_up_runs import REGISTRY, MadeUpRun, take
+from made_up_runs import REGISTRY, MadeUpRun
 from measure import header, row
 from scipy import signal, special
 
@@ -137,7 +137,7 @@ def drawn_from(metric: wb.Metric, whole: wb.Records, count: int) -> Trial:
     truth = float(metric.score(whole, np.ones((1, len(whole))))[0])
 
     def trial(rng: wb.Rng) -> tuple[Estimate, float]:
-        return clean_estimate(rng, metric, take(whole, rng.integers(len(whole), size=count))), truth
+        return clean_estimate(rng, metric, whole.take(rng.integers(len(whole), size=count))), truth
 
     return trial
 

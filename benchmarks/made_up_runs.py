@@ -14,17 +14,17 @@ from washboard.scoring.scorer import Scorer
 REGISTRY = Registry([])
 
 
-def take(records: wb.Records, samples: np.ndarray) -> wb.Records:
-    """The records of some samples, which may be repeated."""
+def joined(*several: wb.Records) -> wb.Records:
+    """One set of records after another."""
     columns: dict[str, Any] = {}
-    for name, column in records.columns.items():
-        if isinstance(column, wb.Ragged):
-            starts, lengths = np.cumsum(column.lengths) - column.lengths, column.lengths[samples]
-            shifts = np.repeat(starts[samples] - (np.cumsum(lengths) - lengths), lengths)
-            columns[name] = wb.Ragged(column.values[shifts + np.arange(lengths.sum())], lengths)
+    for name, first in several[0].columns.items():
+        parts = [records.columns[name] for records in several]
+        if isinstance(first, wb.Ragged):
+            values = np.concatenate([part.values for part in parts])
+            columns[name] = wb.Ragged(values, np.concatenate([part.lengths for part in parts]))
         else:
-            columns[name] = column[samples]
-    return wb.Records(records.task, columns)
+            columns[name] = np.concatenate(parts)
+    return wb.Records(several[0].task, columns)
 
 
 @dataclass
@@ -37,6 +37,7 @@ class MadeUpRun:
     groups: Sequence[str | None] | None = None
     metadata: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     complete: bool = True
+    is_large: bool = False
 
     def __post_init__(self) -> None:
         count = len(self.records[0])
@@ -52,8 +53,8 @@ class MadeUpRun:
             changed_samples=lambda other: [],
         )
 
-    def columns(self, condition: int, positions: np.ndarray) -> Mapping[str, Any]:
-        return take(self.records[condition], positions).columns
+    def columns(self, condition: int, positions: np.ndarray, task: wb.Task) -> Mapping[str, Any]:
+        return self.records[condition].take(positions).columns
 
     def scorer(self, *metrics: wb.Metric, baseline: "MadeUpRun | None" = None) -> Scorer:
         other = baseline and baseline.scorer(*metrics)

@@ -63,7 +63,7 @@ def scoring(folder: Path, count: int = 50_000, part: int = 50) -> None:
             "label": labels,
             "invalid": np.zeros(len(labels), bool),
         }
-        write_sealed(large / RECORDS / f"{start}.parquet", pa.table(columns), {"versions": "{}"})
+        write_sealed(large / RECORDS / f"{start}.parquet", [pa.table(columns)], {"versions": "{}"})
     cost = measure(*WASHBOARD, "report", large)
     header("scoring and reporting", "s", "GB")
     row(f"{count:,} samples, {len(ids)} conditions", cost.seconds, cost.gigabytes)
@@ -101,8 +101,8 @@ def kills(folder: Path, count: int = 20) -> None:
 
 
 def same_scores(*folders: Path) -> None:
-    one, other = (json.loads((folder / "results.json").read_text()) for folder in folders)
-    if (one["conditions"], one["scenarios"]) != (other["conditions"], other["scenarios"]):
+    first, second = (json.loads((folder / "results.json").read_text()) for folder in folders)
+    if any(first[key] != second[key] for key in ("conditions", "scenarios")):
         sys.exit(f"{folders} have different scores")
 
 

@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from made_up_runs import REGISTRY, MadeUpRun, take
+from made_up_runs import REGISTRY, MadeUpRun, joined
 from measure import header, row
 
 import washboard as wb
@@ -31,18 +31,6 @@ def made_up_columns(rng: wb.Rng) -> dict[str, list]:
     }
 
 
-def joined(first: wb.Records, second: wb.Records) -> wb.Records:
-    columns = {}
-    for name, column in first.columns.items():
-        other = second.columns[name]
-        if isinstance(column, wb.Ragged):
-            parts = zip(vars(column).values(), vars(other).values(), strict=True)
-            columns[name] = wb.Ragged(*map(np.concatenate, parts))
-        else:
-            columns[name] = np.concatenate([column, other])
-    return wb.Records(first.task, columns)
-
-
 def rates(folder: Path, trials: int) -> tuple[object, ...]:
     scorer = Scorer.of(StoredRun.open(folder), REGISTRY)
     conditions = sorted(scorer.per_sample, key=lambda name: (name != wb.CLEAN, scorer.score(name)))
@@ -57,10 +45,10 @@ def rates(folder: Path, trials: int) -> tuple[object, ...]:
     rng, found, false = np.random.default_rng(0), 0, 0
     for _ in range(trials):
         samples, columns = rng.integers(count, size=SAMPLES), made_up_columns(rng)
-        drawn = [take(condition, samples) for condition in records]
+        drawn = [condition.take(samples) for condition in records]
         false += bool(named(drawn, columns))
         hurt = (np.array(columns["camera"]) == "B") | (rng.random(SAMPLES) < SHARE_ELSEWHERE)
-        drawn[1] = take(either, samples + count * hurt)
+        drawn[1] = either.take(samples + count * hurt)
         found += "camera=B" in named(drawn, columns)
     loss = scorer.score(wb.CLEAN) - scorer.score(conditions[1])
     return scorer.task.name, len(conditions) - 1, loss, 100 * found / trials, 100 * false / trials

@@ -10,6 +10,8 @@ from washboard.signature import ConditionPrint
 from washboard.suite.gates import Gate
 
 FORMAT = 2
+PACKED_FORMAT = 3
+"""The format of a packed baseline, which wraps the manifest of its run."""
 
 
 class Fingerprints(BaseModel):

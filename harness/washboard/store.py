@@ -1,23 +1,28 @@
 """Runs on disk: a folder of Parquet parts with a manifest, or one baseline file."""
 
 import json
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
+import cachetools
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from washboard.api.records import Ragged
+from washboard.api.task import Task
 from washboard.arrays import Array
 from washboard.errors import InputError
-from washboard.manifest import FORMAT, Manifest
-from washboard.parts import note, read_sealed, write_sealed
+from washboard.manifest import PACKED_FORMAT, Manifest
+from washboard.parts import Shelf, in_batches, note, read_sealed
 from washboard.tools.files import readable, write_file
+
+Columns: TypeAlias = dict[str, Array | Ragged]
 
 MANIFEST = "run.json"
 RECORDS = "records"
@@ -29,17 +34,11 @@ AGAINST_CLEAN = "against_clean."
 PROBE = "probe."
 """The prefix of the columns that a probe adds."""
 BRIGHTNESS = "sample.brightness"
+PACKED = "packed"
+"""The column of a packed baseline in whose first row under a condition is what `Task.pack` gave."""
 _PLACE = ("sample", "condition", "position", "sample_key", "condition_key")
-_NOT_IN_A_BASELINE = {
-    "gates",
-    "allow_inconclusive",
-    "early_stop",
-    "baseline_name",
-    "published_baseline",
-    "condition_keys",
-    "record_keys",
-    "evaluations",
-}
+_BYTES_IN_MEMORY = 256 * 2**20
+_ROWS_AT_ONCE = 8192
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -65,22 +64,15 @@ def keyer(manifest: Manifest) -> Callable[[dict[str, Any]], dict[str, Any]]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Records:
-    """The records that a manifest names. A folder may hold others, from earlier plans."""
-
-    fields: dict[str, pa.Array]
-    rows: Array
-    versions: list[dict[str, str]]
-
-
-@dataclass(frozen=True, eq=False)
 class StoredRun:
     """A run's folder or a baseline file, opened for reading."""
 
     path: Path
     manifest: Manifest
     parts: Sequence[Path]
-    _loaded: _Records | None = field(default=None, repr=False)
+    packed: bool = False
+    """Whether it is a baseline that holds only what its own metrics need."""
+    _loaded: "tuple[_Records, Array] | None" = field(default=None, repr=False)
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -93,10 +85,13 @@ class StoredRun:
                 keys = note(read_sealed(path, seal_required=False), "washboard")
             else:
                 keys = json.loads((path / MANIFEST).read_bytes())
-            if (version := keys["format"]) > FORMAT:
-                raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade Washboard.")
-            manifest = Manifest.model_validate(keys)
-        return cls(path, manifest, [path]) if path.is_file() else cls.of(path, manifest)
+            if keys["format"] > PACKED_FORMAT:
+                raise InputError(
+                    f"{path} has format {keys['format']}, not {PACKED_FORMAT}. Upgrade Washboard."
+                )
+            packed = keys["format"] == PACKED_FORMAT
+            manifest = Manifest.model_validate(keys["manifest"] if packed else keys)
+        return cls(path, manifest, [path], packed) if path.is_file() else cls.of(path, manifest)
 
     @classmethod
     def of(cls, folder: Path, manifest: Manifest) -> Self:
@@ -105,8 +100,8 @@ class StoredRun:
 
     @property
     def rows(self) -> Array:
-        """(conditions, samples): each record's row, or -1 if it is not there yet."""
-        return self._records.rows
+        """(conditions, samples): each record's row under its condition, or -1 if there is none."""
+        return self._loaded[1] if self._loaded else self._records.rows
 
     @property
     def complete(self) -> bool:
@@ -122,104 +117,131 @@ class StoredRun:
         """Each set of library versions that made some of the records."""
         return self._records.versions
 
+    @property
+    def is_large(self) -> bool:
+        """Whether its records are too many to be kept in memory."""
+        return self._records.shelf.size > _BYTES_IN_MEMORY
+
     @cached_property
     def metadata(self) -> dict[str, list[Any]]:
         """Each column's value for each sample, with the clean frame's `brightness`."""
-        columns = dict(self.manifest.metadata)
-        if (grey := self._records.fields.get(BRIGHTNESS)) is not None:
-            clean = pa.array(self.rows[0], mask=self.rows[0] < 0)
-            columns.setdefault("brightness", grey.take(clean).to_pylist())
+        columns, clean = dict(self.manifest.metadata), self.table(0)
+        if BRIGHTNESS in clean.column_names:
+            columns.setdefault("brightness", clean[BRIGHTNESS].to_pylist())
         return columns
 
-    def columns(self, condition: int, positions: Array | None = None) -> dict[str, Array | Ragged]:
-        """One condition's records for these samples, or else for the finished ones."""
+    def table(self, condition: int) -> pa.Table:
+        """One condition's records as they are stored, with a row for each sample."""
+        rows = self.rows[condition]
+        table = self._records.shelf.table(self.manifest.conditions[condition].id)
+        return table.take(pa.array(rows, mask=rows < 0))
+
+    def columns(
+        self, condition: int, positions: Array | None = None, task: Task | None = None
+    ) -> Columns:
+        """One condition's records for these samples, or else for the finished ones.
+
+        A packed baseline needs its `task` to give more than its measures.
+        """
         rows = self.rows[condition, self.finished if positions is None else positions]
-        columns: dict[str, Array | Ragged] = {}
-        for name, whole in self._records.fields.items():
-            column = whole.take(rows)
-            if name == BRIGHTNESS or column.null_count == len(column):
-                continue
-            if pa.types.is_large_list(column.type):
-                values = column.flatten().to_numpy(zero_copy_only=False)
-                columns[name] = Ragged(values, np.diff(column.offsets.to_numpy()))
-            else:
-                columns[name] = column.to_numpy(zero_copy_only=False)
-        return columns
+        condition_id = self.manifest.conditions[condition].id
+        whole = self._records.columns(condition_id, task)
+        if np.array_equal(rows, np.arange(self._records.counts[condition_id])):
+            return whole
+        return {name: column[rows] for name, column in whole.items()}
 
     def narrowed(self, samples: Sequence[str], conditions: Sequence[str]) -> Self:
         """The run on those of these samples and conditions that it has, in the order given."""
         manifest = self.manifest
         positions = _indexes(samples, manifest.samples)
         indexes = _indexes(conditions, [condition.id for condition in manifest.conditions])
-        records = replace(self._records, rows=self.rows[np.ix_(indexes, positions)])
-        return replace(self, manifest=manifest.narrowed(positions, indexes), _loaded=records)
+        loaded = self._records, self.rows[np.ix_(indexes, positions)]
+        return replace(self, manifest=manifest.narrowed(positions, indexes), _loaded=loaded)
 
     def with_manifest(self, manifest: Manifest) -> Self:
         """The same samples and conditions with other gates or metrics, and no second reading."""
-        return replace(self, manifest=manifest, _loaded=self._records)
-
-    def save_as_baseline(self, file: Path) -> None:
-        """One file with the records, the columns that are sliced and no local path.
-
-        The same run gives the same bytes.
-        """
-        conditions = [c.model_copy(update={"options": {}}) for c in self.manifest.conditions]
-        slices = self.manifest.suite.get("slices", [])
-        sliced = {entry["column"] for entry in slices}
-        portable = {
-            "suite": {"slices": slices} if slices else {},
-            "conditions": conditions,
-            "metadata": {name: column for name, column in self.metadata.items() if name in sliced},
-        }
-        keys = self.manifest.model_dump(exclude=_NOT_IN_A_BASELINE) | portable
-        ids = pa.array([condition.id for condition in conditions])
-        count, fields = len(self.manifest.samples), self._records.fields
-        columns = {
-            "position": np.tile(np.arange(count), len(ids)),
-            "condition": ids.take(np.repeat(np.arange(len(ids)), count)),
-        }
-        for name in sorted(fields.keys() - {BRIGHTNESS}):
-            columns[name] = fields[name].take(self.rows.ravel())
-        manifest = Manifest.model_validate(keys).model_dump_json()
-        write_sealed(file, pa.table(columns), {"washboard": manifest})
+        return replace(self, manifest=manifest, _loaded=(self._records, self.rows))
 
     @cached_property
-    def _records(self) -> _Records:
-        if self._loaded is not None:
-            return self._loaded
-        manifest = self.manifest
-        rows = np.full((len(manifest.conditions), len(manifest.samples)), -1, np.int32)
-        tables, versions, count = [], [], 0
-        for part in self.parts:
-            with readable(part):
-                conditions, positions = self._places(part)
-                named = (conditions >= 0) & (positions >= 0)
-                if not named.any():
-                    continue
-                file = read_sealed(part, seal_required=manifest.format > 1)
-                table = file.read([n for n in file.schema_arrow.names if n not in _PLACE])
-                made_with = note(file, "versions") if manifest.record_keys else manifest.versions
-                rows[conditions[named], positions[named]] = count + np.arange(named.sum())
-            tables.append(table if named.all() else table.filter(named))
-            count += int(named.sum())
-            if made_with not in versions:
-                versions.append(made_with)
-        return _Records(_fields(tables), rows, versions)
+    def _records(self) -> "_Records":
+        return self._loaded[0] if self._loaded else _Records(self.manifest, self.parts)
+
+
+class _Records:
+    """The records that a manifest names, by condition. A folder may also hold earlier plans'."""
+
+    def __init__(self, manifest: Manifest, parts: Sequence[Path]) -> None:
+        self._manifest = manifest
+        self._ids = [condition.id for condition in manifest.conditions]
+        self._keys = _Keys(manifest.condition_keys), _Keys(manifest.record_keys)
+        self._recent = cachetools.LRUCache[Any, Columns](_BYTES_IN_MEMORY, _size_of)
+        self._lock = threading.Lock()
+        self.shelf = Shelf()
+        self.rows = np.full((len(self._ids), len(manifest.samples)), -1, np.int32)
+        self.counts = dict.fromkeys(self._ids, 0)
+        self.versions: list[dict[str, str]] = []
+        for batch in in_batches(table for part in parts for table in self._read(part)):
+            self._shelve(batch)
+
+    @cachetools.cachedmethod(
+        lambda self: self._recent,
+        key=lambda self, condition, task: (condition, task is None),
+        lock=lambda self: self._lock,
+    )
+    def columns(self, condition: str, task: Task | None) -> Columns:
+        """All the rows of one condition."""
+        table, columns = self.shelf.table(condition), Columns()
+        for name, stored in zip(table.column_names, table.columns, strict=True):
+            if name == BRIGHTNESS or stored.null_count == len(stored):
+                continue
+            if not name.endswith(PACKED) or not pa.types.is_binary(stored.type):
+                columns[name] = _as_array(stored.chunk(0))
+            elif task:
+                unpacked, prefix = task.unpack(stored[0].as_py()), name.removesuffix(PACKED)
+                columns |= {prefix + key: column for key, column in unpacked.columns.items()}
+        return columns
+
+    def _read(self, part: Path) -> Iterator[pa.Table]:
+        """The rows that the manifest names, with the index of their `condition` and `position`."""
+        manifest = self._manifest
+        with readable(part):
+            conditions, positions = self._places(part)
+            named = (conditions >= 0) & (positions >= 0)
+            if not named.any():
+                return
+            file = read_sealed(part, seal_required=manifest.format > 1)
+            made_with = note(file, "versions") if manifest.record_keys else manifest.versions
+            if made_with not in self.versions:
+                self.versions.append(made_with)
+            names = [name for name in file.schema_arrow.names if name not in _PLACE]
+            start = 0
+            for batch in file.iter_batches(_ROWS_AT_ONCE, columns=names):
+                rows = slice(start, start + len(batch))
+                table = pa.table(batch).append_column("condition", [conditions[rows]])
+                table = table.append_column("position", [positions[rows]])
+                yield table if named[rows].all() else table.filter(named[rows])
+                start = rows.stop
 
     def _places(self, part: Path) -> tuple[Array, Array]:
         """Each row's condition and position in the manifest, or -1."""
-        if self.manifest.record_keys:
+        if self._manifest.record_keys:
             keys = pq.ParquetFile(part).read(["condition_key", "sample_key"])
             conditions, samples = self._keys
             return conditions.find(keys["condition_key"]), samples.find(keys["sample_key"])
         table = pq.ParquetFile(part, read_dictionary=["condition"]).read(["condition", "position"])
-        ids = pa.array([condition.id for condition in self.manifest.conditions])
-        conditions = pc.index_in(table["condition"], ids).fill_null(-1).to_numpy()
-        return conditions, table["position"].to_numpy()
+        indexes = pc.index_in(table["condition"], pa.array(self._ids)).fill_null(-1)
+        return indexes.to_numpy(), table["position"].to_numpy()
 
-    @cached_property
-    def _keys(self) -> tuple["_Keys", "_Keys"]:
-        return _Keys(self.manifest.condition_keys), _Keys(self.manifest.record_keys)
+    def _shelve(self, batch: pa.Table) -> None:
+        conditions, positions = batch["condition"].to_numpy(), batch["position"].to_numpy()
+        fields = batch.drop_columns(["condition", "position"])
+        order = np.argsort(conditions, kind="stable")
+        present, starts = np.unique(conditions[order], return_index=True)
+        for index, rows in zip(present, np.split(order, starts)[1:], strict=True):
+            name = self._ids[index]
+            self.rows[index, positions[rows]] = self.counts[name] + np.arange(len(rows))
+            self.counts[name] += len(rows)
+            self.shelf.add(name, fields.take(rows))
 
 
 class _Keys:
@@ -236,17 +258,20 @@ class _Keys:
         return np.where(self.sorted[nearest] == stored, self.order[nearest], -1)
 
 
-def _fields(tables: Sequence[pa.Table]) -> dict[str, pa.Array]:
-    if not tables:
-        return {}
-    table, fields = pa.concat_tables(tables, promote_options="permissive"), {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if pa.types.is_list(column.type):
-            column = column.cast(pa.large_list(column.type.value_type))
-        fields[name] = column.combine_chunks()
-    return fields
+def _as_array(column: pa.Array) -> Array | Ragged:
+    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
+        return column.to_numpy(zero_copy_only=False)
+    lengths = np.diff(column.offsets.to_numpy()).astype(np.intp)
+    return Ragged(column.flatten().to_numpy(zero_copy_only=False), lengths)
+
+
+def _size_of(columns: Columns) -> int:
+    arrays = (
+        column.values if isinstance(column, Ragged) else column for column in columns.values()
+    )
+    return sum(array.nbytes for array in arrays)
 
 
 def _indexes(wanted: Sequence[str], known: Sequence[str]) -> list[int]:
-    index = {name: at for at, name in enumerate(known)}
+    index = {name: place for place, name in enumerate(known)}
     return [index[name] for name in wanted if name in index]

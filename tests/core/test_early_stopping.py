@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import washboard as wb
-from gates_kit import classifier, classify, failed
+from gates_kit import classifier, classify, darkest, dataset, failed, numbers
 from washboard.scoring.early_stopping import draws
 from washboard.store import StoredRun
 
@@ -74,3 +74,25 @@ def test_a_gate_on_a_summary_waits_for_the_whole_run(tmp_path):
     keys = {"gates": [{"scenario": "blue", "metric": "rpc", "min": 90}]}
     results = classify(tmp_path, 80, early_stop=True, keys=keys)
     assert (results.verdict, results.complete, results.early_stopped) == ("passed", True, False)
+
+
+def test_a_rare_class_keeps_its_condition_running_until_it_is_seen_alive(tmp_path):
+    """Its 15 samples are 1.5 points of the whole, and none of them is among the first 400 drawn."""
+    order = np.random.default_rng(0).permutation(COUNT)
+    labels = np.where(order >= COUNT - 15, 2, np.arange(COUNT) % 2)
+    data = dataset(COUNT, lambda number: int(labels[number]))
+
+    def model(dead):
+        def predict(batch):
+            answers = labels[numbers(batch)]
+            return np.eye(3)[np.where(darkest(batch) & (answers == dead), 0, answers)]
+
+        return predict
+
+    keys = {"scenarios": {"blue": ["blue_darker/5"]}, "gates": [{"scenario": "*", "max_drop": 3}]}
+    options = {"data": data, "keys": keys}
+    base = classify(tmp_path / "base", model=model(None), gates=False, **options)
+    options |= {"baseline": base, "early_stop": True}
+    results = classify(tmp_path / "out", model=model(2), **options)
+    assert counts(results) == [COUNT, COUNT]
+    assert failed(results) == {("blue_darker/5", "class 2")}

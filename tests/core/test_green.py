@@ -1,6 +1,7 @@
 """Models that must not get a green gate, and some that must."""
 
 import numpy as np
+import PIL.Image
 import pytest
 from scipy import stats
 
@@ -134,6 +135,58 @@ def test_without_labels_a_constant_or_a_vanished_class_fails(tmp_path, evaluate,
     results = evaluate(tmp_path / "out", bad, label=None, baseline=base)
     assert results.score("blue") == 100 and results.verdict == "failed"
     assert words in results.gates[-1].message
+
+
+@pytest.mark.parametrize(
+    ("evaluate", "good", "constant"),
+    [
+        (steer, lambda b: numbers(b) - 20.0, lambda b: 3 + numbers(b) * 1e-7),
+        (detect, detector(), detector(look=first)),
+        (segment, segmenter, lambda b: np.stack([mask(1).clip(max=2)] * len(b))),
+    ],
+)
+def test_a_constant_meets_no_minimum_on_its_consistency(tmp_path, evaluate, good, constant):
+    options = {"label": None, "keys": {"gates": [{"min": 90}]}}
+    assert evaluate(tmp_path / "good", good, **options).verdict == "passed"
+    results = evaluate(tmp_path / "constant", constant, **options)
+    assert (results.score("blue"), results.verdict) == (100, "failed")
+
+
+def test_images_of_one_class_pass_once_a_condition_shows_that_the_model_looks(tmp_path):
+    options = {"data": dataset(20, None), "keys": {"gates": [{"min": 90}]}}
+    for verdict, swayed in {"passed": 0, "failed": -1}.items():
+
+        def model(batch, swayed=swayed):
+            return np.eye(2)[1 * (darkest(batch) & (numbers(batch) == swayed))]
+
+        assert classify(tmp_path / verdict, model=model, **options).verdict == verdict
+
+
+def test_labels_that_are_cut_off_in_another_way_are_not_compared(tmp_path):
+    def long_boxes(number):
+        return {"boxes": [[0, 0, 5 + number % 3, 7], [9, 9, 12, 2 * SIDE]], "labels": NAMES}
+
+    def read(past_edge, **options):
+        dataset_keys = {"classes": NAMES, "past_edge": past_edge}
+        keys = {"model_keys": {"classes": NAMES}, "dataset_keys": dataset_keys}
+        data = dataset(5, long_boxes)
+        return run(tmp_path / past_edge, "detection", data, detector(), **keys, **options)
+
+    with pytest.raises(wb.InputError, match="read with `past_edge: keep`"):
+        read("clip", baseline=read("keep"))
+
+
+def test_masks_whose_palette_is_read_in_another_way_are_not_compared(tmp_path):
+    picture = PIL.Image.fromarray(mask(0).clip(max=2))
+    picture.putpalette([2, 2, 2, 1, 1, 1, 0, 0, 0])
+    picture.save(tmp_path / "mask.png")
+
+    def read(palette, **options):
+        keys = {"label": lambda number: tmp_path / "mask.png", "dataset_keys": {"palette": palette}}
+        return segment(tmp_path / palette, **keys, **options)
+
+    with pytest.raises(wb.InputError, match="different objects or pixels of sky"):
+        read("greys", baseline=read("indices"))
 
 
 def test_without_labels_a_classifier_must_agree_better_than_the_commonest_class(tmp_path):

@@ -10,13 +10,17 @@ import pinned
 import washboard as wb
 
 STORED = Path(__file__).parent / "stored"
-RUNS = sorted(baseline.parent for baseline in STORED.glob("*/*/baseline.parquet"))
-each_run = pytest.mark.parametrize(
-    "stored", RUNS, ids=lambda path: f"{path.parent.name}-{path.name}"
-)
 
 
-@each_run
+def for_each_stored(name):
+    """Format 3 is only that of a packed baseline, so it has no run."""
+    folders = sorted(path.parent for path in STORED.glob(f"*/*/{name}"))
+    return pytest.mark.parametrize(
+        "stored", folders, ids=lambda path: f"{path.parent.name}-{path.name}"
+    )
+
+
+@for_each_stored("run")
 def test_a_stored_run_gives_its_scores_again_and_can_be_gated(stored, tmp_path):
     folder = shutil.copytree(stored / "run", tmp_path / "run")
     then = json.loads((folder / "results.json").read_text())["conditions"]
@@ -28,7 +32,7 @@ def test_a_stored_run_gives_its_scores_again_and_can_be_gated(stored, tmp_path):
     assert "data:image/jpeg" in (folder / "report.html").read_text()
 
 
-@each_run
+@for_each_stored("baseline.parquet")
 def test_a_stored_baseline_passes_its_own_model_and_not_another(stored, tmp_path):
     baseline = stored / "baseline.parquet"
     same = pinned.run(stored.name, tmp_path / "same", baseline=baseline)

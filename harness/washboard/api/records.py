@@ -24,6 +24,12 @@ class Ragged:
         """The sample that each value belongs to."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    def __getitem__(self, samples: Array) -> "Ragged":
+        """The arrays of the samples at these indices."""
+        lengths = self.lengths[samples]
+        shifts = self.lengths.cumsum()[samples] - lengths.cumsum()
+        return Ragged(self.values[np.repeat(shifts, lengths) + np.arange(lengths.sum())], lengths)
+
 
 @dataclass(frozen=True, eq=False)
 class Records:
@@ -52,6 +58,10 @@ class Records:
         """(N,) for a number, or (N, K) for arrays of one length."""
         column = self.columns[name]
         return column.values.reshape(len(self), -1) if isinstance(column, Ragged) else column
+
+    def take(self, samples: Array) -> "Records":
+        """The records of the samples at these indices."""
+        return Records(self.task, {name: column[samples] for name, column in self.columns.items()})
 
     def ragged(self, name: str) -> Ragged:
         column = self.columns[name]

@@ -15,6 +15,7 @@ from washboard.scoring.baseline import (
     require_pairing,
     require_same_truth,
 )
+from washboard.scoring.baseline_file import save_baseline
 from washboard.scoring.checks import subjects_of
 from washboard.scoring.scorer import Scorer, registry_of
 from washboard.scoring.verdicts import judge
@@ -48,7 +49,7 @@ def write_baseline(command: Baseline) -> Path:
     require_complete(run)
     if old and not command.force:
         _require_no_worse(run, old, registry_of(run, command.plugins))
-    run.save_as_baseline(file)
+    save_baseline(run, file, lambda: registry_of(run, command.plugins))
     return file
 
 

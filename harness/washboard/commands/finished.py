@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 from washboard.api.metric import Metric, PublishedBaseline, Summary
-from washboard.api.task import EpisodeTask
 from washboard.commands.declarations import Check, Report
 from washboard.commands.folders import withdraw_verdict
 from washboard.errors import InputError
@@ -17,6 +16,7 @@ from washboard.reports.pictures import keep_pictures
 from washboard.results import Results
 from washboard.running.engine import Engine
 from washboard.scoring.baseline import Baseline, open_baseline, require_complete
+from washboard.scoring.baseline_file import save_baseline
 from washboard.scoring.checks import require_judgeable
 from washboard.scoring.score import score
 from washboard.scoring.scorer import Scorer, registry_of
@@ -104,7 +104,7 @@ def with_gating(
 def attach(folder: Path, against: Baseline | None) -> None:
     """Keep a copy of the baseline in the run, so that its report can always be drawn again."""
     if isinstance(against, StoredRun):
-        against.save_as_baseline(folder / BASELINE)
+        save_baseline(against, folder / BASELINE)
 
 
 def scorer_of(run: StoredRun, registry: Registry) -> Scorer:
@@ -118,8 +118,7 @@ def publish(scorer: Scorer, asked: Sequence[str], engine: Engine | None = None) 
     results = _results(scorer)
     if engine:
         keep_pictures(engine, scorer, results)
-    if isinstance(scorer.task, EpisodeTask):
-        scorer.task.illustrate(scorer, engine)
+    scorer.task.illustrate(scorer, engine)
     write_reports(scorer.run.path, results, chosen_reports(scorer.registry, asked))
     return results
 

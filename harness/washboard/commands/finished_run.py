@@ -47,7 +47,7 @@ class FinishedRun:
         last = stored[-1].manifest
         alike = {"metrics": last.metrics, "scenarios": last.scenarios, "baseline_name": names[0]}
         aligned = [run.with_manifest(run.manifest.model_copy(update=alike)) for run in stored]
-        scorers = [Scorer.of(run, registry, stored[0]) for run in aligned]
+        scorers = [Scorer.of(run, registry, aligned[0]) for run in aligned]
         pairings = [pairing(whole[0].manifest, run.manifest) for run in whole]
         return dict(zip(names, map(cls, scorers, pairings), strict=True))
 

@@ -1,37 +1,61 @@
 """The default gate for data without labels, on which a constant model is perfectly consistent."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from washboard.api.audit import CLEAN
 from washboard.api.records import Ragged, Records
 from washboard.arrays import Array
-from washboard.results import GateResult
+from washboard.results import GateResult, Status
 from washboard.scoring.checks import ROUNDING, Check, Subject
 from washboard.scoring.class_drops import ENOUGH_SUPPORT
 from washboard.scoring.scorer import Scorer
 from washboard.suite.gates import Gate
 from washboard.tools.messages import abridge
 
-_NAME = "agreement with the baseline"
+_DECIMALS = 3  # a constant model's answers can still differ by their rounding errors
 
 
-def judge_agreement(scorer: Scorer) -> list[GateResult]:
-    """Compare the answers on the clean images, which are the truth for the headline."""
-    if scorer.headline.needs_labels or not scorer.paired:
+def judge_agreement(scorer: Scorer, checks: Sequence[Check]) -> list[GateResult]:
+    """Judge the answers on the clean images, which are the truth for a metric without labels."""
+    if not scorer.paired:
+        return _judge_alone(scorer, checks)
+    if scorer.headline.needs_labels:
         return []
     ours, theirs = (side.records(CLEAN, labelled=False) for side in (scorer.shared, scorer.paired))
-    faults = list(_faults(ours, theirs))
-    message = " ".join(faults) or (
-        "The clean predictions are no constant's, and no class has vanished from them."
+    faults = " ".join(_faults(ours, theirs))
+    agrees = "The clean predictions are no constant's, and no class has vanished from them."
+    status: Status = "failed" if faults else "passed"
+    return [_result(scorer, "agreement with the baseline", status, faults or agrees)]
+
+
+def _judge_alone(scorer: Scorer, checks: Sequence[Check]) -> list[GateResult]:
+    """Without a baseline, a constant model would meet any `min` on its consistency."""
+    metrics = {metric.name: metric for metric in scorer.metrics}
+    gated = [metrics.get(check.subject.metric, scorer.headline) for check in checks]
+    if all(metric.needs_labels for metric in gated) or len(scorer.cells.samples(CLEAN)) < 2:
+        return []
+    # Images of one class may get one answer. A condition that changes it shows that the model looks,
+    # except where the records also change because a warp has moved the truth.
+    answers: set[bytes] = set()
+    for condition in [CLEAN] if scorer.task.labels_move else scorer.cells.present:
+        answers.update(_rows(scorer.records(condition, labelled=False)))
+        if len(answers) > 1:
+            return []
+    message = (
+        "The model gives one and the same answer for every image, so its consistency shows nothing. "
+        "If that answer is right, add images that have another, or give labels."
     )
-    subject = Subject(scorer.headline.name, CLEAN, (CLEAN,))
-    check = Check(Gate(max_drop=0), subject, default=True)
+    return [_result(scorer, "no constant answer", "failed", message)]
+
+
+def _result(scorer: Scorer, gate: str, status: Status, message: str) -> GateResult:
+    check = Check(Gate(max_drop=0), Subject(scorer.headline.name, CLEAN, (CLEAN,)), default=True)
     score = scorer.shared.resampled(scorer.headline, [CLEAN]).estimate()
-    result = check.result("failed" if faults else "passed", message, score, len(ours))
-    return [result.model_copy(update={"gate": _NAME})]
+    result = check.result(status, message, score, len(scorer.shared.cells.samples(CLEAN)))
+    return result.model_copy(update={"gate": gate})
 
 
 def _faults(ours: Records, theirs: Records) -> Iterator[str]:
@@ -53,14 +77,19 @@ def _faults(ours: Records, theirs: Records) -> Iterator[str]:
 
 def _departures(records: Records) -> int:
     """How many samples have another record than the commonest."""
-    columns = [
-        np.split(column.values, np.cumsum(column.lengths)[:-1])
-        if isinstance(column, Ragged)
-        else column
-        for column in records.columns.values()
-    ]
-    rows = Counter(b"|".join(cell.tobytes() for cell in row) for row in zip(*columns, strict=True))
-    return len(records) - max(rows.values())
+    return len(records) - max(Counter(_rows(records)).values())
+
+
+def _rows(records: Records) -> Iterator[bytes]:
+    """Each sample's record, in a form that is the same for like records."""
+    columns = []
+    for column in records.columns.values():
+        values = column.values if isinstance(column, Ragged) else column
+        if values.dtype.kind == "f":
+            values = values.round(_DECIMALS) + 0.0  # the sum turns -0.0 into 0.0
+        ends = column.lengths.cumsum()[:-1] if isinstance(column, Ragged) else None
+        columns.append(values if ends is None else np.split(values, ends))
+    return (b"|".join(cell.tobytes() for cell in row) for row in zip(*columns, strict=True))
 
 
 def _no_better_than_a_constant(

@@ -42,7 +42,8 @@ def open_baseline(source: str | Path | Results, manifest: Manifest, registry: Re
 
 def require_pairing(baseline: StoredRun, manifest: Manifest) -> None:
     require_complete(baseline)
-    if difference := _mismatch(baseline.manifest, manifest):
+    difference = _mismatch(baseline.manifest, manifest) or _unserved_metrics(baseline, manifest)
+    if difference:
         raise InputError(
             f"The baseline {baseline.path} cannot be compared with this run: {difference}. "
             f"{_REPLACE}"
@@ -101,6 +102,12 @@ def require_same_truth(scorer: Scorer) -> None:
     sides = [side.records(CLEAN) for side in (scorer.shared, scorer.paired)]
     if not all(records.columns for records in sides):
         return
+    baseline_name = scorer.run.manifest.baseline_name or scorer.baseline.run.path
+    refusal = f"The baseline {baseline_name} cannot be compared with this run"
+    now, before = (records.task.label_settings() for records in sides)
+    changed = [f"`{key}: {value}`" for key, value in before.items() if value != now[key]]
+    if changed:
+        raise InputError(f"{refusal}: its labels were read with {abridge(changed)}. {_REPLACE}")
     ours, theirs = (records.task.truth(records) for records in sides)
     differences = [
         f"{name} ({np.sum(theirs.get(name, 0)):,.0f} before, {np.sum(ours.get(name, 0)):,.0f} now)"
@@ -108,12 +115,10 @@ def require_same_truth(scorer: Scorer) -> None:
         if not np.allclose(ours.get(name, 0), theirs.get(name, 0), rtol=1e-9)
     ]
     if differences:
-        name = scorer.run.manifest.baseline_name or scorer.baseline.run.path
         raise InputError(
-            f"The baseline {name} cannot be compared with this run: they score different objects "
-            f"or pixels of {abridge(differences, 4)}. A class that is lost, renamed or ignored is "
-            "left out, which can raise the score. Restore it, or pair it in the model's "
-            f"`class_map`. {_REPLACE}"
+            f"{refusal}: they score different objects or pixels of {abridge(differences, 4)}. A "
+            "class that is lost, renamed or ignored is left out, which can raise the score. "
+            f"Restore it, or pair it in the model's `class_map`. {_REPLACE}"
         )
 
 
@@ -128,6 +133,16 @@ def _mismatch(theirs: Manifest, ours: Manifest) -> str | None:
         return "it was run without the metrics that need no labels"
     paired = pairing(theirs, ours)
     return _sample_mismatch(theirs, ours, paired) or _condition_mismatch(theirs, ours, paired)
+
+
+def _unserved_metrics(baseline: StoredRun, ours: Manifest) -> str | None:
+    """A packed baseline would give a wrong score by a metric that it was not packed for."""
+    served = [entry | {"as": None} for entry in baseline.manifest.metrics]
+    unserved = [entry for entry in ours.metrics if entry | {"as": None} not in served]
+    if not baseline.packed or not unserved:
+        return None
+    names = abridge(entry.get("as") or entry["type"] for entry in unserved)
+    return f"it was packed to stay small, and holds only what its own metrics need, not {names}"
 
 
 def _sample_mismatch(theirs: Manifest, ours: Manifest, paired: Pairing) -> str | None:

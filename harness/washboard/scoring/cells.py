@@ -1,5 +1,6 @@
 """Which of a run's records are scored: a cell is one sample under one condition."""
 
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,8 +25,8 @@ class Cells:
     """Each sample's position in the run."""
     present: Mapping[str, Array]
     """For each condition, whether each sample counts."""
-    _last: dict[str, dict[str, Records]] = field(default_factory=dict, init=False)
-    """The records of the condition that was last read, by prefix."""
+    _last: threading.local = field(default_factory=threading.local, init=False)
+    """The `condition` that each thread last read, and its `records` by prefix."""
 
     @classmethod
     def of(cls, run: StoredRun) -> Self:
@@ -58,15 +59,14 @@ class Cells:
 
     def prefixed(self, condition: str, task: Task, prefix: str) -> Records:
         """The columns with a prefix. Each metric gets the same object, so that they share work."""
-        if condition not in self._last:
-            self._last.clear()
-            self._last[condition] = self._read(condition, task)
-        return self._last[condition][prefix]
+        if getattr(self._last, "condition", None) != condition:
+            self._last.records, self._last.condition = self._read(condition, task), condition
+        return self._last.records[prefix]
 
     def _read(self, condition: str, task: Task) -> dict[str, Records]:
         positions = self.positions[self.present[condition]]
         ids = [info.id for info in self.run.manifest.conditions]
-        stored = self.run.columns(ids.index(condition), positions) if len(positions) else {}
+        stored = self.run.columns(ids.index(condition), positions, task) if len(positions) else {}
         kinds: dict[str, dict[str, Array | Ragged]] = {prefix: {} for prefix in _PREFIXES}
         for name, column in stored.items():
             prefix = next(prefix for prefix in _PREFIXES if name.startswith(prefix))

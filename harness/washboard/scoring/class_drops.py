@@ -1,7 +1,8 @@
 """The default gates on classes, since a mean over many classes hides the loss of one."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from washboard.api.audit import CLEAN
@@ -12,21 +13,28 @@ from washboard.scoring.drops import CLASS_SHARE, ERROR_RATE, LARGE_DROP, Compari
 from washboard.scoring.early_stopping import Looks
 from washboard.scoring.scorer import Scorer
 from washboard.suite.gates import Gate
+from washboard.tools.messages import abridge
 
 ENOUGH_SUPPORT = 10
 """How many samples must hold a class for it to be compared."""
 _GATE = Gate.model_validate({"class": "*", "max_drop": LARGE_DROP})
 
 
-def judge_classes(looks: Looks, checks: Sequence[Check]) -> list[GateResult]:
-    """The classes that fail or, if none does, one result for them all. None is inconclusive."""
+def judge_classes(
+    looks: Looks, checks: Sequence[Check], passed: Container[str]
+) -> list[GateResult]:
+    """The classes that fail or, if none does, one result for them all.
+
+    No class is inconclusive. But one that may be lost keeps its condition from stopping early, even
+    if that is among the targets that have `passed`.
+    """
     scorer = looks.latest([CLEAN]).scorer
     metric = scorer.class_metric if scorer.baseline else None
     if metric is None or metric.unit != "%":
         return []
     tolerances = _tolerances(looks.scorer, checks)
     own = {check.subject for check in checks if check.gate.max_drop is not None}
-    failures, compared = [], set()
+    results, compared = [], set()
     # A dead class shows under `clean`, so its tests get as much of the error rate as all the rest.
     for conditions in ({CLEAN} & tolerances.keys(), [key for key in tolerances if key != CLEAN]):
         subjects = [
@@ -39,9 +47,12 @@ def judge_classes(looks: Looks, checks: Sequence[Check]) -> list[GateResult]:
         for subject in subjects:
             check = Check(_GATE, subject, default=True)
             comparison = Comparison(check, looks.latest(subject.conditions))
-            failures += _failure(comparison, tolerances[subject.target], 2 * len(subjects))
-    if failures or not compared:
-        return failures
+            results += _failure(comparison, tolerances[subject.target], 2 * len(subjects))
+    for condition, tolerance in tolerances.items():
+        if condition in passed and not looks.latest([condition]).final:
+            results += _possibly_lost(looks, metric, condition, tolerance, own)
+    if results or not compared:
+        return results
     message = (
         f"None of the {len(compared):,} classes that {ENOUGH_SUPPORT} or more samples hold is shown "
         f"to have lost {LARGE_DROP:g} points of {metric.name}, or half its score."
@@ -87,4 +98,38 @@ def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list
         return []
     result = comparison.result("failed", f"beyond the tolerance of {tolerance:.3g} for this class")
     result.p_value, result.tolerance = p_value, tolerance
+    return [result]
+
+
+def _possibly_lost(
+    looks: Looks, metric: Metric, condition: str, whole_tolerance: float, own: Container[Subject]
+) -> list[GateResult]:
+    """An unsettled result, until the drawn samples show each class keeping over half its score.
+
+    A class that is wholly lost never does, so it gets the test of a full run.
+    """
+    look = looks.latest([condition])
+    assert look.scorer.paired is not None and look.scorer.baseline is not None
+    now, before, before_on_all = (
+        defaultdict(float, side.sheet(metric, condition).per_class)
+        for side in (look.scorer.shared, look.scorer.paired, look.scorer.baseline)
+    )
+    whole = Subject(metric.name, condition, (condition,))
+    supported = _supported(looks.latest([CLEAN]).scorer, metric, CLEAN)
+    doubtful = [
+        name
+        for name in (str(subject.class_name) for subject in supported)
+        if replace(whole, class_name=name) not in own
+        and before_on_all[name] > 3 * whole_tolerance
+        and now[name] <= before[name] / 2
+    ]
+    if not doubtful:
+        return []
+    message = (
+        f"The run stopped before it showed that {condition} does not lose {abridge(doubtful)}."
+    )
+    score = look.scorer.shared.resampled(metric, [condition])
+    check = Check(_GATE, whole, default=True)
+    result = check.result("inconclusive", message, score.estimate(), score.samples)
+    result.settled = False
     return [result]

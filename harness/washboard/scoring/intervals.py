@@ -38,7 +38,9 @@ def of_difference(value: float, error: float, t: float, draws: Array) -> tuple[f
 
     The variance is taken to grow with the figure as that of a count of such changes would.
     """
-    skew = float(((draws - draws.mean()) ** 3).mean() / draws.std() ** 3) if error else 0
+    centred = draws - draws.mean()
+    squares = centred**2
+    skew = float(squares @ centred / len(draws) / squares.mean() ** 1.5) if error else 0
     pull = t**2 * error * abs(skew) / 2 if abs(skew) > _NOISE * np.sqrt(6 / len(draws)) else 0
     near, far = t * error, pull + float(np.hypot(t * error, pull))
     return (value - near, value + far) if skew > 0 else (value - far, value + near)

@@ -50,7 +50,7 @@ class Resampled:
         estimate = self.resampling.estimate(self.values, self.unit, tail)
         if estimate.low is None or estimate.high is None:
             return estimate
-        if not self.error and self.unit != "%":  # no spread among the samples is not certainty
+        if self.unit != "%" and not self.error:  # no spread among the samples is not certainty
             reason = "every sample gives the same, so there is no interval"
             return Estimate(value=estimate.value, reason=reason)
         estimate.low = max(estimate.low * (1 - self.rare_share), -self.limit)

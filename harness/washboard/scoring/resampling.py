@@ -200,7 +200,8 @@ def _if_sorted(classes: Array) -> Array | None:
 
 
 def _finite_draws(values: Array) -> Array:
-    return values[1:][np.isfinite(values[1:])]
+    draws = values[1:]
+    return draws[np.isfinite(draws)]
 
 
 def holm(p_values: Sequence[float]) -> Array:

@@ -32,7 +32,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
     run, manifest, task = scorer.run, scorer.run.manifest, scorer.task
     require_same_truth(scorer)
     info = {condition.id: condition for condition in scorer.conditions}
-    conditions = {name: condition_result(scorer, condition) for name, condition in info.items()}
+    conditions = scorer.for_each_condition(lambda name: condition_result(scorer, info[name]))
     scenarios = {}
     for name, members in manifest.scenarios.items():
         scenarios[name] = ScenarioResult(

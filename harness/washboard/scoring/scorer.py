@@ -1,11 +1,13 @@
 """Scores a stored run under each resample."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
+import joblib
 import numpy as np
 
 from washboard.api.audit import CLEAN, ConditionInfo
@@ -26,6 +28,10 @@ from washboard.scoring.slicing import Part
 from washboard.store import MEASURE, PROBE, StoredRun
 from washboard.suite.sections import plugin_from
 from washboard.tools.messages import suggest
+
+Answer = TypeVar("Answer")
+
+_MOST_THREADS = 4  # each holds a condition's records in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,15 +103,23 @@ class Scorer:
     def sheet(self, metric: Metric, condition: str) -> Sheet:
         key = (metric.name, condition)
         if key not in self._sheets:
-            self._sheets[key] = Sheet(
-                self.cells, self.task, metric, condition, lambda: self.resampling
-            )
+            sheet = Sheet(self.cells, self.task, metric, condition, lambda: self.resampling)
+            self._sheets.setdefault(key, sheet)
         return self._sheets[key]
 
     @cached_property
     def per_sample(self) -> dict[str, Array]:
         """Each sample's headline score, by condition; NaN where it has none."""
-        return {name: self.sheet(self.headline, name).per_sample for name in self.cells.present}
+        return self.for_each_condition(lambda name: self.sheet(self.headline, name).per_sample)
+
+    def for_each_condition(self, work: Callable[[str], Answer]) -> dict[str, Answer]:
+        """The answer for each condition's id. A large run shares the work among the cores."""
+        first, *others = self.cells.present
+        answers = {first: work(first)}  # alone, because the others build on it
+        if not (self.leader or self).run.is_large:
+            return answers | {name: work(name) for name in others}
+        with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_THREADS)) as pool:
+            return answers | dict(zip(others, pool.map(work, others), strict=True))
 
     def sample_scores(
         self,
@@ -164,6 +178,8 @@ class Scorer:
 
     def alongside(self, other: "Scorer") -> "Scorer":
         """Another run on the same samples, scored by this one's metrics and resamples."""
+        if other.run is self.run:
+            return self
         cells = self.cells.found_in(other.run)
         return Scorer(other.run, self.registry, other.task, self.metrics, None, cells, self)
 
@@ -222,11 +238,6 @@ class Scorer:
     def score(self, condition: str) -> float:
         return float(self.values(self.headline, condition)[0])
 
-    @property
-    def reasons(self) -> dict[tuple[str, str], str]:
-        """Why a (metric, condition) that was asked for has no score."""
-        return {key: sheet.reason for key, sheet in self._sheets.items() if sheet.reason}
-
     def p_worse(self, condition: str, than: str) -> float:
         return self.loss(self.headline, [condition], than=than).p_positive()
 
@@ -270,11 +281,6 @@ class Scorer:
             cells = self.cells.take(self.slices[name].samples)
             self._sliced[name] = replace(self, selection=cells, leader=None)
         return self._sliced[name]
-
-
-def as_drop(metric: Metric, change: Array) -> Array:
-    """How much worse: for an error, a rise."""
-    return -change if metric.higher_is_better else change
 
 
 def _require(kind: str, name: str, known: Iterable[str]) -> None:

@@ -1,9 +1,10 @@
 """One metric's scores under one condition: of the whole, of each class and of each sample."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +19,14 @@ from washboard.scoring.resampling import DRAWS, Resampling
 from washboard.tools.messages import blame
 
 Answer = TypeVar("Answer")
+
+
+class _unlocked_property(cached_property[Answer]):
+    """Before Python 3.12, a cached property lets only one thread compute for all instances."""
+
+    def __init__(self, method: Callable[[Any], Answer]) -> None:
+        super().__init__(method)
+        self.lock = nullcontext()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +51,7 @@ class Sheet:
     def reason(self) -> str | None:
         return self._whole.reason
 
-    @cached_property
+    @_unlocked_property
     def per_sample(self) -> Array:
         scores = self._ask(self.metric.own_scores, lambda reason: np.array(np.nan))
         return self.cells.spread(self.condition, scores)
@@ -55,11 +64,11 @@ class Sheet:
             scores[sample] = alone.per_class.get(class_name, np.nan)
         return scores
 
-    @cached_property
+    @_unlocked_property
     def per_class(self) -> dict[str, float]:
         return self._ask(self.metric.per_class, lambda reason: {})
 
-    @cached_property
+    @_unlocked_property
     def class_members(self) -> dict[str, Array]:
         """The samples in which each class is labelled: an index for each of its objects."""
         samples = self.cells.samples(self.condition)
@@ -70,7 +79,7 @@ class Sheet:
     def class_counts(self) -> dict[str, int]:
         return {name: len(members) for name, members in self.class_members.items()}
 
-    @cached_property
+    @_unlocked_property
     def _whole(self) -> Resampled:
         weights = self._weights()  # first, since choosing them reads other conditions' records
 
@@ -82,10 +91,12 @@ class Sheet:
 
         return self._ask(score, Resampled.missing)
 
-    @cached_property
+    @_unlocked_property
     def _classes(self) -> dict[str, Resampled]:
         def score(records: Records) -> dict[str, Array]:
-            return self.metric.class_scores(records, self._weights())
+            scores = self.metric.class_scores(records, self._weights())
+            _ = self.per_class  # which the gates would otherwise read the records again for
+            return scores
 
         return {
             name: self._figure(values, np.unique(self.class_members.get(name, np.arange(0))))

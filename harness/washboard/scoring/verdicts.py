@@ -20,12 +20,9 @@ def judge(scorer: Scorer) -> list[GateResult]:
     if gates is None:
         return []
     checks, looks = checks_of(scorer, gates), Looks(scorer)
-    return [
-        *judge_limits(looks, checks),
-        *judge_drops(looks, checks),
-        *judge_classes(looks, checks),
-        *judge_agreement(scorer),
-    ]
+    judged = [*judge_limits(looks, checks), *judge_drops(looks, checks)]
+    passed = {result.target for result in judged if result.status == "passed"}
+    return [*judged, *judge_classes(looks, checks, passed), *judge_agreement(scorer, checks)]
 
 
 def gated(scorer: Scorer, results: Results) -> Results:

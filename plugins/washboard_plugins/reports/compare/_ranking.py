@@ -56,8 +56,11 @@ class Comparison(BaseModel):
 def compare_runs(runs: Mapping[str, wb.FinishedRun]) -> Comparison:
     """Each run has the first as its baseline."""
     # The run with the fewest independent samples gives the most cautious resamples.
-    lead = min((run.scorer for run in runs.values()), key=lambda scorer: scorer.resampling.count)
+    scorers = [run.scorer for run in reversed(list(runs.values()))]
+    lead = min(scorers, key=lambda scorer: scorer.resampling.count)
     aligned = {name: lead.alongside(run.scorer) for name, run in runs.items()}
+    if lead.paired:  # whose scores the results need anyway
+        aligned[next(iter(runs))] = lead.paired
     groups: dict[str, Sequence[str]] = {wb.CLEAN: [wb.CLEAN], **lead.run.manifest.scenarios}
     means = {
         (group, name): scorer.resampled(lead.headline, members)

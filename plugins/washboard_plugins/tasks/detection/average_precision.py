@@ -8,8 +8,13 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.metrics._classes import share_of_rare, weighted_counts
-from washboard_plugins.tasks.detection._curves import Ranking
-from washboard_plugins.tasks.detection.box_metric import IOU_THRESHOLDS, BoxMetric, Outcomes
+from washboard_plugins.tasks.detection.box_metric import (
+    EVERY_THRESHOLD,
+    IOU_THRESHOLDS,
+    BoxMetric,
+    Outcomes,
+)
+from washboard_plugins.tasks.detection.ranking import Ranking, ranked
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,8 @@ class _Curves:
 
     def holds(self, thresholds: int, weights: wb.Array) -> bool:
         """Whether its first thresholds and first weightings are these."""
-        return thresholds <= len(self.areas) and np.array_equal(
-            self.weights[: len(weights)], weights
-        )
+        same = weights is self.weights or np.array_equal(self.weights[: len(weights)], weights)
+        return same and thresholds <= len(self.areas)
 
     def mean(self) -> wb.Array:
         return self.areas.mean(axis=0).round(10)
@@ -87,10 +91,10 @@ class MeanAveragePrecision(BoxMetric):
         keys, object_curves = np.unique(objects_in, return_inverse=True)
         weights = np.asarray(weights, np.float64)
         objects = weighted_counts(object_curves, outcomes.object_sample, len(keys), weights)
-        scored = np.flatnonzero(np.isin(found_in, keys))
-        columns = (outcomes.sample, outcomes.score, outcomes.matched, outcomes.excused)
-        ranking = Ranking(keys.searchsorted(found_in[scored]), *(part[scored] for part in columns))
-        areas = ranking.sorted().areas(self.thresholds, weights, objects)
+        counted = np.flatnonzero(np.isin(found_in, keys) & (outcomes.excused != EVERY_THRESHOLD))
+        order = counted[ranked(found_in[counted], outcomes.score[counted])]
+        columns = (found_in, outcomes.sample, outcomes.score, outcomes.matched, outcomes.excused)
+        areas = Ranking(*columns)[order].areas(keys, self.thresholds, weights, objects)
         return _Curves(keys, weights, np.where(objects > 0, 100 * areas, np.nan))
 
 

@@ -66,7 +66,7 @@ class BoxMetric(wb.Metric):
         found, objects = records.ragged("classes"), records.ragged("objects")
         if self.size is None:
             prefix, shift, wanted = "", 0, np.ones(len(objects.values), bool)
-        elif _has_sizes(records):
+        elif has_sizes(records):
             place = list(SIZES).index(self.size)
             prefix, shift = "sized_", place * len(IOU_THRESHOLDS)
             wanted = records.ragged("object_sizes").values.astype(np.int8) >> place & 1 > 0
@@ -81,7 +81,7 @@ class BoxMetric(wb.Metric):
         return Outcomes(found.owners, found.values, scores, matched, excused, *targets)
 
 
-def _has_sizes(records: wb.Records) -> bool:
+def has_sizes(records: wb.Records) -> bool:
     """Older records lack the columns, and a run may hold some of those beside newer ones."""
     return all(
         sized in records.columns

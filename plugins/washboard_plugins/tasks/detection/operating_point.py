@@ -45,12 +45,16 @@ class _OperatingPoint(BoxMetric):
         subject = f"the class {self.class_name}" if self.class_name else "all classes together"
         return (
             f"{super().describe(task)} It is for {subject}, from a confidence of "
-            f"{self._confidence(task):g} and at an IoU of {self.iou:g}."
+            f"{self.cut_off(task):g} and at an IoU of {self.iou:g}."
         )
 
     def title_for(self, records: wb.Records) -> str:
         title = super().title_for(records)
         return f"{title} of {self.class_name}" if self.class_name and not self.renamed else title
+
+    def cut_off(self, task: Any) -> float:
+        """The lowest score that counts."""
+        return float(task.confident if self.confidence is None else self.confidence)
 
     def per_sample(self, records: wb.Records) -> wb.Array:
         return percent(*self._counts(records))
@@ -99,13 +103,10 @@ class _OperatingPoint(BoxMetric):
     def _items(self, records: wb.Records) -> tuple[_Items, _Items]:
         outcomes = self.outcomes(records)
         bit = 1 << int(np.abs(IOU_THRESHOLDS - self.iou).argmin())
-        confident = outcomes.score >= np.float32(self._confidence(records.task))
+        confident = outcomes.score >= np.float32(self.cut_off(records.task))
         hit = confident & (outcomes.matched & bit > 0)
         claimed = confident & (outcomes.excused & bit == 0)
         return _Items(outcomes.sample[hit], outcomes.label[hit]), self._whole(outcomes, claimed)
-
-    def _confidence(self, task: Any) -> float:
-        return float(task.confident if self.confidence is None else self.confidence)
 
     def _class_index(self, task: Any) -> int | None:
         names = task.dataset.classes or task.model.classes

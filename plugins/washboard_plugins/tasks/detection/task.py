@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 import washboard as wb
-from washboard_plugins.tasks.detection import dialects, drawing, labels, matching
+from washboard_plugins.tasks.detection import dialects, drawing, labels, matching, packing
 from washboard_plugins.tasks.detection.average_precision import (
     MeanAveragePrecision,
     MeanAveragePrecision50,
@@ -148,6 +148,15 @@ class Detection(wb.Task):
             self.class_name(index): np.bincount(owners[classes == index], minlength=len(records))
             for index in np.unique(classes)
         }
+
+    def label_settings(self) -> dict[str, Any]:
+        return {"past_edge": self.dataset.past_edge or "keep"}
+
+    def pack(self, records: wb.Records, metrics: Sequence[wb.Metric]) -> bytes | None:
+        return packing.pack(records, metrics)
+
+    def unpack(self, packed: bytes) -> wb.Records:
+        return packing.unpack(self, packed)
 
     def findings(self, clean: wb.Records) -> list[str]:
         return findings(clean)
