@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import washboard as wb
-from washboard_plugins.monitor.accuracy import agreement
-from washboard_plugins.monitor.calibration import Examples
+from washboard_plugins.monitor.accuracy import Accuracy, Failures, compare
+from washboard_plugins.monitor.calibration import Estimates, Examples
 from washboard_plugins.monitor.predictors.paper import Paper
 
 
@@ -25,15 +25,15 @@ def test_the_published_measurements_give_the_published_figures(shared):
     def measured(name):
         return np.array([[r["psnr"], r["miou"]] for r in rows if r["set"] == name], float).T
 
-    assert agreement(*measured("cityscapes_val"))["pearson"] == pytest.approx(0.8464, abs=5e-5)
+    assert compare(*measured("cityscapes_val"))["pearson"] == pytest.approx(0.8464, abs=5e-5)
     psnr, miou = measured("kitti_test")
-    assert agreement(psnr, miou)["pearson"] == pytest.approx(0.7252, abs=5e-5)
+    assert compare(psnr, miou)["pearson"] == pytest.approx(0.7252, abs=5e-5)
     calibrated = examples(*measured("kitti_val")).calibrate(Paper())
-    figures = agreement(Paper().predict(calibrated.parameters, {"psnr": psnr}), miou)
+    figures = compare(Paper().predict(calibrated.parameters, {"psnr": psnr}), miou)
     assert figures["mae"] == pytest.approx(7.996, abs=5e-4)
     assert figures["rmse"] == pytest.approx(10.235, abs=5e-4)
     # The paper's curve falls below 0, where a monitor's does not.
-    assert agreement(calibrated.estimate({"psnr": psnr}).score, miou)["mae"] < figures["mae"]
+    assert compare(calibrated.estimate({"psnr": psnr}).score, miou)["mae"] < figures["mae"]
 
 
 def test_a_weight_counts_as_that_many_copies():
@@ -46,8 +46,19 @@ def test_a_weight_counts_as_that_many_copies():
         "rmse": np.sqrt(np.square(x - y).mean()),
         "bias": x.mean() - y.mean(),
     }
-    assert agreement(predicted, true, counts) == pytest.approx(expected)
-    assert np.isnan(agreement(np.full(40, 0.1), true)["pearson"])
+    assert compare(predicted, true, counts) == pytest.approx(expected)
+    assert np.isnan(compare(np.full(40, 0.1), true)["pearson"])
+
+
+def test_flagged_and_failed_frames_are_counted():
+    score, true = np.array([2.0, 30, 50, 60]), np.array([1.0, 4, 48, 20])
+    estimates = Estimates(score, score - 5, score + 5, [(), ("psnr",), ("psnr",), ()])
+    weights = np.array([3, 1, 1, 5])
+    accuracy = Accuracy.of(estimates, true, weights)
+    assert (accuracy.coverage, accuracy.outside, accuracy.covered_or_outside) == (40, 20, 50)
+    failures = Failures(frames=2, mean_score=9, highest_score=30, below_threshold=75)
+    assert Failures.of(estimates, true, weights, threshold=25) == failures
+    assert Failures.of(estimates, true + 5, weights, threshold=25) is None
 
 
 def test_intervals_cover_new_frames_and_widen_where_errors_do():

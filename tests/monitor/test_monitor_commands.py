@@ -48,6 +48,22 @@ def test_the_figures_are_those_of_the_frames_under_the_benchmark_alone(evaluated
     assert figures["mae"] < figures["guessing_mae"] / 2
 
 
+def test_thinning_shares_the_slow_conditions_out_and_counts_each_alike(
+    project, saved, evaluated, tmp_path
+):
+    found = wb.monitor_evaluate(saved, project / "test.yaml", out=tmp_path, thin=2, **QUIET)
+    errors = {condition.id: [] for condition in found.benchmark}
+    for row in table(tmp_path / "frames.csv"):
+        if row["condition"] in errors:
+            errors[row["condition"]].append(abs(float(row["quick"]) - float(row["true"])))
+    assert [len(each) for each in errors.values()] == [4] * 4 + [2] * 4
+    expected = np.mean([np.mean(each) for each in errors.values()])
+    assert found.default.mae == pytest.approx(expected, abs=1e-3)
+    assert found.default.conditions == evaluated.default.conditions
+    with pytest.raises(wb.InputError, match="would meet none"):
+        wb.monitor_evaluate(saved, project / "test.yaml", out=tmp_path, thin=5, **QUIET)
+
+
 def test_a_true_score_is_the_one_that_a_run_gives(project, saved, tmp_path):
     options = {"limit": 1, **QUIET}
     found = wb.monitor_evaluate(saved, project / "test.yaml", out=tmp_path / "one", **options)

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from washboard_plugins.monitor.live import Timeline
     from washboard_plugins.monitor.saved import SavedMonitor
 
+Thinning = Annotated[
+    PositiveInt,
+    Field(description="A frame meets one in this many of the slow conditions. 1 is all."),
+]
 MonitorFolder = Annotated[Any, Field(description="The folder that `monitor fit` wrote.")]
 
 
@@ -31,9 +35,7 @@ class Fit(wb.SuiteCommand):
         [], description="Calibrate the default on this scenario of the suite too."
     )
     steps: PositiveInt = Field(2000, description="The decoder's training steps, of one frame each.")
-    thin: PositiveInt = Field(
-        4, description="A frame meets one in this many of the slow conditions. 1 is all."
-    )
+    thin: Thinning = 4
 
     def run(self) -> "SavedMonitor":
         from washboard_plugins.monitor.work import fit
@@ -83,6 +85,7 @@ class Evaluate(wb.SuiteCommand):
     arguments = ("monitor", "suite")
 
     monitor: MonitorFolder
+    thin: Thinning = 1
 
     def run(self) -> "Evaluation":
         from washboard_plugins.monitor.work import evaluate

@@ -10,10 +10,10 @@ from pydantic import Field
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.monitor.accuracy import Accuracy, agreement
-from washboard_plugins.monitor.calibration import Calibrated
-from washboard_plugins.monitor.saved import Familiarity, SavedMonitor, SavedPredictor
-from washboard_plugins.monitor.trials import Trials, apart, gather
+from washboard_plugins.monitor.accuracy import Accuracy, Failures, compare
+from washboard_plugins.monitor.calibration import Estimates, FittedPredictor
+from washboard_plugins.monitor.saved import Calibration, Familiarity, SavedMonitor
+from washboard_plugins.monitor.trials import Trials, by_name, gather, renamed_apart, thinned_out
 
 FORMAT = 1
 
@@ -23,7 +23,7 @@ class ConditionAccuracy(Accuracy):
 
 
 class Assessment(Accuracy):
-    """Its own figures are over the benchmark's conditions."""
+    """All that is known of one predictor. The fields of `Accuracy` are over the benchmark."""
 
     predictor: str
     intervals: dict[str, tuple[float, float]] = Field(description="95%, from resampled frames.")
@@ -31,16 +31,19 @@ class Assessment(Accuracy):
     conditions: dict[str, ConditionAccuracy] = Field(description="The suite's own, apart.")
     unseen: list[str] = Field(description="Those with a perturbation that calibration never saw.")
     unseen_together: Accuracy | None
+    failures: Failures | None = Field(description="Under the benchmark and the suite's own.")
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    """What `monitor evaluate` found."""
+
     name: str
     metric: str
     samples: int
     assessments: Mapping[str, Assessment]
     """By predictor, the default first."""
-    predictors: Mapping[str, Calibrated]
+    predictors: Mapping[str, FittedPredictor]
     benchmark: Sequence[wb.Condition]
     conditions: Sequence[wb.Condition]
     trials: Trials
@@ -51,88 +54,100 @@ class Evaluation:
         return next(iter(self.assessments.values()))
 
     def as_json(self) -> dict[str, Any]:
-        """`monitor.json`: the default's figures at the top, and each predictor's under its name."""
+        """Return `monitor.json`: the default's figures, then each predictor's under its name."""
         keys = {"format": FORMAT, "name": self.name, "metric": self.metric, "samples": self.samples}
-        each = {
-            name: assessment.model_dump(mode="json")
-            for name, assessment in self.assessments.items()
-        }
-        top = keys | self.default.model_dump(mode="json")
-        return top | {name: figures for name, figures in each.items() if name not in top}
+        keys |= self.default.model_dump(mode="json")
+        for name, assessment in self.assessments.items():
+            keys.setdefault(name, assessment.model_dump(mode="json"))
+        return keys
 
 
 def check_new_frames(saved: SavedMonitor, plan: wb.Plan) -> None:
-    met = {*saved.calibration.training_frames, *saved.calibration.calibration_frames}
-    if known := [name for at, name in enumerate(plan.ids) if plan.picture_digest(at) in met]:
+    fitted_on = {*saved.calibration.training_frames, *saved.calibration.calibration_frames}
+    known = [name for at, name in enumerate(plan.ids) if plan.picture_digest(at) in fitted_on]
+    if known:
         raise wb.InputError(
             f"{plan.suite.dataset.place}: {saved.folder} was fitted on {len(known)} of these "
             f"frames ({tools.abridge(known, 3)}), which would flatter it. Evaluate it on other frames."
         )
 
 
-def evaluate(saved: SavedMonitor, suite: wb.Suite, recorder: wb.Recorder) -> Evaluation:
-    plan, known = recorder.engine.plan, saved.calibration.predictors
+def evaluate(saved: SavedMonitor, suite: wb.Suite, recorder: wb.Recorder, thin: int) -> Evaluation:
+    """Take the recorder's frames through the default's benchmark and the suite's conditions."""
+    fitted = {name: saved.predictor(suite, name) for name in saved.calibration.predictors}
+    predictors = [each.predictor for each in fitted.values()]
+    default = predictors[0]
+    [benchmark] = suite.expand({"benchmark": default.benchmark}).values()
+    clean, *perturbed = suite.conditions
+    own = [clean, *renamed_apart(perturbed, benchmark)]
+
+    def conditions_of(position: int) -> list[wb.Condition]:
+        return [*own, *thinned_out(benchmark, default.thinned, position, thin)]
+
     observer = saved.attach(recorder.engine.subject)
-    fitted = {name: saved.predictor(suite, name) for name in known}
-    predictors = [calibrated.predictor for calibrated in fitted.values()]
-    [benchmark] = suite.expand({"benchmark": predictors[0].benchmark}).values()
-    clean, *others = suite.conditions
-    own = [clean, *apart(others, benchmark)]
-    trials, scorer = gather(recorder, observer, predictors, lambda _: [*own, *benchmark])
-    resampling = scorer.resampling
+    trials, scorer = gather(recorder, observer, predictors, conditions_of)
     assessments = {
-        name: _assess(calibrated, known[name], trials, benchmark, own, resampling)
-        for name, calibrated in fitted.items()
+        name: _assess(each, saved.calibration, trials, benchmark, own, scorer)
+        for name, each in fitted.items()
     }
-    metric, count = saved.calibration.metric, len(np.unique(trials["position"]))
     return Evaluation(
-        plan.suite.name, metric, count, assessments, fitted, benchmark, own, trials, recorder.folder
+        name=suite.name,
+        metric=saved.calibration.metric,
+        samples=len(np.unique(trials["position"])),
+        assessments=assessments,
+        predictors=fitted,
+        benchmark=benchmark,
+        conditions=own,
+        trials=trials,
+        folder=recorder.folder,
     )
 
 
-def by_name(conditions: Sequence[wb.Condition]) -> dict[str, list[wb.Condition]]:
-    names = dict.fromkeys(condition.name for condition in conditions)
-    return {
-        name: [condition for condition in conditions if condition.name == name] for name in names
-    }
-
-
 def _assess(
-    fitted: Calibrated,
-    saved: SavedPredictor,
+    fitted: FittedPredictor,
+    calibration: Calibration,
     trials: Trials,
     benchmark: Sequence[wb.Condition],
     own: Sequence[wb.Condition],
-    resampling: Any,
+    scorer: wb.Scorer,
 ) -> Assessment:
-    def pair(conditions: Sequence[wb.Condition]) -> tuple[Any, Any]:
+    def under(conditions: Sequence[wb.Condition]) -> tuple[Estimates, wb.Array, wb.Array]:
         part = trials.under(conditions)
-        return fitted.estimate(part.signals(fitted.predictor)), part["score"]
+        return fitted.estimate(part.signals(fitted.predictor)), part["score"], part.weights
 
+    familiarity = calibration.predictors[fitted.predictor.name].familiarity
     scored = [condition for condition in own if len(trials.under([condition]))]
-    unseen = [condition for condition in scored if saved.familiarity(condition) == "unseen"]
-    estimates, true = pair(benchmark)
-    weights = resampling.weights[:, trials.under(benchmark)["position"]]
-    draws = [agreement(np.nan_to_num(estimates.score), true, row) for row in weights if row.any()]
-    intervals = {
-        key: resampling.estimate(np.array([draw[key] for draw in draws])) for key in draws[0]
-    }
+    unseen = [condition for condition in scored if familiarity(condition) == "unseen"]
     return Assessment.of(
-        estimates,
-        true,
+        *under(benchmark),
         predictor=fitted.predictor.name,
-        intervals={
-            key: (estimate.low, min(estimate.high, 1) if key == "pearson" else estimate.high)
-            for key, estimate in intervals.items()
-            if estimate.high is not None
+        intervals=_intervals(fitted, trials.under(benchmark), scorer),
+        perturbations={
+            name: Accuracy.of(*under(part)) for name, part in by_name(benchmark).items()
         },
-        perturbations={name: Accuracy.of(*pair(part)) for name, part in by_name(benchmark).items()},
         conditions={
             condition.id: ConditionAccuracy.of(
-                *pair([condition]), calibration=saved.familiarity(condition)
+                *under([condition]), calibration=familiarity(condition)
             )
             for condition in scored
         },
         unseen=[condition.id for condition in unseen],
-        unseen_together=Accuracy.of(*pair(unseen)) if unseen else None,
+        unseen_together=Accuracy.of(*under(unseen)) if unseen else None,
+        failures=Failures.of(*under([*benchmark, *own]), calibration.threshold),
     )
+
+
+def _intervals(
+    fitted: FittedPredictor, trials: Trials, scorer: wb.Scorer
+) -> dict[str, tuple[float, float]]:
+    """Return the interval of each figure that has one, from the scorer's resampled frames."""
+    predicted = np.nan_to_num(fitted.estimate(trials.signals(fitted.predictor)).score)
+    resampled = scorer.resampling.weights[:, trials["position"]] * trials.weights
+    draws = [compare(predicted, trials["score"], weights) for weights in resampled if weights.any()]
+    intervals = {}
+    for figure in draws[0]:
+        estimate = scorer.resampling.estimate(np.array([draw[figure] for draw in draws]))
+        if estimate.low is not None and estimate.high is not None:
+            high = min(estimate.high, 1) if figure == "pearson" else estimate.high
+            intervals[figure] = estimate.low, high
+    return intervals

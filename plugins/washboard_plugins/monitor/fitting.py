@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.monitor.accuracy import agreement
-from washboard_plugins.monitor.calibration import Calibrated, Examples, finite
+from washboard_plugins.monitor.accuracy import compare
+from washboard_plugins.monitor.calibration import Examples, FittedPredictor, finite
 from washboard_plugins.monitor.decoder import Decoder, Example, train
 from washboard_plugins.monitor.layers import find_layers
 from washboard_plugins.monitor.observer import Observer, weights_digest
@@ -21,7 +22,7 @@ from washboard_plugins.monitor.saved import (
     SeenCondition,
     model_options,
 )
-from washboard_plugins.monitor.trials import Trials, apart, gather
+from washboard_plugins.monitor.trials import Trials, by_id, gather, renamed_apart, thinned_out
 
 _FEWEST_FRAMES = 3
 _ADVISED_FRAMES = 100
@@ -29,6 +30,8 @@ _ADVISED_FRAMES = 100
 
 @dataclass(frozen=True)
 class Recipe:
+    """What `monitor fit` was asked to do."""
+
     predictors: Sequence[Predictor]
     conditions: Mapping[str, Sequence[wb.Condition]]
     """What each predictor is calibrated on."""
@@ -37,26 +40,14 @@ class Recipe:
     thin: int
 
     def conditions_of(self, position: int) -> list[wb.Condition]:
-        """A frame meets every condition, but only one in `thin` of the thinned ones."""
+        """Return the conditions that the calibration frame at this position meets."""
         thinned = {name for predictor in self.predictors for name in predictor.thinned}
-        every = {
-            condition.id: condition for group in self.conditions.values() for condition in group
-        }.values()
-        shared = [condition for condition in every if condition.name in thinned][
-            -position % self.thin :: self.thin
-        ]
-        return [
-            wb.Condition(),
-            *(
-                condition
-                for condition in every
-                if condition.name not in thinned or condition in shared
-            ),
-        ]
+        every = by_id(chain(*self.conditions.values()))
+        return [wb.Condition(), *thinned_out(list(every.values()), thinned, position, self.thin)]
 
 
 def choose_predictors(suite: wb.Suite, wanted: Sequence[Any]) -> list[Predictor]:
-    """Those wanted, or else all that serve the task, with the default first."""
+    """Return those wanted, or else all that serve the task, with the default first."""
     task = suite.task.name
     serving = suite.plugins(Predictor)
     if not serving:
@@ -68,7 +59,7 @@ def choose_predictors(suite: wb.Suite, wanted: Sequence[Any]) -> list[Predictor]
         return [cls() for cls in sorted(serving, key=lambda cls: not cls.default)]
     chosen = [suite.plugin(Predictor, section) for section in wanted]
     for predictor in chosen:
-        if task not in (predictor.tasks or [task]):
+        if not predictor.serves(task):
             raise wb.InputError(
                 f"--predictor {predictor.name}: it is not for {task}. Choose another."
             )
@@ -78,12 +69,16 @@ def choose_predictors(suite: wb.Suite, wanted: Sequence[Any]) -> list[Predictor]
 def calibration_conditions(
     suite: wb.Suite, predictors: Sequence[Predictor], scenarios: Sequence[str]
 ) -> dict[str, tuple[wb.Condition, ...]]:
-    """Each predictor's own. The first also gets those of the suite's named scenarios."""
+    """Return each predictor's own. The first also gets those of the suite's named scenarios."""
+    for name in scenarios:
+        if name not in suite.scenarios:
+            hint = tools.suggest(name, suite.scenarios)
+            raise wb.InputError(f"--scenario {name}: the suite has none. {hint}")
     conditions = suite.expand({predictor.name: predictor.calibration() for predictor in predictors})
-    own = [condition for group in conditions.values() for condition in group]
-    added = apart([condition for name in scenarios for condition in suite.scenarios[name]], own)
+    named = chain(*(suite.scenarios[name] for name in scenarios))
+    added = renamed_apart(named, chain(*conditions.values()))
     first = predictors[0].name
-    return conditions | {first: tuple({c.id: c for c in (*conditions[first], *added)}.values())}
+    return conditions | {first: tuple(by_id([*conditions[first], *added]).values())}
 
 
 def check_labelled(plan: wb.Plan) -> None:
@@ -92,9 +87,8 @@ def check_labelled(plan: wb.Plan) -> None:
             f"{plan.suite.dataset.place}: this dataset has no labels, so its true scores are "
             "unknown. Give a labelled one; `monitor predict` is for frames without labels."
         )
-    if (metric := plan.metrics[0]).unit != "%" or not (
-        metric.higher_is_better and metric.needs_labels
-    ):
+    metric = plan.metrics[0]
+    if not (metric.unit == "%" and metric.higher_is_better and metric.needs_labels):
         raise wb.InputError(
             f"{plan.suite.place}: a monitor predicts a percentage against the labels, "
             f"where higher is better, and {metric.name} is not one. Put another first in `metrics`."
@@ -103,14 +97,13 @@ def check_labelled(plan: wb.Plan) -> None:
 
 def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[SavedMonitor, Trials]:
     plan, subject = recorder.engine.plan, recorder.engine.subject
-    if len(np.unique(frames := _frames(plan))) < _FEWEST_FRAMES:
+    frames = _frames(plan)
+    if len(np.unique(frames)) < _FEWEST_FRAMES:
         raise wb.InputError(
             f"{plan.suite.dataset.place}: calibration holds frames out, so it needs at least "
             f"{_FEWEST_FRAMES} frames, or groups of frames. Add more."
         )
-    learnt, calibrated = (
-        [part.picture_digest(at) for at in range(len(part.samples))] for part in (training, plan)
-    )
+    learnt, calibrated = _digests(training), _digests(plan)
     sizes = {subject.prepare(plan.scene(at)).view.size for at in range(len(plan.samples))}
     with recorder.engine.under(recipe.conditions):  # which checks them before the long work
         observer = train_decoder(recorder.engine, training, recipe.layers, recipe.steps)
@@ -166,7 +159,7 @@ def train_decoder(
 
 def _calibrate(
     predictor: Predictor, trials: Trials, conditions: Sequence[wb.Condition], frames: wb.Array
-) -> tuple[Calibrated, SavedPredictor]:
+) -> tuple[FittedPredictor, SavedPredictor]:
     trials = trials.under(conditions)
     trials = trials.where(finite(trials.signals(predictor)))
     if len(np.unique(frames[trials["position"]])) < _FEWEST_FRAMES:
@@ -174,39 +167,45 @@ def _calibrate(
             f"Too few frames have a score and finite signals for the {predictor.name} predictor. "
             "Check the labels, and that the model's output is finite."
         )
-    ids, rows, counts = np.unique(trials["condition"], return_inverse=True, return_counts=True)
-    by_id = {condition.id: condition for condition in conditions}
-    weights = counts.max() / counts  # a condition counts alike, however few frames met it
+    met = {
+        condition.id: condition for condition in conditions if condition.id in trials["condition"]
+    }
+    kinds = {name: _kind(condition) for name, condition in met.items()}
     examples = Examples(
         trials.signals(predictor),
         trials["score"],
-        weights=weights[rows],
+        weights=trials.weights,
         frames=frames[trials["position"]],
-        perturbations=np.array([_kind(by_id[name]) for name in ids])[rows],
+        perturbations=np.array([kinds[name] for name in trials["condition"]]),
     )
-    calibrated = examples.calibrate(predictor)
+    fitted = examples.calibrate(predictor)
     held_out = {
-        key: agreement(
-            examples.held_out(predictor, by_perturbation=both), examples.scores, examples.weights
-        )
-        for key, both in (("frames", False), ("frames_and_perturbation", True))
+        "frames": examples.held_out(predictor),
+        "frames_and_perturbation": examples.held_out(predictor, by_perturbation=True),
     }
-    return calibrated, SavedPredictor(
+    return fitted, SavedPredictor(
         section=predictor.as_written(),
-        conditions=[SeenCondition.of(condition) for condition in conditions if condition.id in ids],
-        ranges=dict(calibrated.ranges),
-        errors=list(calibrated.errors),
-        held_out={key: dict(figures) for key, figures in held_out.items()},
+        conditions=[SeenCondition.of(condition) for condition in met.values()],
+        ranges=dict(fitted.ranges),
+        errors=list(fitted.errors),
+        held_out={
+            key: dict(compare(predicted, examples.scores, examples.weights))
+            for key, predicted in held_out.items()
+        },
     )
 
 
 def _kind(condition: wb.Condition) -> str:
-    """A chain is held out along with its last step."""
+    """Name the perturbation that a condition is held out with. A chain goes with its last step."""
     return (SeenCondition.of(condition).perturbations or [condition.name])[-1]
 
 
+def _digests(plan: wb.Plan) -> list[str]:
+    return [plan.picture_digest(position) for position in range(len(plan.samples))]
+
+
 def _frames(plan: wb.Plan) -> wb.Array:
-    """A number for each sample, which those of one group share."""
+    """Number the samples. Those of one group share a number."""
     numbers: dict[Any, int] = {}
     keys = (
         index if sample.group is None else sample.group for index, sample in enumerate(plan.samples)
@@ -215,6 +214,7 @@ def _frames(plan: wb.Plan) -> wb.Array:
 
 
 def _model_suite(plan: wb.Plan) -> dict[str, Any]:
+    """Return as much of the suite as it takes to load the model again."""
     suite, dataset = plan.suite, plan.suite.dataset.dataset
     framing = dataset.model_dump(include={"resize", "crop"}, exclude_none=True)
     return {
@@ -228,7 +228,8 @@ def _model_suite(plan: wb.Plan) -> dict[str, Any]:
 
 def _findings(learnt: Sequence[str], calibrated: Sequence[str]) -> list[str]:
     found = []
-    if shared := len(set(learnt) & set(calibrated)):
+    shared = len(set(learnt) & set(calibrated))
+    if shared:
         found.append(
             f"{shared} of the calibration frames are also in `train.dataset`. The decoder, and "
             "probably the model, do better on those than on new frames."

@@ -1,5 +1,6 @@
 """Reads feature maps out of a torch model as it runs, and leaves the model as it was."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ import washboard as wb
 from washboard import tools
 from washboard_plugins._layers import Call, watching
 
-_STRIDES = (3, 40)  # a finer map would let the decoder copy the frame; a coarser one is pooled
+# A finer map would let the decoder copy the frame, and a coarser one has been pooled.
+_FINEST_STRIDE, _COARSEST_STRIDE = 3, 40
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Layer:
 def output_and_maps(
     subject: wb.Subject, prepared: wb.Input, layers: Sequence[str]
 ) -> tuple[Any, list[Tensor]]:
-    """One pass of the model, and the 1xCxHxW maps of those layers."""
+    """Run the model once, and return its output and the 1xCxHxW maps of those layers."""
     maps: dict[str, Tensor] = {}
 
     def keep(name: str, output: Tensor) -> None:
@@ -34,7 +36,8 @@ def output_and_maps(
 
     with _listening(subject, keep, layers):
         output = subject.output([prepared])
-    if missing := [name for name in layers if name not in maps]:
+    missing = [name for name in layers if name not in maps]
+    if missing:
         raise wb.InputError(
             f"the monitor reads the layer {missing[0]}, which this model did not run. Load the "
             "model as it was loaded for `monitor fit`, or fit again."
@@ -43,7 +46,7 @@ def output_and_maps(
 
 
 def find_layers(subject: wb.Subject, prepared: wb.Input, names: Sequence[str] = ()) -> list[Layer]:
-    """The named layers, or else the encoder's widest at each resolution. The finest is first."""
+    """Return the named layers, or else the encoder's widest at each resolution, finest first."""
     calls: list[Layer] = []
 
     def note(name: str, output: Tensor) -> None:
@@ -63,18 +66,24 @@ def find_layers(subject: wb.Subject, prepared: wb.Input, names: Sequence[str] = 
                 f"--layer {name}: no layer of that name gives an (N, C, h, w) feature map. "
                 f"{tools.suggest(name, known)}"
             )
-    once = [layer for layer in calls if sum(layer.name == other.name for other in calls) == 1]
     chosen = [known[name] for name in dict.fromkeys(names)]
-    return sorted(chosen or _encoder(once or calls, prepared.view.size), key=_area, reverse=True)
+    if not chosen:
+        # A module that runs twice, such as a shared ReLU, does not stand for one place.
+        runs = Counter(layer.name for layer in calls)
+        once = [layer for layer in calls if runs[layer.name] == 1]
+        chosen = _encoder(once or calls, prepared.view.size)
+    return sorted(chosen, key=_area, reverse=True)
 
 
 def _encoder(calls: list[Layer], size: wb.Size) -> list[Layer]:
+    """Choose one layer at each resolution, on the way down to the coarsest."""
+
     def fits(layer: Layer) -> bool:
         down, across = size[0] / layer.size[0], size[1] / layer.size[1]
-        return _STRIDES[0] <= down <= _STRIDES[1] and 2 / 3 < down / across < 3 / 2
+        return _FINEST_STRIDE <= down <= _COARSEST_STRIDE and 2 / 3 < down / across < 3 / 2
 
     def widest(layers: list[Layer], size: wb.Size) -> Layer:
-        # Of equals the last, which is the whole block rather than one of its parts.
+        # Of equals this takes the last, which is the whole block rather than one of its parts.
         return max(
             (layer for layer in layers[::-1] if layer.size == size),
             key=lambda layer: layer.channels,
@@ -96,12 +105,8 @@ def _listening(
 ) -> Iterator[None]:
     def hear(call: Call) -> None:
         output = call.output
-        if (
-            call.name
-            and isinstance(output, Tensor)
-            and output.ndim == 4
-            and output.is_floating_point()
-        ):
+        is_map = isinstance(output, Tensor) and output.ndim == 4 and output.is_floating_point()
+        if call.name and is_map:
             listener(call.name, output)
 
     with torch_network(subject).module() as model, watching(model, hear, only):

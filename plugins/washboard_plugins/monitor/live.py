@@ -8,7 +8,7 @@ import numpy as np
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.monitor.calibration import Calibrated
+from washboard_plugins.monitor.calibration import FittedPredictor
 from washboard_plugins.monitor.observer import Observer, signals_of
 
 INPUT_SIZE = "input_size"
@@ -16,10 +16,12 @@ INPUT_SIZE = "input_size"
 
 @dataclass(frozen=True)
 class Reading:
+    """What a monitor says of one frame."""
+
     prediction: Any
     """The task's prediction, exactly as without the monitor: for segmentation, the mask."""
     score: float
-    """Predicted, in percent. NaN if the model's output is not finite."""
+    """The predicted score, in percent. It is NaN if the model's output is not finite."""
     low: float
     high: float
     below_threshold: bool
@@ -34,7 +36,7 @@ class Monitor:
 
     plan: wb.Plan
     observer: Observer
-    calibrated: Calibrated
+    fitted: FittedPredictor
     threshold: float
     input_sizes: list[wb.Size]
 
@@ -50,11 +52,18 @@ class Monitor:
             tools.located(f"sample {scene.id}"),
         ):
             prediction, seen = self.observer.observe(self.observer.subject.prepare(scene))
-            signals = signals_of(self.calibrated.predictor, seen)
-        found = self.calibrated.estimate({name: np.array([x]) for name, x in signals.items()})
-        score, low, high = (float(column[0]) for column in (found.score, found.low, found.high))
-        outside = found.outside[0] + (() if seen.view.size in self.input_sizes else (INPUT_SIZE,))
-        return Reading(prediction, score, low, high, not score >= self.threshold, outside, signals)
+            signals = signals_of(self.fitted.predictor, seen)
+        found = self.fitted.estimate({name: np.array([value]) for name, value in signals.items()})
+        [score], [low], [high], [outside] = found.score, found.low, found.high, found.outside
+        return Reading(
+            prediction,
+            score=float(score),
+            low=float(low),
+            high=float(high),
+            below_threshold=bool(np.isnan(score) or score < self.threshold),
+            outside=outside if seen.view.size in self.input_sizes else (*outside, INPUT_SIZE),
+            signals=signals,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,19 +31,21 @@ from washboard.reports.page import (
     show_path,
     show_table,
 )
-from washboard_plugins.monitor.accuracy import Accuracy
-from washboard_plugins.monitor.calibration import COVERAGE, Calibrated
-from washboard_plugins.monitor.evaluation import Assessment, Evaluation, by_name
+from washboard_plugins.monitor.accuracy import FAILED, Accuracy
+from washboard_plugins.monitor.calibration import COVERAGE, FittedPredictor
+from washboard_plugins.monitor.evaluation import Assessment, Evaluation
 from washboard_plugins.monitor.saved import SavedMonitor
-from washboard_plugins.monitor.trials import Trials
+from washboard_plugins.monitor.trials import Trials, by_name
 
-_MOST_POINTS = 1500  # in one series
+_MOST_POINTS_IN_A_SERIES = 1500
+_MOST_SERIES = 7
 PREDICTED = f"predicted, with its {COVERAGE:.0%} interval"
 _FIGURES = ("Pearson", "MAE", "RMSE", "Bias")
-_COLUMNS = (*_FIGURES, "Guessing the mean", "Coverage %", "Interval width", "Outside %")
+_CONSOLE_COLUMNS = (*_FIGURES, "Guessing the mean", "Coverage %")
+_COLUMNS = (*_CONSOLE_COLUMNS, "Interval width", "Outside %", "Covered or outside %")
 _LEGEND = (
-    "Guessing the mean is the MAE of always "
-    f"answering with the true mean of the row's frames. Coverage should be {COVERAGE:.0%}."
+    "Guessing the mean is the MAE of always answering with the true mean of the row's frames. "
+    f"Coverage should be {COVERAGE:.0%}."
 )
 _TERMS = {
     "Pearson": "The correlation of predicted and true scores. At 1 they rise and fall together.",
@@ -60,43 +62,34 @@ _FAMILIARITY = {
 
 def fit_page(
     saved: SavedMonitor,
-    fitted: Sequence[Calibrated],
+    fitted: Sequence[FittedPredictor],
     trials: Trials,
     conditions: Mapping[str, Sequence[wb.Condition]],
 ) -> str:
     calibration = saved.calibration
-    sections = [
-        Section(
-            "",
-            [
-                *map(Notice, calibration.findings),
-                _held_out(saved),
-                Terms(metric_term(calibration.metric) | _TERMS),
-            ],
-        )
-    ]
-    for calibrated in fitted:
-        name = calibrated.predictor.name
-        own = conditions[name]
-        groups = by_name(own) if len(by_name(own)) < 8 else {"calibration frames": own}
-        signals = Table(
+    terms = Terms(metric_term(calibration.metric) | _TERMS)
+    sections = [Section("", [*map(Notice, calibration.findings), _held_out(saved), terms])]
+    for each in fitted:
+        name = each.predictor.name
+        known = calibration.predictors[name]
+        groups = by_name(conditions[name])
+        if len(groups) > _MOST_SERIES:
+            groups = {"calibration frames": list(conditions[name])}
+        ranges = Table(
             ["Signal", "From", "To"],
-            [
-                [in_words(signal), *ends]
-                for signal, ends in calibration.predictors[name].ranges.items()
-            ],
+            [[in_words(signal), *ends] for signal, ends in known.ranges.items()],
             "A frame with a signal beyond its range is flagged as outside the calibration.",
         )
-        met = calibration.predictors[name].conditions
-        kinds = dict.fromkeys(kind for condition in met for kind in condition.perturbations)
-        learnt = Text(f"Calibrated on {counted(len(met), 'condition')}, of {', '.join(kinds)}.")
-        charts = _scatter(calibrated, trials, groups, calibration.metric)
-        sections.append(Section(f"The {name} predictor", [learnt, charts, signals]))
+        count = counted(len(known.conditions), "condition")
+        kinds = dict.fromkeys(kind for seen in known.conditions for kind in seen.perturbations)
+        learnt = Text(f"Calibrated on {count}, of {', '.join(kinds)}.")
+        chart = _scatter(each, trials, groups, calibration.metric)
+        sections.append(Section(f"The {name} predictor", [learnt, chart, ranges]))
     return page(f"Monitor: {calibration.name}", sections, _fit_scope(saved))
 
 
 def metric_term(title: str) -> dict[str, str]:
-    """What the predicted score means, by the docstring of the installed metric with that title."""
+    """Explain the predicted score, by the docstring of the installed metric with that title."""
     metrics = [kind for kind in wb.Registry().all(wb.Metric) if title in (kind.title, kind.name)]
     docstring = metrics[0].__doc__ if metrics else ""
     return {title: prose((docstring or "").partition("\n\n")[0])}
@@ -127,23 +120,17 @@ def _held_out(saved: SavedMonitor) -> Table:
 
 
 def evaluation_page(found: Evaluation) -> str:
-    sections = [
-        Section(
-            "",
-            [
-                *map(Notice, _warnings(found)),
-                _overview(found, _COLUMNS, _LEGEND),
-                Terms(metric_term(found.metric) | _TERMS),
-            ],
-        )
-    ]
+    overview = _overview(found, _COLUMNS, _LEGEND)
+    terms = Terms(metric_term(found.metric) | _TERMS)
+    sections = [Section("", [*map(Notice, _warnings(found)), overview, terms])]
     for name, assessment in found.assessments.items():
         parts: list[Part] = [
             _scatter(found.predictors[name], found.trials, by_name(found.benchmark), found.metric),
             Table(
                 ["Perturbation", *_COLUMNS],
-                [[k, *_row(v)] for k, v in assessment.perturbations.items()],
+                [[kind, *_row(row)] for kind, row in assessment.perturbations.items()],
             ),
+            Text(_failures(assessment, found.metric)),
             Text(_never_saw(assessment)),
             Table(
                 ["The suite's own", "In calibration", f"True {found.metric}", *_COLUMNS],
@@ -161,14 +148,15 @@ def evaluation_page(found: Evaluation) -> str:
 
 def show_evaluation(found: Evaluation) -> None:
     notes = [*_warnings(found), _never_saw(found.default)]
-    show_summary(_evaluation_scope(found), [_overview(found, _COLUMNS[:6])], notes, found.folder)
+    scope = f"{_evaluation_scope(found)} {_failures(found.default, found.metric)}"
+    show_summary(scope, [_overview(found, _CONSOLE_COLUMNS)], notes, found.folder)
 
 
 def trials_csv(found: Evaluation) -> str:
     columns: dict[str, Any] = {name: found.trials[name] for name in ("sample", "condition")}
     columns["true"] = found.trials["score"]
-    for name, calibrated in found.predictors.items():
-        estimates = calibrated.estimate(found.trials.signals(calibrated.predictor))
+    for name, fitted in found.predictors.items():
+        estimates = fitted.estimate(found.trials.signals(fitted.predictor))
         columns |= {
             name: estimates.score,
             f"{name}.low": estimates.low,
@@ -216,6 +204,18 @@ def _warnings(found: Evaluation) -> list[str]:
     return notes
 
 
+def _failures(assessment: Assessment, metric: str) -> str:
+    failures = assessment.failures
+    if failures is None:
+        return f"No frame had a true {metric} under {FAILED}."
+    return (
+        f"On the {counted(failures.frames, 'frame')} with a true {metric} under {FAILED}, the "
+        f"{assessment.predictor} predictor said {failures.mean_score:.1f} on average and "
+        f"{failures.highest_score:.1f} at most, and {failures.below_threshold:.0f}% were below "
+        "the threshold."
+    )
+
+
 def _never_saw(assessment: Assessment) -> str:
     if not assessment.unseen:
         return "The suite has no perturbation that calibration never saw. Add some to test that."
@@ -236,22 +236,36 @@ def _figures(figures: Mapping[str, Any], intervals: Mapping[str, Any] | None = N
 
 
 def _row(accuracy: Accuracy, intervals: Mapping[str, Any] | None = None) -> list[Value]:
-    rest = (accuracy.guessing_mae, accuracy.coverage, accuracy.interval_width, accuracy.outside)
+    rest = (
+        accuracy.guessing_mae,
+        accuracy.coverage,
+        accuracy.interval_width,
+        accuracy.outside,
+        accuracy.covered_or_outside,
+    )
     return [*_figures(dict(accuracy), intervals), *(cell(value, "%") for value in rest)]
 
 
 def _scatter(
-    fitted: Calibrated, trials: Trials, groups: Mapping[str, Sequence[wb.Condition]], metric: str
+    fitted: FittedPredictor,
+    trials: Trials,
+    groups: Mapping[str, Sequence[wb.Condition]],
+    metric: str,
 ) -> Part:
-    """The truth against the prediction or, where there is one signal, against that with the curve."""
+    """Plot the truth against the prediction. A lone signal takes the prediction's place."""
     lone = next(iter(fitted.ranges)) if len(fitted.ranges) == 1 else None
     series = []
     for name, conditions in groups.items():
         part = trials.under(conditions)
-        part = part.where(np.random.default_rng(0).permutation(len(part))[:_MOST_POINTS])
+        part = part.where(
+            np.random.default_rng(0).permutation(len(part))[:_MOST_POINTS_IN_A_SERIES]
+        )
         signals = part.signals(fitted.predictor)
         x = signals[lone] if lone else fitted.estimate(signals).score
-        labels = [f"{a} under {b}" for a, b in zip(part["sample"], part["condition"], strict=True)]
+        labels = [
+            f"{sample} under {condition}"
+            for sample, condition in zip(part["sample"], part["condition"], strict=True)
+        ]
         series.append(
             Series(name, x.tolist(), part["score"].tolist(), style="points", labels=labels)
         )

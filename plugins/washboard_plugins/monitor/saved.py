@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.monitor.calibration import Calibrated
+from washboard_plugins.monitor.calibration import FittedPredictor
 from washboard_plugins.monitor.decoder import Decoder
 from washboard_plugins.monitor.observer import Observer, weights_digest
 from washboard_plugins.monitor.predictor import Predictor
@@ -20,11 +20,14 @@ from washboard_plugins.monitor.predictor import Predictor
 FORMAT = 1
 CALIBRATION = "calibration.json"
 WEIGHTS = "weights.safetensors"
+_THRESHOLD_SHARE = 0.75
 Familiarity = Literal["seen", "similar", "unseen"]
-"""This very condition; its perturbations, in other strengths, options or company; or not those."""
+"""Whether calibration met this very condition, its perturbations in another form, or neither."""
 
 
 class SeenCondition(BaseModel):
+    """A condition that a predictor has learnt from."""
+
     id: str
     fingerprint: str | None
     perturbations: list[str]
@@ -50,19 +53,20 @@ class SavedPredictor(BaseModel):
     section: dict[str, Any]
     conditions: list[SeenCondition]
     ranges: dict[str, tuple[float, float]] = Field(description="Of each signal, with a margin.")
-    errors: list[tuple[float, float, float]] = Field(description="As `Calibrated.errors`.")
+    errors: list[tuple[float, float, float]] = Field(description="As `FittedPredictor.errors`.")
     held_out: dict[str, dict[str, float | None]] = Field(description="Cross-validated figures.")
 
     def familiarity(self, condition: wb.Condition) -> Familiarity:
         asked = SeenCondition.of(condition)
-        if asked.fingerprint and any(asked.fingerprint == c.fingerprint for c in self.conditions):
+        fingerprints = {seen.fingerprint for seen in self.conditions}
+        if asked.fingerprint and asked.fingerprint in fingerprints:
             return "seen"
         known = {name for condition in self.conditions for name in condition.perturbations}
         return "similar" if known.issuperset(asked.perturbations) else "unseen"
 
 
 class Calibration(BaseModel):
-    """`calibration.json`."""
+    """What `calibration.json` holds."""
 
     format: int = FORMAT
     name: str
@@ -79,9 +83,14 @@ class Calibration(BaseModel):
     findings: list[str] = []
     tensors: str = Field("", description="A hash of the safetensors file.")
 
+    @property
+    def threshold(self) -> float:
+        """The score under which a frame is flagged, unless the user gives another."""
+        return round(_THRESHOLD_SHARE * self.clean, 1)
+
 
 def model_options(subject: wb.Subject) -> dict[str, Any]:
-    """What decides a model's answers besides its code and weights."""
+    """Return what decides a model's answers besides its code and weights."""
     return subject.preprocessing.model_dump(mode="json") | {"output": subject.model.output}
 
 
@@ -109,8 +118,9 @@ class SavedMonitor:
                 )
             calibration = Calibration.model_validate(keys)
         with tools.readable(folder / WEIGHTS):
-            if tools.digest(content := (folder / WEIGHTS).read_bytes()) != calibration.tensors:
-                raise ValueError
+            content = (folder / WEIGHTS).read_bytes()
+            if tools.digest(content) != calibration.tensors:
+                raise ValueError("it is not the file that the calibration names")
         return cls(folder, calibration, safetensors.numpy.load(content))
 
     @classmethod
@@ -119,7 +129,7 @@ class SavedMonitor:
         folder: Path,
         calibration: Calibration,
         decoder: Decoder,
-        fitted: Mapping[str, Calibrated],
+        fitted: Mapping[str, FittedPredictor],
     ) -> Self:
         tensors = {f"decoder/{k}": v.cpu().numpy() for k, v in decoder.state_dict().items()} | {
             f"predictors/{name}/{key}": value
@@ -132,24 +142,26 @@ class SavedMonitor:
         tools.write_file(folder / CALIBRATION, calibration.model_dump_json(indent=1) + "\n")
         return cls(folder, calibration, tensors)
 
-    def predictor(self, suite: wb.Suite, name: str | None = None) -> Calibrated:
+    def predictor(self, suite: wb.Suite, name: str | None = None) -> FittedPredictor:
         known = self.calibration.predictors
-        if (name := name or next(iter(known))) not in known:
+        name = name or next(iter(known))
+        if name not in known:
             raise wb.InputError(
                 f"{self.folder} has no predictor '{name}'. {tools.suggest(name, known)}"
             )
         with tools.located(self.folder / CALIBRATION):
             predictor = suite.plugin(Predictor, known[name].section)
         parameters = self._below(f"predictors/{name}/")
-        return Calibrated(predictor, parameters, known[name].errors, known[name].ranges)
+        return FittedPredictor(predictor, parameters, known[name].errors, known[name].ranges)
 
     def attach(self, subject: wb.Subject) -> Observer:
-        """Refuses any model but the one that it was fitted on."""
+        """Attach the monitor to a model. Any but the one that it was fitted on is refused."""
         saved, again = self.calibration, "Use that model, or run `washboard monitor fit` again."
         if weights_digest(subject) != saved.model_weights:
             raise wb.InputError(f"{self.folder} was fitted on a model with other weights. {again}")
         for key, value in model_options(subject).items():
-            if value != (before := saved.model_options.get(key, value)):
+            before = saved.model_options.get(key, value)
+            if value != before:
                 raise wb.InputError(
                     f"{self.folder} was fitted with the model's `{key}` at {before}, not {value}. {again}"
                 )

@@ -23,42 +23,22 @@ from washboard.reports.page import (
 from washboard_plugins.monitor.live import Timeline
 from washboard_plugins.monitor.report import PREDICTED, metric_term, show_summary
 
+_MOST_ON_THE_PAGE, _MOST_ON_THE_CONSOLE = 1000, 5
+_OUTSIDE_MARK = 2  # The marks of frames outside the calibration run along the foot of the chart.
+
 
 def timeline_page(timeline: Timeline) -> str:
-    readings, ids = list(timeline.readings.values()), list(timeline.readings)
-    score, low, high = (
-        [getattr(reading, key) for reading in readings] for key in ("score", "low", "high")
-    )
-    series = []
-    for name, flag in (
-        ("below the threshold", "below_threshold"),
-        ("outside the calibration", "outside"),
-    ):
-        at = [index for index, reading in enumerate(readings) if getattr(reading, flag)]
-        heights = [score[index] if flag == "below_threshold" else 2 for index in at]
-        series.append(
-            Series(name, at, heights, style="points", labels=[ids[index] for index in at])
-        )
-    labels = [f"{frame}: {number(value, '%')}" for frame, value in zip(ids, score, strict=True)]
-    series.insert(0, Series(PREDICTED, range(len(ids)), score, low, high, "curve", labels))
-    chart = Chart(
-        f"Predicted {timeline.metric}",
-        "frame",
-        timeline.metric,
-        [line for line in series if line.x],
-        [Rule(f"threshold of {timeline.threshold:g}", timeline.threshold)],
-        y_range=(0, 100),
-    )
-    sections = [
-        Section("", [*map(Notice, _flags(timeline)), chart, Terms(metric_term(timeline.metric))])
-    ]
-    if (flagged := _flagged(timeline, 1000)).rows:
+    terms = Terms(metric_term(timeline.metric))
+    sections = [Section("", [*map(Notice, _flags(timeline)), _chart(timeline), terms])]
+    flagged = _flagged(timeline, _MOST_ON_THE_PAGE)
+    if flagged.rows:
         sections.append(Section("Flagged frames, lowest first", [flagged]))
     return page(f"Monitor on {timeline.name}", sections, _timeline_scope(timeline))
 
 
 def show_timeline(timeline: Timeline) -> None:
-    tables = [table for table in [_flagged(timeline, 5)] if table.rows]
+    flagged = _flagged(timeline, _MOST_ON_THE_CONSOLE)
+    tables = [flagged] if flagged.rows else []
     show_summary(_timeline_scope(timeline), tables, _flags(timeline), timeline.folder)
     show_path(Console(), "Table", timeline.folder / "predictions.csv")
 
@@ -66,22 +46,30 @@ def show_timeline(timeline: Timeline) -> None:
 def timeline_csv(timeline: Timeline) -> str:
     signals = next(iter(timeline.readings.values())).signals
     flags = ("below_threshold", "outside_calibration", "outside_signals")
-    rows = (
-        (
-            frame,
-            x.score,
-            x.low,
-            x.high,
-            x.below_threshold,
-            bool(x.outside),
-            " ".join(x.outside),
-            *x.signals.values(),
-        )
-        for frame, x in timeline.readings.items()
-    )
-    return as_csv(
-        ("frame", f"predicted_{timeline.metric.lower()}", "low", "high", *flags, *signals), rows
-    )
+    header = ("frame", f"predicted_{timeline.metric.lower()}", "low", "high", *flags, *signals)
+    rows = []
+    for frame, reading in timeline.readings.items():
+        scores = reading.score, reading.low, reading.high
+        raised = reading.below_threshold, bool(reading.outside), " ".join(reading.outside)
+        rows.append((frame, *scores, *raised, *reading.signals.values()))
+    return as_csv(header, rows)
+
+
+def _chart(timeline: Timeline) -> Chart:
+    ids, readings = list(timeline.readings), list(timeline.readings.values())
+    scores = [reading.score for reading in readings]
+    low, high = [reading.low for reading in readings], [reading.high for reading in readings]
+    labels = [f"{frame}: {number(score, '%')}" for frame, score in zip(ids, scores, strict=True)]
+    series = [Series(PREDICTED, range(len(ids)), scores, low, high, "curve", labels)]
+    below = {at: reading.score for at, reading in enumerate(readings) if reading.below_threshold}
+    outside = {at: _OUTSIDE_MARK for at, reading in enumerate(readings) if reading.outside}
+    for name, marks in (("below the threshold", below), ("outside the calibration", outside)):
+        if marks:
+            frames = [ids[at] for at in marks]
+            series.append(Series(name, [*marks], [*marks.values()], style="points", labels=frames))
+    threshold = Rule(f"threshold of {timeline.threshold:g}", timeline.threshold)
+    title = f"Predicted {timeline.metric}"
+    return Chart(title, "frame", timeline.metric, series, [threshold], y_range=(0, 100))
 
 
 def _timeline_scope(timeline: Timeline) -> str:
@@ -93,9 +81,11 @@ def _timeline_scope(timeline: Timeline) -> str:
 
 def _flags(timeline: Timeline) -> list[str]:
     notes, readings = [], timeline.readings.values()
-    if below := sum(reading.below_threshold for reading in readings):
+    below = sum(reading.below_threshold for reading in readings)
+    outside = sum(bool(reading.outside) for reading in readings)
+    if below:
         notes.append(f"Below the threshold of {timeline.threshold:g}: {counted(below, 'frame')}.")
-    if outside := sum(bool(reading.outside) for reading in readings):
+    if outside:
         notes.append(
             f"Outside what was calibrated, so not to be trusted: {counted(outside, 'frame')}."
         )
@@ -104,20 +94,16 @@ def _flags(timeline: Timeline) -> list[str]:
 
 def _flagged(timeline: Timeline, most: int) -> Table:
     flagged = [
-        pair for pair in timeline.readings.items() if pair[1].below_threshold or pair[1].outside
+        (frame, reading)
+        for frame, reading in timeline.readings.items()
+        if reading.below_threshold or reading.outside
     ]
-    rows: list[list[Value]] = [
-        [
-            frame,
-            Cell(
-                number(reading.score, "%"),
-                f"{number(reading.low, '%')} to {number(reading.high, '%')}",
-                "bad" if reading.below_threshold else "",
-                numeric=True,
-            ),
-            ", ".join(map(in_words, reading.outside)),
-        ]
-        for frame, reading in sorted(flagged, key=lambda pair: np.nan_to_num(pair[1].score))[:most]
-    ]
+    flagged.sort(key=lambda pair: np.nan_to_num(pair[1].score))
+    rows: list[list[Value]] = []
+    for frame, reading in flagged[:most]:
+        interval = f"{number(reading.low, '%')} to {number(reading.high, '%')}"
+        tone = "bad" if reading.below_threshold else ""
+        score = Cell(number(reading.score, "%"), interval, tone, numeric=True)
+        rows.append([frame, score, ", ".join(map(in_words, reading.outside))])
     caption = f"The lowest {most:,} of {len(flagged):,}." if len(flagged) > most else ""
     return Table(["Frame", f"Predicted {timeline.metric}", "Outside in"], rows, caption, fold=20)

@@ -1,6 +1,6 @@
 """Labelled frames under conditions: each one's true score beside the predictors' signals."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,9 +14,10 @@ from washboard_plugins.monitor.predictor import Predictor
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Columns: `position`, `sample`, `condition`, `score`, and `PREDICTOR.SIGNAL` for each signal."""
+    """A table with a row for each frame under each condition that it met."""
 
     columns: Mapping[str, wb.Array]
+    """They are `position`, `sample`, `condition`, `score` and each `PREDICTOR.SIGNAL`."""
 
     def __getitem__(self, name: str) -> wb.Array:
         return self.columns[name]
@@ -32,7 +33,19 @@ class Trials:
 
     def signals(self, predictor: Predictor) -> dict[str, wb.Array]:
         prefix = f"{predictor.name}."
-        return {n.removeprefix(prefix): c for n, c in self.columns.items() if n.startswith(prefix)}
+        return {
+            name.removeprefix(prefix): column
+            for name, column in self.columns.items()
+            if name.startswith(prefix)
+        }
+
+    @property
+    def weights(self) -> wb.Array:
+        """Weights under which every condition counts alike, however few frames met it."""
+        _, conditions, counts = np.unique(
+            self["condition"], return_inverse=True, return_counts=True
+        )
+        return counts.max() / counts[conditions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +85,8 @@ def gather(
 ) -> tuple[Trials, wb.Scorer]:
     """Take the frame at each position through its conditions."""
     plan = recorder.engine.plan
-    met = [{c.id: c for c in conditions_of(position)} for position in range(len(plan.samples))]
-    conditions = list({name: c for own in met for name, c in own.items()}.values())
+    met = [by_id(conditions_of(position)) for position in range(len(plan.samples))]
+    conditions = list(by_id(condition for own in met for condition in own.values()).values())
     scorer = recorder.evaluate(
         conditions,
         probe=_Signals(observer, predictors),
@@ -102,9 +115,34 @@ def _trials_under(condition: str, scorer: wb.Scorer) -> dict[str, wb.Array]:
     }
 
 
-def apart(conditions: Sequence[wb.Condition], others: Sequence[wb.Condition]) -> list[wb.Condition]:
-    """`conditions`, renamed where one of `others` has the same id and another meaning."""
-    taken = {condition.id: condition for condition in others}
+def by_id(conditions: Iterable[wb.Condition]) -> dict[str, wb.Condition]:
+    return {condition.id: condition for condition in conditions}
+
+
+def by_name(conditions: Iterable[wb.Condition]) -> dict[str, list[wb.Condition]]:
+    groups: dict[str, list[wb.Condition]] = {}
+    for condition in conditions:
+        groups.setdefault(condition.name, []).append(condition)
+    return groups
+
+
+def thinned_out(
+    conditions: Sequence[wb.Condition], names: Collection[str], position: int, thin: int
+) -> list[wb.Condition]:
+    """Return the conditions of one frame, which meets only one in `thin` of those with `names`.
+
+    They go round the frames in turn, so any `thin` frames in a row meet each of them once.
+    """
+    shared = [condition.id for condition in conditions if condition.name in names]
+    skipped = {name for turn, name in enumerate(shared) if (turn + position) % thin}
+    return [condition for condition in conditions if condition.id not in skipped]
+
+
+def renamed_apart(
+    conditions: Iterable[wb.Condition], others: Iterable[wb.Condition]
+) -> list[wb.Condition]:
+    """Rename each of `conditions` whose id has another meaning among `others`."""
+    taken = by_id(others)
     return [
         condition
         if taken.get(condition.id, condition) == condition

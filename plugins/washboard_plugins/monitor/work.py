@@ -17,7 +17,6 @@ from washboard_plugins.monitor.live import Monitor, Reading, Timeline
 from washboard_plugins.monitor.saved import CALIBRATION, WEIGHTS, SavedMonitor
 from washboard_plugins.monitor.timeline import timeline_csv, timeline_page
 
-_THRESHOLD_SHARE = 0.75
 _REPORT, _FRAMES, _FIGURES = "report.html", "frames.csv", "monitor.json"
 
 
@@ -30,10 +29,6 @@ def fit(command: Fit) -> SavedMonitor:
             f"{suite.place} has no `train`. Give the decoder frames to learn from, which need no "
             "labels: `train: {dataset: {type: images, path: ...}}`."
         )
-    for name in command.scenarios:
-        if name not in suite.scenarios:
-            hint = tools.suggest(name, suite.scenarios)
-            raise wb.InputError(f"--scenario {name}: the suite has none. {hint}")
     fitting.check_labelled(plan)
     conditions = fitting.calibration_conditions(suite, predictors, command.scenarios)
     recipe = fitting.Recipe(predictors, conditions, command.layers, command.steps, command.thin)
@@ -51,7 +46,8 @@ def fit(command: Fit) -> SavedMonitor:
 def evaluate(command: Evaluate) -> Evaluation:
     saved, plan = SavedMonitor.open(command.monitor), command.plan()
     suite, fitted_for = plan.suite, saved.calibration.suite
-    if plan.task.name != (task := fitted_for["task"]["type"]):
+    task = fitted_for["task"]["type"]
+    if plan.task.name != task:
         raise wb.InputError(
             f"{saved.folder} is for {task}, not {plan.task.name}. Use another suite."
         )
@@ -59,11 +55,16 @@ def evaluate(command: Evaluate) -> Evaluation:
         metric = suite.plugin(wb.Metric, fitted_for["metrics"][0])
     plan = plan.with_suite(scenarios={}, metrics=(metric,))
     fitting.check_labelled(plan)
+    if command.thin > len(plan.samples):
+        raise wb.InputError(
+            f"--thin {command.thin}: with {len(plan.samples)} frames, some of the benchmark's "
+            "conditions would meet none. Give at most that number."
+        )
     with command.engine(plan) as engine:
-        saved.attach(engine.subject)
+        saved.attach(engine.subject)  # This refuses another model before anything is written.
         evaluation.check_new_frames(saved, plan)
         with command.recorder(engine, _REPORT, _FRAMES, _FIGURES) as recorder:
-            found = evaluation.evaluate(saved, suite, recorder)
+            found = evaluation.evaluate(saved, suite, recorder, command.thin)
             tools.write_file(found.folder / _REPORT, report.evaluation_page(found))
             tools.write_file(found.folder / _FRAMES, report.trials_csv(found))
             tools.write_file(found.folder / _FIGURES, json.dumps(found.as_json(), indent=1) + "\n")
@@ -77,7 +78,7 @@ def predict(command: Predict) -> Timeline:
     plan = _plan(saved, command, {"type": "images", "path": str(path)})
     with command.engine(plan) as engine:
         watch, readings = _monitor(saved, command, plan, engine.subject), {}
-        predictor = watch.calibrated.predictor.name
+        predictor = watch.fitted.predictor.name
         key = tools.digest_or_none(saved.calibration.tensors, plan.fingerprint, predictor)
         folder = command.folder(f"{path.stem}-monitor", key)
         tools.refuse_to_replace(folder, ["records"], "from `monitor predict`")
@@ -103,7 +104,7 @@ def predict(command: Predict) -> Timeline:
 
 @contextmanager
 def open_monitor(monitor: Any, **options: Any) -> Iterator[Monitor]:
-    """A monitor to call with frames. It takes the options of `monitor predict`, and `model`."""
+    """Give a monitor to call with frames. It takes the options of `monitor predict`, and `model`."""
     saved = SavedMonitor.open(monitor)
     # A plan needs a sample. Each call puts its own frame in the place of this one.
     placeholder = [np.zeros((1, 1, 3), np.uint8)]
@@ -116,7 +117,7 @@ def open_monitor(monitor: Any, **options: Any) -> Iterator[Monitor]:
 
 
 def _plan(saved: SavedMonitor, command: Watching, frames: Mapping[str, Any]) -> wb.Plan:
-    """These frames, for the model that the monitor names or for the one that the command gives."""
+    """Plan these frames for the model that the monitor names, or for the command's own."""
     fitted_for = saved.calibration.suite
     document: dict[str, Any] = fitted_for | {
         "dataset": fitted_for["dataset"] | frames,
@@ -147,12 +148,10 @@ def _plan(saved: SavedMonitor, command: Watching, frames: Mapping[str, Any]) -> 
 def _monitor(saved: SavedMonitor, command: Watching, plan: wb.Plan, subject: wb.Subject) -> Monitor:
     threshold = command.threshold
     if threshold is None:
-        threshold = round(_THRESHOLD_SHARE * saved.calibration.clean, 1)
+        threshold = saved.calibration.threshold
     if not (threshold == 0 or 1 <= threshold <= 100):
         raise wb.InputError(
             f"--threshold {threshold:g}: give a score in percent, from 1 to 100, or 0."
         )
-    calibrated = saved.predictor(plan.suite, command.predictor)
-    return Monitor(
-        plan, saved.attach(subject), calibrated, threshold, saved.calibration.input_sizes
-    )
+    fitted = saved.predictor(plan.suite, command.predictor)
+    return Monitor(plan, saved.attach(subject), fitted, threshold, saved.calibration.input_sizes)
