@@ -72,7 +72,7 @@ def test_a_torch_model_is_attacked_explained_and_trained(project):
     explained = wb.explain(project.suite, out=project.folder / "explained", frames=1, **options)
     assert explained.models[0].maps
     out = project.folder / "trained"
-    assert wb.train(project.suite, out=out, steps=2, evaluate=False, **options).weights.exists()
+    assert wb.train(project.suite, out=out, steps=2, evaluate=False, **options).log.last.step == 2
 
 
 def test_a_table_in_memory_is_read_and_a_clip_is_compressed(project):

@@ -11,6 +11,7 @@ import washboard as wb
 from training.tiny_nets import seeded
 
 NETS = Path(__file__).with_name("tiny_nets.py")
+KEEP_LAST = {"type": "gauntlet", "keep": "last", "rounds": 2}
 
 
 @pytest.fixture(scope="session")
@@ -57,9 +58,9 @@ def road(tmp_path_factory):
 
 @pytest.fixture
 def train(road, tmp_path):
-    """`wb.train` on that suite: short, and without the test runs."""
+    """`wb.train` on that suite: short, without the test runs, and keeping what it learns."""
     quick = {"steps": 6, "evaluate": False, "batch_size": 8, "workers": 1, "progress": False}
-    return partial(wb.train, road, out=tmp_path / "out", **quick)
+    return partial(wb.train, road, out=tmp_path / "out", method=KEEP_LAST, **quick)
 
 
 @pytest.fixture(scope="session")

@@ -1,17 +1,21 @@
 from collections import Counter
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+from scipy.ndimage import center_of_mass
 
 import washboard as wb
 from washboard_plugins.perturbations.chain import Chain
 from washboard_plugins.tasks.segmentation.task import Segmentation
 from washboard_plugins.train.command import TrainCommand
 from washboard_plugins.train.method import Round
+from washboard_plugins.train.methods._surprises import surprise
 from washboard_plugins.train.methods.augmix import AugMix
 from washboard_plugins.train.methods.gauntlet import Gauntlet
 from washboard_plugins.train.methods.minmax import CLEAN_STAGE, MinMax, worst_levels
+from washboard_plugins.train.nudges import Nudge
 from washboard_plugins.train.setup import Setup
 
 SCORES = {
@@ -116,11 +120,24 @@ def test_gauntlet_moves_a_mask_with_its_nudge(trainer):
     scene = wb.Scene("a", np.dstack([255 * mask.astype(np.uint8)] * 3), label=mask)
     course = after(trainer)
     subject = replace(course.subject, task=Segmentation())
-    course = replace(course, subject=subject, basis={"red_darker/5": course.basis["red_darker/5"]})
+    basis = {"red_darker/5": course.basis["red_darker/5"]}
+    course = replace(course, subject=subject, basis=basis, nudge=Nudge(subject.task))
     examples, rng = Gauntlet(jitter=0.3).lesson(course).examples, np.random.default_rng(0)
     made = [examples(scene, rng)[0] for _ in range(20)]
     assert sum((one.label != mask).mean() > 0.03 for one in made) > 8
     assert all(((one.input.image[..., 1] > 127) != (one.label == 1)).mean() < 0.005 for one in made)
+
+
+def test_no_surprise_moves_a_pixel():
+    image, rng = np.zeros((101, 121, 3), np.uint8), np.random.default_rng(0)
+    image[30:41, 70:81] = 255
+    changed = 0
+    for seed in rng.integers(1 << 30, size=30):
+        shown, blank = (surprise(each, np.random.default_rng(seed)) for each in (image, 0 * image))
+        changed += not np.array_equal(shown, image)
+        patch = cv2.absdiff(shown, blank).sum(axis=2)
+        assert center_of_mass(patch) == pytest.approx((35, 75), abs=1)
+    assert changed > 25
 
 
 def test_a_chain_draws_anew_in_each_epoch(trainer):
@@ -132,7 +149,7 @@ def test_a_chain_draws_anew_in_each_epoch(trainer):
 
 def test_only_a_method_that_chains_says_so():
     assert "combined" in Gauntlet().caveat()
-    assert not Gauntlet(chains=0, recolourings=0).caveat() and not MinMax().caveat()
+    assert not Gauntlet(chains=0, recolourings=0, surprises=0).caveat() and not MinMax().caveat()
 
 
 def test_augmix_changes_the_image_and_never_shows_the_basis(trainer):

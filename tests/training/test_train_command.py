@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import PIL.Image
 import pytest
 import safetensors.torch
@@ -13,6 +14,7 @@ import torch
 
 import washboard as wb
 from training.tiny_nets import Pilot, seeded
+from washboard_plugins.train.overlap import Lookout, Picture
 
 KILLER = """
 import os, signal
@@ -55,14 +57,21 @@ def test_hardening_recovers_what_the_basis_cost(road, plainly_trained, tmp_path)
 def test_a_killed_training_resumes_to_the_same_weights(road, train, tmp_path):
     (plugin := tmp_path / "killer.py").write_text(KILLER)
     command = [sys.executable, "-m", "washboard", "train", road, "--out", tmp_path / "out"]
-    command += ["--method", "{type: doomed, rounds: 4}", "--plugin", plugin, "--no-evaluate"]
+    command += [
+        "--method",
+        "{type: doomed, rounds: 4, keep: last}",
+        "--plugin",
+        plugin,
+        "--no-evaluate",
+    ]
     command += ["--steps", "12", "--batch-size", "8", "--workers", "1"]
     killed = subprocess.run(command, env=os.environ | {"DOOMED": "1"}, check=False)
     assert killed.returncode == -signal.SIGKILL
     left = json.loads((tmp_path / "out/training.json").read_text())["rounds"]
     assert [one["step"] for one in left] == [0, 3, 6]
 
-    options = {"method": {"type": "doomed", "rounds": 4}, "plugins": [plugin], "steps": 12}
+    method = {"type": "doomed", "rounds": 4, "keep": "last"}
+    options = {"method": method, "plugins": [plugin], "steps": 12}
     resumed, whole = train(**options), train(**options, out=tmp_path / "whole", workers=2)
     assert resumed.log.rounds[2].seconds == left[2]["seconds"]
     assert resumed.weights.read_bytes() == whole.weights.read_bytes()
@@ -87,6 +96,29 @@ def test_a_test_image_under_another_name_and_format_is_refused(road, train, tmp_
     (tmp_path / "leaky.csv").write_text("image,angle\ntrain0.png,1\ncopy.bmp,2")
     with pytest.raises(wb.InputError, match=f"also in the {name} set.*test3.* is copy"):
         train(set=[f"train.{key}.path={tmp_path / 'leaky.csv'}"], limit=1)
+
+
+def test_a_neighbouring_frame_in_the_training_set_is_noticed(shared):
+    folder = shared / "data/steering/udacity_ch2"
+    frames = sorted((folder / "center").iterdir())
+
+    def pictures(paths):
+        return [Picture.of(path.stem, "", np.asarray(PIL.Image.open(path))) for path in paths]
+
+    lookout = Lookout(pictures(frames[100:110:2]))
+    lookout.compare(pictures(frames[600::100]))
+    assert not lookout.near_duplicates("test", "the gain.")
+    lookout.compare(pictures(frames[101:110:2]))
+    [note] = lookout.near_duplicates("test", "the gain.")
+    assert "of the 5 test images have a near-duplicate" in note and "flatters the gain" in note
+
+
+def test_the_report_names_a_recompressed_test_image(road, train, tmp_path):
+    shutil.copy(road.with_name("train0.png"), tmp_path)
+    PIL.Image.open(road.with_name("test3.png")).save(tmp_path / "copy.jpg", quality=90)
+    (tmp_path / "leaky.csv").write_text("image,angle\ntrain0.png,1\ncopy.jpg,2")
+    train(set=[f"train.dataset.path={tmp_path / 'leaky.csv'}"], steps=1)
+    assert "test3.png looks like copy.jpg" in (tmp_path / "out/report.html").read_text()
 
 
 @pytest.mark.parametrize(

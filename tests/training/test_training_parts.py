@@ -1,3 +1,7 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -6,7 +10,9 @@ from torch import nn
 import washboard as wb
 from washboard_plugins._memory import Memory
 from washboard_plugins.train.frequency import FrequencyBranch
+from washboard_plugins.train.gradients import replicas_of, set_gradients
 from washboard_plugins.train.optimizers import Muon, pace
+from washboard_plugins.train.speed import Arithmetic
 from washboard_plugins.train.splits import hold_out
 
 
@@ -34,12 +40,11 @@ def test_muon_steps_as_torchs_does(shape):
     torch.manual_seed(0)
     ours, theirs = (nn.Parameter(torch.zeros(shape)) for _ in range(2))
     keys = {"lr": 1, "momentum": 0.9, "weight_decay": 0, "adjust_lr_fn": "match_rms_adamw"}
-    optimizers = Muon([ours]), torch.optim.Muon([theirs], **keys)
-    optimizers[0].param_groups[0]["lr"] = 1
+    muon, reference = Muon(ours), torch.optim.Muon([theirs], **keys)
     for gradient in torch.randn(3, *shape):
         ours.grad, theirs.grad = gradient.clone(), gradient.clone()
-        for optimizer in optimizers:
-            optimizer.step()
+        muon.step(1)
+        reference.step()
     assert (ours - theirs).norm() < 0.05 * theirs.norm()  # theirs works in bfloat16
 
 
@@ -47,6 +52,34 @@ def test_muon_steps_as_torchs_does(shape):
 def test_every_step_moves(steps):
     shares = [pace(step, steps) for step in range(steps)]
     assert min(shares) > 0 and 0.9 < max(shares) <= 1
+
+
+def test_a_batch_in_parts_has_the_gradient_of_the_whole():
+    torch.manual_seed(0)
+    module, batch = nn.Linear(3, 1), list(torch.randn(7, 3))
+
+    def losses(replica, examples):
+        return replica(torch.stack(examples))[:, 0] ** 2
+
+    expected = torch.autograd.grad(losses(module, batch).logsumexp(0), module.weight)
+    with ThreadPoolExecutor(2) as pool:
+        replicas = replicas_of(module, 3)
+        set_gradients(replicas, batch, losses, lambda each: each.logsumexp(0), pool.map)
+    torch.testing.assert_close(module.weight.grad, expected[0])
+
+
+def test_quick_kernels_give_torchs_answers_and_gradients():
+    torch.manual_seed(0)
+    module = nn.Sequential(nn.Conv2d(4, 4, 3, 2, groups=4), nn.ELU())
+    images = (4 * torch.randn(2, 4, 9, 9)).requires_grad_()
+    with Arithmetic(quick_kernels=True).applied():
+        quick = module(images)
+    plain = module(images)
+    assert type(quick.grad_fn) is not type(plain.grad_fn)
+    torch.testing.assert_close(quick, plain)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.sum(), images) for each in (quick, plain))
+    )
 
 
 def plan_of(task, labels, **keys):
@@ -64,6 +97,16 @@ def test_frames_are_held_out_in_stretches():
         hold_out(plan_of("steering", [0.5] * 5, unit="degrees"))
 
 
+@pytest.mark.parametrize("groups", [2, 7, 40])
+def test_no_group_is_on_both_sides_of_the_hold_out(groups):
+    plan = plan_of("steering", [0.5] * 280, unit="degrees")
+    samples = [replace(each, group=f"drive {at % groups}") for at, each in enumerate(plan.samples)]
+    parts = hold_out(replace(plan, samples=samples))
+    learnt, held = ({sample.group for sample in part.samples} for part in parts)
+    assert not learnt & held
+    assert len(held) == max(1, groups // 10) and len(learnt | held) == groups
+
+
 def test_no_class_is_held_out_whole():
     for plan in hold_out(plan_of("classification", [index // 10 for index in range(300)])):
         assert len({str(sample.label) for sample in plan.samples}) == 30
@@ -71,13 +114,11 @@ def test_no_class_is_held_out_whole():
 
 def test_memory_is_bounded():
     memory, made = Memory(10), []
+
+    def make(key):
+        made.append(key)
+        return np.full(4 << 20, key, np.uint8)
+
     for key in [0, 1, 2] * 2:
-        assert (
-            memory.get(
-                key,
-                lambda key=key: made.append(key) or key,
-                lambda _: [np.empty(4 << 20, np.uint8)],
-            )
-            == key
-        )
+        assert memory.get(key, partial(make, key), lambda array: [array])[0] == key
     assert made == [0, 1, 2, 2]

@@ -27,6 +27,7 @@ def test_classification(road, tmp_path):
         "train": {"dataset": data("train"), "validation": data("val")},
     }
     method = {"type": "gauntlet", "rounds": 1, "steps": 80, "learning_rate": 0.005}
+    method["imitation"] = 0  # random weights have nothing to teach
     log = wb.train(suite, model=seeded(outputs=2), out=tmp_path / "out", method=method, **QUICK).log
     assert log.last.perturbed >= max(85, log.rounds[0].perturbed + 20)
 
@@ -57,7 +58,7 @@ def test_segmentation_with_masks_that_move_and_frames_of_two_sizes(tmp_path):
     model = nn.Sequential(nn.Conv2d(3, 2, 1))
     nn.init.zeros_(model[0].weight), nn.init.zeros_(model[0].bias)
     log = wb.train(suite, model=model, out=tmp_path / "out", method=method, **QUICK).log
-    assert log.samples == {"training": 9, "validation": 3}
+    assert log.samples == {"training": 9, "unlabelled": 0, "validation": 3}
     assert log.rounds[0].perturbed < 50 < 85 < log.last.perturbed
 
 

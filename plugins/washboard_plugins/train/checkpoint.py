@@ -35,7 +35,8 @@ class Checkpoint:
     @classmethod
     def load(cls, folder: Path, expected: Log) -> Self | None:
         """The folder's checkpoint, if it has one. That of another training is an error."""
-        if not (path := folder / CHECKPOINT).exists():
+        path = folder / CHECKPOINT
+        if not path.exists():
             return None
         groups: dict[str, dict[str, Tensor]] = {"weights": {}, "optimizers": {}}
         try:
@@ -59,10 +60,13 @@ def _difference(stored: Log, new: Log) -> str | None:
             return f"the {key} cannot be fingerprinted, so it is never resumed"
         if stored.fingerprints.get(key) != value:
             return f"the {key} changed"
-    ours, theirs = (log.model_dump(exclude={"rounds"}) for log in (new, stored))
-    return next(
-        (f"its `{key}` was {theirs[key]}" for key in ours if ours[key] != theirs[key]), None
+    ours, theirs = (
+        log.model_dump(exclude={"rounds", "averages", "notes"}) for log in (new, stored)
     )
+    for key in ours:
+        if ours[key] != theirs[key]:
+            return f"its `{key}` was {theirs[key]}"
+    return None
 
 
 def write_tensors(

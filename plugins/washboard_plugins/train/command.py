@@ -15,10 +15,13 @@ class TrainKeys(wb.Options):
     """What `train` and `monitor` learn from."""
 
     dataset: wb.DatasetSpec = Field(
-        description="The training data, as `dataset` gives the test data."
+        description="The training data, as `dataset` gives the test data. It may lack labels."
+    )
+    unlabelled: wb.DatasetSpec | None = Field(
+        None, description="More frames for `train`, which the original model's answers label."
     )
     validation: wb.DatasetSpec | None = Field(
-        None, description="Data for choosing; by default held out by block."
+        None, description="Data for choosing; by default a tenth, held out by group or block."
     )
     basis: str = Field("single", description="The scenario whose perturbations training uses.")
     method: Any = Field(None, description="A method's name, or a mapping with `type` and options.")
@@ -60,4 +63,4 @@ class TrainCommand(wb.SuiteCommand):
         from washboard_plugins.train.report import show_training
 
         show_training(result.folder, result.log, result.results)
-        return result.results.exit_code if result.results else 0
+        return result.exit_code

@@ -22,9 +22,16 @@ _SHUFFLED_BATCHES = 12
 
 
 class Feed:
-    def __init__(self, plan: wb.Plan, batch_size: int, workers: int) -> None:
+    def __init__(
+        self, plan: wb.Plan, further: wb.Plan | None, batch_size: int, workers: int
+    ) -> None:
+        """However many `further` frames there are, the plan's own fill a third of an epoch."""
         self.plan, self.batch_size, self.workers = plan, batch_size, workers
-        self._frames = Memory(_FRAME_MEGABYTES)
+        self._decoded = Memory(_FRAME_MEGABYTES)
+        self._epoch = [(plan, position) for position in range(len(plan.samples))]
+        if further:
+            self._epoch *= max(1, len(further.samples) // len(plan.samples))
+            self._epoch += [(further, position) for position in range(len(further.samples))]
 
     def batches(self, lesson: Lesson, step: int) -> Generator[list[Example], None, None]:
         """The batches of a round that starts at `step`."""
@@ -39,11 +46,13 @@ class Feed:
 
     def _visits(self, lesson: Lesson, step: int) -> Generator[Sequence[Example], None, None]:
         """Each image's examples, epoch after epoch."""
-        size, seed = len(self.plan.samples), self.plan.suite.seed
-        epochs = (np.random.default_rng([seed, step, n]).permutation(size) for n in count(1))
+        size, seed = len(self._epoch), self.plan.suite.seed
+        epochs = (
+            np.random.default_rng([seed, step, epoch]).permutation(size) for epoch in count(1)
+        )
         draws = enumerate(chain.from_iterable(epochs), 1 + step * self.batch_size)
         pool = ThreadPoolExecutor(self.workers)
-        jobs = (pool.submit(self._visit, lesson, int(at), draw) for draw, at in draws)
+        jobs = (pool.submit(self._visit, lesson, *self._epoch[at], draw) for draw, at in draws)
         try:
             ahead = deque(islice(jobs, self.batch_size + self.workers))
             for job in jobs:
@@ -52,17 +61,27 @@ class Feed:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _visit(self, lesson: Lesson, position: int, draw: int) -> Sequence[Example]:
-        decoded = self._frames.get(
-            position,
-            lambda: self.plan.scene(position),
-            lambda scene: (scene.image, scene.label),
+    def _visit(self, lesson: Lesson, plan: wb.Plan, position: int, draw: int) -> list[Example]:
+        decoded = self._decoded.get(
+            (plan, position), lambda: plan.scene(position), lambda scene: (scene.image, scene.label)
         )
         scene = replace(decoded, draw=draw)
         with (
             tools.blame(f"Making examples of {scene.id} failed"),
             tools.located(f"sample {scene.id}"),
         ):
-            if not (examples := lesson.examples(scene, scene.rng("training method"))):
+            examples = lesson.examples(scene, scene.rng("training method"))
+            if not examples:
                 raise ValueError("the method gave none")
-        return examples
+            return [_with_small_mask(example, self.plan.task) for example in examples]
+
+
+def _with_small_mask(example: Example, task: wb.Task) -> Example:
+    """Shrink a mask to the model's input, which is quicker than to enlarge every class's scores."""
+    view = example.input.view
+    is_mask = task.name == "segmentation"
+    if not is_mask or np.prod(view.size) >= np.prod(view.frame):
+        return example
+    unchanged = wb.View(view.size, (0, 0), view.size, view.size, (0, 0), view.size)
+    label = task.move(example.label, view.warp)
+    return replace(example, input=replace(example.input, view=unchanged), label=label)

@@ -30,7 +30,8 @@ class FrequencyBranch(nn.Module):
 def add_frequency_branch(module: nn.Module, layer: str) -> None:
     """Give the convolution of this name the branch."""
     parent, _, name = layer.rpartition(".")
-    if isinstance(convolution := getattr(module.get_submodule(parent), name), nn.Conv2d):
+    convolution = module.get_submodule(layer)
+    if isinstance(convolution, nn.Conv2d):
         setattr(module.get_submodule(parent), name, FrequencyBranch(convolution))
 
 

@@ -14,7 +14,7 @@ from washboard_plugins.train.checkpoint import LOG, WEIGHTS, Checkpoint
 from washboard_plugins.train.command import TrainCommand
 from washboard_plugins.train.log import Log
 from washboard_plugins.train.method import Method
-from washboard_plugins.train.recovery import recovered_share
+from washboard_plugins.train.outcome import recovered_share, refusal
 from washboard_plugins.train.report import training_page
 from washboard_plugins.train.setup import Setup
 
@@ -29,9 +29,21 @@ class Trained:
     folder: Path
     log: Log = field(repr=False)
     module: torch.nn.Module = field(repr=False)
-    """A hardened copy; the model that was given is as it was."""
+    """A copy with the weights that were kept; the model that was given is as it was."""
     results: wb.Results | None
-    """The test scores, with the model as it was for their baseline. None without `evaluate`."""
+    """The test scores against the original's. None without `evaluate`, or if validation found
+    nothing better."""
+
+    @property
+    def improved(self) -> bool:
+        """If not, no weights were written, and `module` has the original ones."""
+        return refusal(self.log, self.results) is None
+
+    @property
+    def exit_code(self) -> int:
+        if not self.improved:
+            return 1
+        return self.results.exit_code if self.results else 0
 
     @property
     def weights(self) -> Path:
@@ -57,14 +69,19 @@ def harden(command: TrainCommand) -> Trained:
             before = _before(command, test, folder) if command.evaluate else None
             with setup.trainer() as trainer:
                 log, results = trainer.run(folder), None
-            _write_suite(folder, suite)
             tools.write_file(folder / REPORT, training_page(suite.name, log, None))
-            if command.evaluate:
+            if log.share:
+                _write_suite(folder, suite)
+            if log.share and command.evaluate:
                 options |= _hardened(command, suite, folder, trainer.module)
                 results = wb.run(
                     **options, out=folder / AFTER, baseline=before, gates=bool(suite.gates)
                 )
                 tools.write_file(folder / REPORT, training_page(suite.name, log, results))
+            if refusal(log, results):
+                trainer.module.load_state_dict(trainer.start)
+                for name in (WEIGHTS, SUITE):
+                    (folder / name).unlink(missing_ok=True)
     return Trained(folder, log, trainer.module, results)
 
 

@@ -12,6 +12,16 @@ import washboard as wb
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from washboard_plugins.train.imitation import Teacher
+    from washboard_plugins.train.nudges import Nudge
+
+
+ROUNDS = "Each ends with a validation and a checkpoint."
+KEEP = (
+    "Which weights to hand back: the `last`, or the `best` on validation data among those, their "
+    "averages with the original weights, and the original weights themselves."
+)
+
 
 @dataclass(frozen=True)
 class Example:
@@ -19,6 +29,8 @@ class Example:
 
     input: wb.Input
     label: Any
+    features: Sequence["Tensor"] = ()
+    """The teacher's, on the same frame without its perturbations, for the model to imitate."""
 
     def showing(self, image: wb.Image) -> Self:
         return replace(self, input=replace(self.input, image=image, processed=None))
@@ -39,7 +51,7 @@ class Round(wb.Options):
     stage: str
     note: str = ""
     loss: float | None = None
-    """The task's loss, averaged over the round's examples."""
+    """The loss, averaged over the round's examples."""
     scores: dict[str, float]
     """The headline metric on validation data, when clean and under each condition of the basis."""
     kept: bool = True
@@ -70,6 +82,10 @@ class Course:
     history: Sequence[Round]
     sign: int
     """1 if a higher score is better, or else -1."""
+    nudge: "Nudge"
+    """Moves a scene as a small move of the camera would, and keeps its label true."""
+    teacher: "Teacher | None" = None
+    """The original model, if the method `imitates` it and its layers can be watched."""
 
     def remaining(self, rounds: int, until: int | None = None) -> int:
         """The steps of the next round, so that `rounds` more end at step `until` or the budget."""
@@ -112,9 +128,10 @@ class Method(wb.Plugin):
     uses_basis: ClassVar[bool] = True
 
     steps: PositiveInt | None = Field(
-        None, description="The budget, in batches. By default 300 epochs, and at most 10,000."
+        None, description="The budget, in batches. By default 300 epochs, up to a limit."
     )
-    rounds: PositiveInt = Field(12, description="Each ends with a validation and a checkpoint.")
+    keep: Literal["best", "last"] = Field("last", description=KEEP)
+    rounds: PositiveInt = Field(12, description=ROUNDS)
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: PositiveFloat | None = Field(
         None, description="At its peak. By default the task's, or 0.002 from scratch."
@@ -126,6 +143,16 @@ class Method(wb.Plugin):
         description="The share of the layers, from the input on, that learn. By default the task's.",
     )
 
+    @property
+    def imitates(self) -> float:
+        """The share of an example's loss that is its distance from its `features`, if it has any."""
+        return 0
+
+    @property
+    def nudges(self) -> bool:
+        """Whether it uses `course.nudge`, so that the report should say how that moved the frames."""
+        return False
+
     def lesson(self, course: Course) -> Lesson:
         """The next round. One of no steps ends the training."""
         steps = course.remaining(self.rounds + 1 - len(course.history))
@@ -135,7 +162,7 @@ class Method(wb.Plugin):
         raise NotImplementedError(f"{type(self).__name__} must define examples()")
 
     def objective(self, losses: "Tensor") -> "Tensor":
-        """What to minimise, from the task's loss on each example of a batch."""
+        """What to minimise, from the loss on each example of a batch."""
         return losses.mean()
 
     def keeps(self, course: Course) -> bool:

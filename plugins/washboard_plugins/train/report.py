@@ -24,19 +24,22 @@ from washboard.reports.page import (
 from washboard.results import Scored
 from washboard_plugins.reports._opening import metric_terms, summary_terms
 from washboard_plugins.train.checkpoint import WEIGHTS
-from washboard_plugins.train.log import Log
-from washboard_plugins.train.recovery import recovered_share
+from washboard_plugins.train.log import Average, Log
+from washboard_plugins.train.outcome import clean_cost, recovered_share, refusal
 
 _WEAKEST = 10
 
 
 def training_page(name: str, log: Log, after: wb.Results | None) -> str:
-    sections = [Section("", [Notice(note) for note in warnings(log)])]
+    notes = [refusal(log, after), *warnings(log, after)]
+    sections = [Section("", [Notice(note) for note in notes if note])]
     if after is not None:
         more = Text("Every condition, with pictures, is in after/report.html.")
         table = gains(log, after)
         terms = metric_terms(after) | summary_terms(after, table)
         sections.append(Section("Before and after", [table, Terms(terms), _weakest(after), more]))
+    if log.averages:
+        sections.append(Section("The choice of weights", [_averages(log)]))
     sections.append(Section("Training", [Text(validation_line(log)), _curves(log), _rounds(log)]))
     return page(f"Training: {name}", sections, description(log))
 
@@ -44,13 +47,21 @@ def training_page(name: str, log: Log, after: wb.Results | None) -> str:
 def description(log: Log) -> str:
     start = "from scratch" if log.scratch else "from the model's weights"
     branch = ", with the frequency branch" if log.frequency_branch else ""
+    unlabelled = log.samples.get("unlabelled")
+    answered = f", {unlabelled:,} of them labelled by the original model" if unlabelled else ""
     return (
         f"{log.method['type']}{branch}, {start}: {log.last.step:,} steps of {log.batch_size} "
-        f"examples from {log.samples['training']:,} images."
+        f"examples from {log.samples['training']:,} images{answered}."
     )
 
 
 def validation_line(log: Log) -> str:
+    if log.chosen:
+        original, chosen = log.averages[0], log.chosen
+        return (
+            f"Kept: {_title(chosen)}. Validation {log.metric}: clean {original.clean:.1f} to "
+            f"{chosen.clean:.1f}, {log.basis} {original.perturbed:.1f} to {chosen.perturbed:.1f}."
+        )
     first, last = log.rounds[0], log.last
     return (
         f"{log.metric} on {log.samples['validation']:,} validation samples: clean "
@@ -59,14 +70,16 @@ def validation_line(log: Log) -> str:
     )
 
 
-def warnings(log: Log) -> list[str]:
-    change = log.last.overall - log.rounds[0].overall
-    worse = (change < 0) if log.higher_is_better else (change > 0)
-    advice = (
-        f"On validation data, {log.metric} is worse than before the training. Try a lower "
-        "--learning-rate, or more training images."
-    )
-    return [*log.notes, *([advice] if worse else [])]
+def warnings(log: Log, after: wb.Results | None) -> list[str]:
+    found, cost = list(log.notes), clean_cost(after)
+    if not log.averages and log.sign * (log.last.overall - log.rounds[0].overall) < 0:
+        found.append(
+            f"On validation data, {log.metric} is worse than before the training. Try a lower "
+            "--learning-rate, or more training images."
+        )
+    if cost and not refusal(log, after):
+        found.append(f"{cost} That is beyond chance, so weigh it against the gains.")
+    return found
 
 
 def gains(log: Log, after: wb.Results) -> Table:
@@ -112,6 +125,31 @@ def _weakest(after: wb.Results) -> Table:
     return Table(["Condition", "After", "Before", "Change"], rows, caption, _WEAKEST)
 
 
+def _title(average: Average) -> str:
+    names = {0.0: "the original weights", 1.0: "the trained weights"}
+    return names.get(
+        average.share, f"{average.share:.0%} trained, {1 - average.share:.0%} original"
+    )
+
+
+def _averages(log: Log) -> Table:
+    best = log.chosen or log.averages[0]
+    rows: list[list[Value]] = [
+        [
+            _title(average),
+            average.clean,
+            average.perturbed,
+            "best" if average is best else average.fault,
+        ]
+        for average in log.averages
+    ]
+    caption = (
+        f"{log.metric} on validation data. An average of trained and original weights often keeps "
+        "most of the gain at less cost. The best has the best mean of the two scores."
+    )
+    return Table(["Weights", "Clean", log.basis, "Verdict"], rows, caption)
+
+
 def _curves(log: Log) -> Charts:
     steps = [turn.step for turn in log.rounds]
     scores = [
@@ -121,7 +159,7 @@ def _curves(log: Log) -> Charts:
     losses = [Series("training loss", steps[1:], [turn.loss for turn in log.rounds[1:]])]
     title = f"On {log.samples['validation']:,} validation samples"
     return Charts(
-        [Chart(title, "step", log.metric, scores), Chart("The task's loss", "step", "loss", losses)]
+        [Chart(title, "step", log.metric, scores), Chart("The loss", "step", "loss", losses)]
     )
 
 
@@ -151,6 +189,11 @@ def show_training(folder: Path, log: Log, results: wb.Results | None) -> None:
         show_table(Console(), gains(log, results))
         if results.verdict:
             tools.say(f"Gates: {results.verdict}. See {folder / 'after' / 'report.html'}.")
-    for warning in warnings(log):
+    for warning in warnings(log, results):
         tools.say(warning, "yellow", stderr=True)
-    tools.say(f"Weights: {folder / WEIGHTS}\nReport: {folder / 'report.html'}")
+    refused = refusal(log, results)
+    if refused:
+        tools.say(refused, "red", stderr=True)
+    else:
+        tools.say(f"Weights: {folder / WEIGHTS}")
+    tools.say(f"Report: {folder / 'report.html'}")

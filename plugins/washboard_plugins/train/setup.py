@@ -1,32 +1,34 @@
-"""Checks a training before it starts, and works out what its options leave open."""
+"""Checks a training before it starts, and puts its parts together."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 import washboard as wb
 from washboard import tools
+from washboard_plugins.train import copying, defaults
+from washboard_plugins.train.answers import with_labels
 from washboard_plugins.train.command import TrainCommand
 from washboard_plugins.train.feed import Feed
 from washboard_plugins.train.log import Log
 from washboard_plugins.train.loop import Trainer
 from washboard_plugins.train.method import Candidate, Course, Example, Method
+from washboard_plugins.train.nudges import Nudge, nudge_for
+from washboard_plugins.train.selection import copied
 from washboard_plugins.train.splits import Splits, read_splits
-from washboard_plugins.train.trainee import Trainee, has_trained_norms, trainable_copy
+from washboard_plugins.train.trainee import Trainee
 from washboard_plugins.train.validation import Validator
 
-_EPOCHS, _MOST_STEPS = 300, 10_000
-_BATCH, _LARGE_BATCH, _SMALL_INPUT = 8, 32, 128 * 128
-_FEWEST_CHECKED = 8
-_SCRATCH_RATE, _USUAL_RATE = 0.002, 1e-4
-_RATES = {"steering": 0.002, "detection": 0.0005}
-"""Peak rates at which the usual models of these tasks can be fine-tuned."""
-_DEPTHS = {"detection": 0.2}
-"""The share of a trained model's layers, from the input on, that learn. Otherwise all do."""
+_FEWEST_VALIDATED, _MOST_VALIDATED_CLEAN = 8, 500
+_EXAMPLES_PER_VALIDATED_INPUT = 4
+_PIXELS_PER_CORE = 110_000  # with less of a batch, a thread mostly waits for the interpreter
+_NO_LABELS = (
+    "The validation data has no labels, so its scores are agreement with the original model's "
+    "answers on clean frames. They cannot show a loss of clean accuracy; only a labelled test can."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,58 +41,69 @@ class Setup:
     subject: wb.Subject
     """With a copy of the module, which the training changes."""
     example: Example
-    training: wb.Plan
-    validation: wb.Plan
-    """The samples that score each round, under the basis."""
+    splits: Splits
+    nudge: Nudge
     log: Log
 
     @classmethod
     def of(cls, command: TrainCommand, test: wb.Plan, method: Method) -> Self:
         splits = read_splits(test, command.settings.threads)
-        name, basis = _basis(test.suite)
-        training = splits.training.with_suite(scenarios={name: basis})
-        original = wb.Engine.load(training, command.settings)
+        basis_name, basis = _basis(test.suite)
+        original = wb.Engine.load(splits.training, command.settings)
         with tools.located(test.suite.place):
-            scene = training.scene(0)
-            example = Example(original.prepare(scene), scene.label)
-            subject = trainable_copy(
-                original,
-                example,
-                scratch=command.scratch,
-                frequency_branch=command.frequency_branch,
-            )
-        small = np.prod(example.input.view.size) <= _SMALL_INPUT
-        batch_size = command.batch_size or (_LARGE_BATCH if small else _BATCH)
-        steps = method.steps or min(-(-_EPOCHS * len(training.ids) // batch_size), _MOST_STEPS)
-        method = _completed(method, steps, subject, scratch=command.scratch)
-        # A validation scores about a third as many inputs as a round trains on.
-        affordable = steps * batch_size // method.rounds // (3 * (len(basis) + 1))
-        metric = _metric(splits.validation)
-        validation = splits.validation.limited(max(affordable, _FEWEST_CHECKED))
-        validation = validation.with_suite(scenarios={name: basis}, metrics=(metric,))
-        seen = {condition.info().perturbation or "" for condition in basis}
+            copying.check_trainable(original)
+            with original.network.running():
+                scene = with_labels(splits.training, original).scene(0)
+                nudge = nudge_for(splits.training, original)
+                example = Example(original.prepare(scene), scene.label)
+                subject = copying.trainable_copy(
+                    original,
+                    example,
+                    scratch=command.scratch,
+                    frequency_branch=command.frequency_branch,
+                )
+        size, samples = example.input.view.size, splits.counts()
+        batch_size = command.batch_size or defaults.batch_size_for(size)
+        method = defaults.completed(
+            method, subject, size, samples["training"] / batch_size, scratch=command.scratch
+        )
+        examples_per_round = (method.steps or 0) * batch_size // method.rounds
+        affordable = examples_per_round // (_EXAMPLES_PER_VALIDATED_INPUT * (len(basis) + 1))
+        samples["validation"] = min(samples["validation"], max(affordable, _FEWEST_VALIDATED))
+        metric, seen = (
+            _metric(splits.validation),
+            {each.info().perturbation or "" for each in basis},
+        )
+        notes = [
+            *splits.notes,
+            "" if splits.validation.labelled else _NO_LABELS,
+            nudge.note if method.nudges else "",
+            method.caveat(),
+        ]
         log = Log(
             method={"type": method.name, **method.model_dump(mode="json")},
-            basis=name,
+            basis=basis_name,
             seen=sorted(seen) if method.uses_basis else [],
             batch_size=batch_size,
             scratch=command.scratch,
             frequency_branch=command.frequency_branch,
             seed=test.suite.seed,
             metric=metric.title or metric.name,
+            unit=metric.unit,
             higher_is_better=metric.higher_is_better,
-            samples={"training": len(training.ids), "validation": len(validation.ids)},
+            labelled_validation=splits.validation.labelled,
+            samples=samples,
             fingerprints=_fingerprints(original, method, basis, splits),
-            notes=[*splits.notes, *filter(None, [method.caveat()])],
+            notes=[note for note in notes if note],
         )
-        return cls(command, method, original, subject, example, training, validation, log)
+        return cls(command, method, original, subject, example, splits, nudge, log)
 
     def check_same_model(self, folder: Path) -> None:
         """A checkpoint resumes as any records do: only if the original model answers as it did."""
-        subject, plan = self._validating(self.original), self.validation.limited(2)
+        plan = self.splits.validation.limited(2).with_suite(scenarios={}, metrics=())
         settings = replace(self.command.settings, progress=False)
         with (
-            wb.Engine.around(subject, plan.with_suite(scenarios={}), settings) as engine,
+            wb.Engine.around(self._validating(self.original), plan, settings) as engine,
             wb.Recorder.open(engine.tried(), folder, "train", reuse=self.command.reuse) as recorder,
         ):
             recorder.finishes = False
@@ -99,46 +112,64 @@ class Setup:
     @contextmanager
     def trainer(self) -> Iterator[Trainer]:
         settings, method, log = self.command.settings, self.method, self.log
+        scenarios = dict([_basis(self.splits.training.suite)])
+        training = with_labels(self.splits.training, self.original).with_suite(scenarios=scenarios)
+        further = self.splits.unlabelled and with_labels(self.splits.unlabelled, self.original)
         basis = {
             condition.id: Candidate(condition.perturbation, condition.strength, condition.info())
-            for condition in self.training.suite.conditions
+            for condition in training.suite.conditions
             if condition.perturbation
         }
-        # On a CPU the steps need most of the cores; on a GPU they need one.
-        on_cpu = self.subject.network.device == "cpu"
-        workers = settings.threads // 3 if on_cpu else settings.threads - 1
-        with wb.Engine.around(self.subject, self.training, settings) as engine:
-            subject = engine.subject
-            with tools.located(self.training.suite.place):
-                trainee = Trainee(subject, self.example, method.optimizer, method.depth or 1)
-            feed = Feed(self.training, log.batch_size, max(1, workers))
-            course = Course(
-                subject, basis, method.steps or 0, [], 1 if log.higher_is_better else -1
-            )
-            validator = Validator(
-                replace(engine, plan=self.validation, subject=self._validating(subject))
-            )
+        parts, feeders = self._division()
+        with (
+            self.original.network.running(),
+            wb.Engine.around(self.subject, training, settings) as engine,
+        ):
+            with tools.located(training.suite.place):
+                trainee = Trainee(engine.subject, self.example, method, parts)
+            steps = method.steps or 0
             yield Trainer(
-                method, course, trainee, feed, validator, log, settings.threads, settings.progress
+                method,
+                Course(engine.subject, basis, steps, [], log.sign, self.nudge, trainee.teacher),
+                trainee,
+                start=copied(trainee.module.state_dict()),
+                feed=Feed(training, further, log.batch_size, feeders),
+                on_basis=self._validator(engine, log.samples["validation"], scenarios),
+                on_clean=self._validator(engine, _MOST_VALIDATED_CLEAN, {}),
+                log=log,
+                cores=min(parts, settings.threads),
+                progress=settings.progress,
             )
+
+    def _division(self) -> tuple[int, int]:
+        """Into how many parts a batch is split, and how many threads make the examples."""
+        threads, batch_size = self.command.settings.threads, self.log.batch_size
+        if self.subject.network.device != "cpu":
+            return 1, max(1, threads - 1)
+        worthwhile = math.ceil(
+            batch_size * math.prod(self.example.input.view.size) / _PIXELS_PER_CORE
+        )
+        # One worker takes two parts in turn, so that it gets the same weights as two do.
+        return min(worthwhile, batch_size, max(threads, 2)), max(1, threads // 2)
+
+    def _validator(
+        self, engine: wb.Engine, samples: int, scenarios: dict[str, tuple[wb.Condition, ...]]
+    ) -> Validator:
+        plan = self.splits.validation.limited(samples)
+        plan = plan.with_suite(scenarios=scenarios, metrics=(_metric(plan),))
+        plan = with_labels(plan, self._validating(self.original))
+        return Validator(replace(engine, plan=plan, subject=self._validating(engine.subject)))
 
     def _validating(self, subject: wb.Subject) -> wb.Subject:
         """The same model, with the task as the validation set declares it."""
-        return replace(subject, task=wb.replaced(self.validation.task, model=subject.task.model))
-
-
-def _completed(method: Method, steps: int, subject: wb.Subject, *, scratch: bool) -> Method:
-    task = subject.task.name
-    rate = _SCRATCH_RATE if scratch else _RATES.get(task, _USUAL_RATE)
-    depth = _DEPTHS.get(task, 1) if has_trained_norms(subject.network.function) else 1
-    return wb.replaced(
-        method, steps=steps, learning_rate=method.learning_rate or rate, depth=method.depth or depth
-    )
+        task = wb.replaced(self.splits.validation.task, model=subject.task.model)
+        return replace(subject, task=task)
 
 
 def _metric(plan: wb.Plan) -> wb.Metric:
-    labelled = [metric for metric in plan.metrics if metric.needs_labels]
-    return labelled[0] if labelled else plan.task.default_metrics[0]()
+    """The first of the suite's metrics that the plan's labels can serve, or else the task's own."""
+    usable = [metric for metric in plan.suite.metrics if metric.needs_labels and plan.labelled]
+    return usable[0] if usable else plan.task.default_metrics[0]()
 
 
 def _basis(suite: wb.Suite) -> tuple[str, tuple[wb.Condition, ...]]:
@@ -160,13 +191,16 @@ def _basis(suite: wb.Suite) -> tuple[str, tuple[wb.Condition, ...]]:
 def _fingerprints(
     subject: wb.Subject, method: Method, basis: tuple[wb.Condition, ...], splits: Splits
 ) -> dict[str, str | None]:
-    perturbations = [condition.perturbation for condition in basis]
+    perturbations, suite = [condition.perturbation for condition in basis], splits.training.suite
+    cameras = [plan.suite.dataset.dataset.camera for plan in splits.learnt]
     return {
         "model": tools.digest_or_none(
             subject.model, subject.preprocessing, subject.network.identity
         ),
         "training data": splits.training.fingerprint,
+        "unlabelled data": splits.unlabelled.fingerprint if splits.unlabelled else "",
         "validation data": splits.validation.fingerprint,
+        "camera or car": tools.digest_or_none(cameras, suite.sections.get("drive")),
         "basis": tools.digest_or_none(basis),
         "task": tools.digest_or_none(subject.task, splits.validation.task),
         "code of Washboard or a plugin": tools.code_digest(subject.task, method, perturbations),

@@ -1,84 +1,87 @@
-"""The training and validation samples, and the proof that no test image is among them."""
+"""The samples that a training learns from, and those that judge it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 import washboard as wb
-from washboard import tools
+from washboard_plugins.train.overlap import check_overlap
 
-_BLOCKS, _HELD_OUT = 30, (4, 14, 24)
+_SHARE = 0.1
+_BLOCKS, _HELD_BLOCKS = 30, (4, 14, 24)
 _FEWEST = 10
 
 
 @dataclass(frozen=True)
 class Splits:
     training: wb.Plan
+    unlabelled: wb.Plan | None
+    """Further frames to learn from."""
     validation: wb.Plan
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def learnt(self) -> list[wb.Plan]:
+        return [self.training, self.unlabelled] if self.unlabelled else [self.training]
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "training": sum(len(plan.samples) for plan in self.learnt),
+            "unlabelled": sum(len(plan.samples) for plan in self.learnt if not plan.labelled),
+            "validation": len(self.validation.samples),
+        }
 
 
 def read_splits(test: wb.Plan, threads: int) -> Splits:
-    """What the suite's `train` section names."""
-    suite, notes = test.suite, []
-    keys = suite.sections.get("train")
+    """Read what the suite's `train` section names, and check it against the test set."""
+    keys = test.suite.sections.get("train")
     if keys is None:
         raise wb.InputError(
-            f"{suite.place} has no `train` section. Add `train: {{dataset: ...}}` with "
+            f"{test.suite.place} has no `train` section. Add `train: {{dataset: ...}}` with "
             "other images than those of `dataset`, which stays the test set."
         )
-    training = _labelled(test.other(keys.dataset))
+    training = test.other(keys.dataset)
     if keys.validation:
-        validation = _labelled(test.other(keys.validation))
+        validation = test.other(keys.validation)
     else:
         training, validation = hold_out(training)
-    tested, learnt, checked = (
-        _pictures(plan, threads) for plan in (test.whole(), training, validation)
-    )
-    for name, plan, pictures in (
-        ("training", training, learnt),
-        ("validation", validation, checked),
-    ):
-        if shared := sorted(pictures.keys() & tested.keys(), key=tested.__getitem__):
-            raise wb.InputError(
-                f"{plan.suite.dataset.place}: {len(shared):,} of the test images are also in the "
-                f"{name} set, so the test would flatter the model. For one, the test's "
-                f"{tested[shared[0]]} is {pictures[shared[0]]} there. Keep each in one set."
-            )
-    if count := len(learnt.keys() & checked.keys()):
-        notes.append(f"{count:,} validation images are also trained on, which flatters the curves.")
-    return Splits(training, validation, notes)
+    unlabelled = _without_labels(test.other(keys.unlabelled)) if keys.unlabelled else None
+    splits = Splits(training, unlabelled, validation)
+    return replace(splits, notes=check_overlap(test, validation, splits.learnt, threads))
 
 
 def hold_out(plan: wb.Plan) -> tuple[wb.Plan, wb.Plan]:
-    """Set a tenth aside in three stretches, since neighbouring frames are nearly the same."""
-    if (count := len(plan.samples)) < _FEWEST:
+    """Set about a tenth of the samples aside, and keep those that resemble each other together."""
+    count = len(plan.samples)
+    if count < _FEWEST:
         raise wb.InputError(
             f"{plan.suite.dataset.place}: {count} samples are too few to hold some out. "
             "Add more, or give `train.validation`."
         )
     positions = np.arange(count)
-    if not plan.sequence and isinstance(plan.samples[0].label, str | int):
+    groups = [str(sample.group) for sample in plan.samples]
+    if len(set(groups)) > 1:
+        held = np.isin(groups, _held_groups(Counter(groups)))
+    elif not plan.sequence and isinstance(plan.samples[0].label, str | int):
         held = positions % 10 == 4  # a stretch of images sorted by class would be a whole class
     else:
         length = max(1, round(count / _BLOCKS))
-        starts = [block * count // _BLOCKS for block in _HELD_OUT]
+        starts = [block * count // _BLOCKS for block in _HELD_BLOCKS]
         held = np.isin(positions, np.add.outer(starts, np.arange(length)))
     return plan.take(positions[~held].tolist()), plan.take(positions[held].tolist())
 
 
-def _labelled(plan: wb.Plan) -> wb.Plan:
-    if not plan.labelled:
-        raise wb.InputError(f"{plan.suite.dataset.place}: training needs labels. Add them.")
-    return plan
+def _without_labels(plan: wb.Plan) -> wb.Plan:
+    """Any labels that such frames have may number their classes otherwise, so none is used."""
+    return replace(plan, samples=[replace(sample, label=None) for sample in plan.samples])
 
 
-def _pictures(plan: wb.Plan, threads: int) -> dict[str, str]:
-    """Ids by the hash of their pixels, so that a renamed or converted copy is found too."""
-
-    def hashed(position: int) -> Iterator[tuple[int, str]]:
-        yield position, plan.picture_digest(position)
-
-    found = sorted(tools.in_parallel(hashed, range(len(plan.samples)), threads))
-    return {picture: plan.ids[position] for position, picture in found}
+def _held_groups(sizes: Counter[str]) -> list[str]:
+    """Groups in a fixed random order, each taken if it brings the total nearer to the share."""
+    held, missing = [], _SHARE * sizes.total()
+    for group in np.random.default_rng(0).permutation(sorted(sizes)).tolist():
+        if sizes[group] < 2 * missing:
+            held.append(group)
+            missing -= sizes[group]
+    return held or [min(sizes, key=sizes.__getitem__)]

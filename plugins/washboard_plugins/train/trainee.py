@@ -1,184 +1,111 @@
-"""The copy of the model that learns. The user's own module is never changed."""
+"""A module in training, with its optimizers."""
 
 import copy
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
 
 import torch
 from torch import Tensor, nn
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins._layers import Call, watching
-from washboard_plugins.train.frequency import FrequencyBranch, add_frequency_branch
-from washboard_plugins.train.method import Example
-from washboard_plugins.train.optimizers import optimizers
+from washboard_plugins.train import copying
+from washboard_plugins.train.gradients import Map, replicas_of, set_gradients
+from washboard_plugins.train.imitation import Teacher
+from washboard_plugins.train.method import Example, Method
+from washboard_plugins.train.optimizers import Optimizers
+from washboard_plugins.train.speed import Arithmetic, has_native_bfloat16
 
-
-def trainable_copy(
-    subject: wb.Subject, probe: Example, *, scratch: bool, frequency_branch: bool
-) -> wb.Subject:
-    """The subject with a module of its own, which the training may change."""
-    network, loader = subject.network, type(subject.model)
-    takes_weights = loader.name == "object" or "weights" in loader.model_fields
-    if not (isinstance(network, wb.TorchNetwork) and takes_weights):
-        raise wb.InputError(
-            f"this {loader.name} model cannot be trained: that needs a torch module which loads "
-            "`weights`. Give it as `type: torch`, with a `factory`."
-        )
-    if subject.memory:
-        raise wb.InputError(
-            "`train` shows a model single frames, and this one also uses earlier ones."
-        )
-    with tools.blame("Copying the model failed"):
-        module = copy.deepcopy(network.function).eval()
-    if not any(parameter.requires_grad for parameter in module.parameters()):
-        raise wb.InputError(
-            "this model cannot be trained: none of its parameters takes a gradient."
-        )
-    if scratch:
-        _initialise(module)
-    if frequency_branch and not any(isinstance(part, FrequencyBranch) for part in module.modules()):
-        add_frequency_branch(module, _first_convolution(subject, module, probe))
-    return replace(subject, network=replace(network, function=module, identity=None))
-
-
-def _initialise(module: nn.Module) -> None:
-    for part in module.modules():
-        if hasattr(part, "reset_parameters"):
-            part.reset_parameters()  # type: ignore[operator]
-        elif not hasattr(part, "initialise") and (
-            own := dict(part.named_parameters(recurse=False))
-        ):
-            raise wb.InputError(
-                f"{type(part).__name__} has no reset_parameters() for its '{min(own)}', so it "
-                "cannot start from scratch. Add one, or take `weights` out of the suite instead."
-            )
-    if hasattr(module, "initialise"):
-        module.initialise(torch.initial_seed())  # type: ignore[operator]
-
-
-def _layers(subject: wb.Subject, module: nn.Module, probe: Example) -> list[str]:
-    """The layers with weights in the order in which they run, which need not be as declared."""
-    order: list[str] = []
-    # In eval mode a module may fold one layer into the next, and never call it.
-    trial = _in_training(module)
-
-    def note(call: Call) -> None:
-        if call.module is not None and list(call.module.parameters(recurse=False)):
-            order.append(call.name)
-
-    with watching(trial, note, before=True), tools.blame("The model failed on a training image"):
-        _losses(subject, trial, [probe, probe])
-    return list(dict.fromkeys(order))
-
-
-def _first_convolution(subject: wb.Subject, module: nn.Module, probe: Example) -> str:
-    order = _layers(subject, module, probe)
-    first = module.get_submodule(order[0]) if order else None
-    if not isinstance(first, nn.Conv2d) or first.groups > 1 or not order[0]:
-        raise wb.InputError(
-            "the frequency branch needs a model that starts with an ordinary convolution, and "
-            f"this one starts with {type(first).__name__}. Leave the branch out."
-        )
-    return order[0]
-
-
-def _losses(subject: wb.Subject, module: nn.Module, batch: Sequence[Example]) -> Tensor:
-    return subject.losses(
-        module, [example.input for example in batch], [example.label for example in batch]
-    )
-
-
-def _in_training(module: Any) -> nn.Module:
-    """A copy whose layers are in training mode. A whole model in it may return something else."""
-    module = copy.deepcopy(module)
-    for part in module.modules():
-        part.training = hasattr(part, "running_var") or not list(part.children())
-    return module
-
-
-def _has_statistics(part: nn.Module) -> bool:
-    variance = getattr(part, "running_var", None)
-    return variance is not None and not bool((variance == 1).all())
-
-
-def has_trained_norms(module: Any) -> bool:
-    return any(map(_has_statistics, module.modules()))
+_LEAST_AGREEMENT = 0.95  # the cosine between a quick step's gradient and the plain one's
 
 
 class Trainee:
-    """A module in training, with its optimizers."""
+    """It learns in a copy of the subject's module."""
 
-    def __init__(self, subject: wb.Subject, probe: Example, optimizer: str, depth: float) -> None:
-        self.subject = subject
-        self.module = _in_training(subject.network.function)
-        # Small batches of perturbed images would spoil the statistics of a trained batch norm,
-        # and once those are fixed, nothing evens out the variance that dropout adds.
-        if has_trained_norms(self.module):
-            for part in self.module.modules():
-                part.training = hasattr(part, "running_var") and not _has_statistics(part)
+    def __init__(self, subject: wb.Subject, probe: Example, method: Method, parts: int) -> None:
+        """A batch is split into `parts`, if that leaves a step as it would be."""
+        self.subject, self.method = subject, method
+        self.module = copying.ready_to_learn(copying.module_of(subject))
+        self.arithmetic = Arithmetic()
+        depth = method.depth or 1
         if depth < 1:
-            layers = _layers(subject, self.module, probe)
-            for name in layers[math.ceil(depth * len(layers)) :]:
-                for parameter in self.module.get_submodule(name).parameters(recurse=False):
-                    parameter.requires_grad_(False)
-        self._check(probe)
-        self.parameters = [
-            parameter for parameter in self.module.parameters() if parameter.requires_grad
-        ]
-        self.optimizers = optimizers(optimizer, self.parameters)
+            self._freeze(probe, depth)
+        gradient, divisible = self._try(self.module, self.arithmetic, probe)
+        self._quicken(probe, gradient)
+        self.replicas = replicas_of(self.module, parts if divisible else 1)
+        self.parameters = _learning(self.module)
+        self.optimizers = Optimizers(method.optimizer, self.parameters)
+        self.teacher = None
+        if method.imitates:
+            teacher = Teacher(subject, self.module, probe, depth, self.arithmetic)
+            self.teacher = teacher if teacher.layers else None
 
-    def _check(self, probe: Example) -> None:
-        """Refuse a model without gradients, and take the quicker memory layout if it can."""
-
-        def attempt(layout: torch.memory_format) -> None:
-            trial = copy.deepcopy(self.module).to(memory_format=layout)
-            with tools.blame("The model failed on a training image"):
-                if not (loss := _losses(self.subject, trial, [probe, probe]).sum()).requires_grad:
-                    raise wb.InputError(
-                        "this model cannot be trained: no gradient passes through its output. "
-                        "Take no_grad, detach and NumPy out of its forward and `postprocess`."
-                    )
-                loss.backward()
-            self.module.to(memory_format=layout)
-
-        try:
-            attempt(torch.channels_last)
-        except (wb.PluginError, RuntimeError):  # such as a `view` of a convolution's output
-            attempt(torch.preserve_format)
-
-    def learn(
-        self, batch: Sequence[Example], objective: Callable[[Tensor], Tensor], rate: float
-    ) -> float | None:
+    def learn(self, batch: Sequence[Example], rate: float, parallel: Map = map) -> float | None:
         """Take one step and return the mean loss, unless that or its gradient is not finite."""
-        self.module.zero_grad()
-        losses = _losses(self.subject, self.module, batch)
-        objective(losses).backward()
-        norm = nn.utils.clip_grad_norm_(self.parameters, 1.0)
-        if not (norm + (loss := losses.detach().mean())).isfinite():
+        losses = set_gradients(self.replicas, batch, self._losses, self.method.objective, parallel)
+        loss, norm = losses.mean(), nn.utils.clip_grad_norm_(self.parameters, 1.0)
+        if not (loss + norm).isfinite():
             return None
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-            optimizer.step()
+        self.optimizers.step(rate, parallel)
         return float(loss)
 
-    def state(self) -> dict[str, Tensor]:
-        """The optimizers' tensors, by flat names."""
-        return {
-            f"{number}.{index}.{name}": tensor
-            for number, optimizer in enumerate(self.optimizers)
-            for index, tensors in optimizer.state_dict()["state"].items()
-            for name, tensor in tensors.items()
-        }
+    def _losses(self, module: nn.Module, batch: Sequence[Example]) -> Tensor:
+        imitates = self.method.imitates
+        with self.arithmetic.applied():
+            if self.teacher is None or not any(example.features for example in batch):
+                return copying.task_losses(self.subject, module, batch).float()
+            task, distances = self.teacher.losses(module, batch, with_task=imitates < 1)
+        return (1 - imitates) * task + imitates * distances
 
-    def restore(self, weights: dict[str, Tensor], state: dict[str, Tensor]) -> None:
-        self.module.load_state_dict(weights)
-        saved = [optimizer.state_dict() for optimizer in self.optimizers]
-        for key, tensor in state.items():
-            number, index, name = key.split(".")
-            saved[int(number)]["state"].setdefault(int(index), {})[name] = tensor
-        for optimizer, kept in zip(self.optimizers, saved, strict=True):
-            optimizer.load_state_dict(kept)
+    def _freeze(self, probe: Example, depth: float) -> None:
+        layers = copying.layers_in_order(self.subject, self.module, probe)
+        for name in layers[math.ceil(depth * len(layers)) :]:
+            for parameter in self.module.get_submodule(name).parameters(recurse=False):
+                parameter.requires_grad_(False)
+
+    def _quicken(self, probe: Example, gradient: Tensor) -> None:
+        """Take each quicker way of computing under which a trial step comes out much the same."""
+
+        def agrees(module: nn.Module, arithmetic: Arithmetic) -> bool:
+            with suppress(wb.PluginError):  # such as a `view` of a convolution's output
+                other, _ = self._try(module, arithmetic, probe)
+                return bool(torch.cosine_similarity(gradient, other, dim=0) >= _LEAST_AGREEMENT)
+            return False
+
+        quick = copy.deepcopy(self.module).to(memory_format=torch.channels_last)
+        if agrees(quick, self.arithmetic):
+            self.module = quick
+        if self.subject.network.device == "cpu":
+            quicker = Arithmetic(quick_kernels=True, bfloat16=has_native_bfloat16())
+            if agrees(self.module, quicker):
+                self.arithmetic = quicker
+
+    def _try(
+        self, module: nn.Module, arithmetic: Arithmetic, probe: Example
+    ) -> tuple[Tensor, bool]:
+        """The gradient of a trial step, and whether a batch may be split.
+
+        It may not where the step draws random numbers or updates statistics, as threads would do
+        those in no fixed order.
+        """
+        trial, random_state = copy.deepcopy(module), torch.get_rng_state()
+        # A model may be all but right on the probe, which would leave only rounding to compare.
+        darker = probe.showing(probe.input.image // 2)
+        with tools.blame(copying.MODEL_FAILED):
+            with arithmetic.applied():
+                loss = copying.task_losses(self.subject, trial, [probe, darker]).sum()
+            if not loss.requires_grad:
+                raise wb.InputError(
+                    "this model cannot be trained: no gradient passes through its output. "
+                    "Take no_grad, detach and NumPy out of its forward and `postprocess`."
+                )
+            parts = torch.autograd.grad(loss, _learning(trial), materialize_grads=True)
+        same_buffers = all(map(torch.equal, trial.buffers(), module.buffers()))
+        divisible = same_buffers and random_state.equal(torch.get_rng_state())
+        torch.set_rng_state(random_state)
+        return torch.cat([part.flatten() for part in parts]), divisible
+
+
+def _learning(module: nn.Module) -> list[nn.Parameter]:
+    return [weight for weight in module.parameters() if weight.requires_grad]

@@ -47,8 +47,9 @@ class AugMix(Method):
     width: PositiveInt = Field(3, description="How many chains are blended.")
 
     def examples(self, course: Course, scene: wb.Scene, rng: wb.Rng) -> list[Example]:
-        # Boxes and masks cannot follow a blend of differently moved pictures.
-        operations = _TONAL if course.subject.task.labels_move else _TONAL + _GEOMETRIC
+        # No box, mask or steering angle is true of a blend of differently moved pictures.
+        task = course.subject.task
+        operations = _TONAL if task.labels_move or task.name == "steering" else _TONAL + _GEOMETRIC
         clean = course.example(scene)
         image, share = clean.input.image, rng.random()
         blend = np.float32(1 - share) * image

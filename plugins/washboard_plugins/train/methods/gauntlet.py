@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 import washboard as wb
-from washboard import tools
-from washboard_plugins.train.method import Candidate, Course, Example, Lesson, Method
+from washboard_plugins.train.method import KEEP, ROUNDS, Candidate, Course, Example, Lesson, Method
+from washboard_plugins.train.methods._surprises import surprise
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _CLEAN_SHARE, _STILL_SHARE = 0.08, 0.25
-_SHIFT = 0.4
 _BETWEEN_LEVELS = 4  # a grid, since some perturbations work out a table for each strength
 _SMOOTHED_ROUNDS = 2
 
@@ -27,6 +26,8 @@ class Gauntlet(Method):
     name = "gauntlet"
     recommended = True
 
+    keep: Literal["best", "last"] = Field("best", description=KEEP)
+    rounds: PositiveInt = Field(6, description=ROUNDS)
     focus: float = Field(
         0.6, ge=0, le=1, description="The share of draws that go by harm; the rest are even."
     )
@@ -34,12 +35,33 @@ class Gauntlet(Method):
         0.25, ge=0, le=1, description="The chance of a second perturbation on the camera's frame."
     )
     recolourings: NonNegativeInt = Field(
-        1, description="More examples from each perturbed image, by chains of colour changes."
+        2, description="More examples from each frame, by the basis's changes of colour."
     )
-    colour_steps: int = Field(4, ge=1, description="The longest such chain.")
-    jitter: float = Field(
-        0.08, ge=0, le=0.5, description="The largest random zoom. Shifts reach 40% of it."
+    colour_steps: int = Field(4, ge=1, description="The longest chain of such changes.")
+    surprises: NonNegativeInt = Field(
+        1, description="More examples from each frame, by random tones, filters and textures."
     )
+    jitter: float | None = Field(
+        None,
+        ge=0,
+        le=0.5,
+        description="The largest random zoom; shifts grow with it. By default the task's.",
+    )
+    imitation: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of the loss that comes from imitating the original model on the "
+        "clean frame. The rest comes from the labels. By default the task's.",
+    )
+
+    @property
+    def imitates(self) -> float:
+        return self.imitation or 0
+
+    @property
+    def nudges(self) -> bool:
+        return bool(self.jitter)
 
     def lesson(self, course: Course) -> Lesson:
         return replace(super().lesson(course), examples=_Draws(self, course).examples)
@@ -49,13 +71,17 @@ class Gauntlet(Method):
         return (losses + 0.25).sqrt().mean()
 
     def caveat(self) -> str:
-        if not (self.chains or self.recolourings):
-            return ""
-        return (
+        chained = (
             "This method trains on random chains of the basis's perturbations. A scenario that "
             "chains them too, such as `combined`, is therefore no longer a new kind of input, "
             "although its own rows were never trained on."
         )
+        surprising = (
+            "The model was also shown random tone curves, filters and textures. They are no "
+            "corruption of the suite, but some resemble blur or weather."
+        )
+        parts = [(chained, self.chains or self.recolourings), (surprising, self.surprises)]
+        return " ".join(sentence for sentence, applies in parts if applies)
 
 
 @dataclass(frozen=True)
@@ -66,35 +92,48 @@ class _Draws:
     course: Course
 
     def examples(self, scene: wb.Scene, rng: wb.Rng) -> list[Example]:
-        chain = [] if rng.random() < _CLEAN_SHARE else [self._harmful(rng)]
-        if chain and self._spatial and rng.random() < self.method.chains:
-            chain.append(self._near(self._spatial[rng.integers(len(self._spatial))], rng))
-        nudged = self._nudged(scene, rng)
-        scene = self.course.perturbed(nudged, chain)
-        first, warped = self.course.example(scene), len(scene.warps) > len(nudged.warps)
-        more = self.method.recolourings if self._pointwise else 0
-        return [first, *(self._recoloured(first, warped, rng) for _ in range(more))]
+        """One example that is perturbed as a test's would be, and cheap ones at the input's size."""
+        method, course = self.method, self.course
+        if method.jitter and rng.random() > _STILL_SHARE:
+            scene = course.nudge(scene, method.jitter, rng)
+        perturbed = course.perturbed(scene, self._chain(rng))
+        warps = perturbed.warps[len(scene.warps) :]
+        clean = course.example(_moved(scene, warps))
+        if course.teacher:
+            clean = replace(clean, features=course.teacher.features(clean))
+        first = replace(clean, input=course.subject.prepare(perturbed))
+        more = [
+            self._recoloured(clean, 1, rng)
+            if index % 2
+            else self._recoloured(first, method.colour_steps, rng)
+            for index in range(method.recolourings if self._pointwise else 0)
+        ]
+        if warps:  # what a warp brought in from beyond the frame stays black
+            seen = clean.input.image.any(axis=2, keepdims=True)
+            more = [example.showing(example.input.image * seen) for example in more]
+        more += [clean.showing(surprise(clean.input.image, rng)) for _ in range(method.surprises)]
+        return [first, *more]
 
-    def _nudged(self, scene: wb.Scene, rng: wb.Rng) -> wb.Scene:
-        """As if the camera had moved a little. Without it, a small set is learnt by heart."""
-        if not self.method.jitter or rng.random() < _STILL_SHARE:
-            return scene
-        zoom, *shift = rng.uniform(-self.method.jitter, self.method.jitter, 3)
-        size = tools.size_of(scene.image)
-        offset = (_SHIFT * np.array(shift) - zoom / 2) * size[::-1]
-        matrix = np.column_stack([(1 + zoom) * np.eye(2), offset])
-        image = cv2.warpAffine(scene.image, matrix, size[::-1], borderMode=cv2.BORDER_REPLICATE)
-        moves = self.course.subject.task.labels_move
-        return scene.showing(image, wb.Warp.affine(matrix, size) if moves else None)
+    def _chain(self, rng: wb.Rng) -> list[wb.PerturbationAt]:
+        if rng.random() < _CLEAN_SHARE:
+            return []
+        chain = [self._harmful(rng)]
+        if self._spatial and rng.random() < self.method.chains:
+            chain.append(self._any_of(self._spatial, rng))
+        return chain
 
     def _harmful(self, rng: wb.Rng) -> wb.PerturbationAt:
         candidates = list(self.course.basis.values())
         candidate = candidates[rng.choice(len(candidates), p=self._chances)]
         return candidate if rng.random() < 0.5 else self._near(candidate, rng)
 
+    def _any_of(self, candidates: list[Candidate], rng: wb.Rng) -> wb.PerturbationAt:
+        return self._near(candidates[rng.integers(len(candidates))], rng)
+
     def _near(self, candidate: Candidate, rng: wb.Rng) -> wb.PerturbationAt:
         """A strength between this condition's and the next weaker one's."""
-        if (plugin := candidate.perturbation).levels_only:
+        plugin = candidate.perturbation
+        if plugin.levels_only:
             return candidate
         high, low = candidate.strength, self._weaker[candidate.info.id]
         share = int(rng.integers(_BETWEEN_LEVELS)) / _BETWEEN_LEVELS
@@ -102,25 +141,19 @@ class _Draws:
             return wb.PerturbationAt(plugin, high * (low / high) ** share)
         return wb.PerturbationAt(plugin, high + (low - high) * share)
 
-    def _recoloured(self, example: Example, warped: bool, rng: wb.Rng) -> Example:
-        """Pointwise perturbations cost next to nothing on an input that is already small."""
-        image = before = example.input.image
-        for _ in range(rng.integers(1, self.method.colour_steps + 1)):
-            step = self._near(self._pointwise[rng.integers(len(self._pointwise))], rng)
+    def _recoloured(self, example: Example, most_steps: int, rng: wb.Rng) -> Example:
+        image = example.input.image
+        for _ in range(rng.integers(1, most_steps + 1)):
+            step = self._any_of(self._pointwise, rng)
             image = step.perturbation.apply(image, step.strength, rng)
-        if warped:  # what a warp brought in from beyond the frame stays black
-            image = image * before.any(axis=2, keepdims=True)
         return example.showing(image)
 
     @cached_property
     def _chances(self) -> wb.Array:
         """Each condition's share of the draws, by its recent drop from the clean score."""
-        recent = self.course.history[-_SMOOTHED_ROUNDS:]
+        recent = [past.scores for past in self.course.history[-_SMOOTHED_ROUNDS:]]
         drops = [
-            [
-                past.scores[wb.CLEAN] - past.scores.get(name, past.scores[wb.CLEAN])
-                for past in recent
-            ]
+            [scores[wb.CLEAN] - scores.get(name, scores[wb.CLEAN]) for scores in recent]
             for name in self.course.basis
         ]
         harm = (self.course.sign * np.mean(drops, axis=1)).clip(min=0) + 1e-9
@@ -129,14 +162,12 @@ class _Draws:
     @cached_property
     def _weaker(self) -> dict[str, float]:
         """The next weaker strength for each condition. For a visibility, that is a larger one."""
-        weaker = {}
-        for name, candidate in self.course.basis.items():
-            levels, (low, high) = (
-                candidate.perturbation.standard_levels(),
-                candidate.perturbation.limits(),
-            )
+        weaker, basis = {}, self.course.basis
+        for name, candidate in basis.items():
+            levels = candidate.perturbation.standard_levels()
+            low, high = candidate.perturbation.limits()
             own = [
-                c.strength for c in self.course.basis.values() if c.info.name == candidate.info.name
+                each.strength for each in basis.values() if each.info.name == candidate.info.name
             ]
             if levels[-1] < levels[0]:
                 weaker[name] = min((s for s in own if s > candidate.strength), default=high)
@@ -146,16 +177,15 @@ class _Draws:
 
     @cached_property
     def _pointwise(self) -> list[Candidate]:
-        return [
-            candidate
-            for candidate in self.course.basis.values()
-            if candidate.perturbation.pointwise
-        ]
+        return [each for each in self.course.basis.values() if each.perturbation.pointwise]
 
     @cached_property
     def _spatial(self) -> list[Candidate]:
-        return [
-            candidate
-            for candidate in self.course.basis.values()
-            if not candidate.perturbation.pointwise
-        ]
+        return [each for each in self.course.basis.values() if not each.perturbation.pointwise]
+
+
+def _moved(scene: wb.Scene, warps: tuple[wb.Warp, ...]) -> wb.Scene:
+    """The clean scene with its pixels where some perturbations have put them."""
+    for warp in warps:
+        scene = scene.showing(cv2.remap(scene.image, warp.source, None, cv2.INTER_LINEAR), warp)
+    return scene
