@@ -131,6 +131,7 @@ def sensitivity(suite: Path, out: Path, **options: object) -> list:
 
 def train(suite: Path, **options: object) -> list:
     method = {"type": "minmax", "rounds": 2, "steps": 8, "learning_rate": 0.02}
+    method["precision"] = "float32"  # as on a GPU
     log = wb.train(suite, method=method, evaluate=False, batch_size=4, **options).log
     return [[round.scores, round.loss or 0] for round in log.rounds]
 

@@ -79,6 +79,14 @@ def test_a_killed_training_resumes_to_the_same_weights(road, train, tmp_path):
     assert other.weights.read_bytes() != whole.weights.read_bytes()
 
 
+def test_the_written_suite_moves_with_its_project(road, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(road.parent, tmp_path / "project"))
+    wb.train(road.name, out="hardened", method="plain", steps=1, evaluate=False)
+    monkeypatch.chdir(tmp_path)
+    moved = (tmp_path / "project").rename(tmp_path / "moved")
+    assert wb.run(moved / "hardened/suite.yaml", out=tmp_path / "run", limit=2).samples == 2
+
+
 def test_a_folder_is_never_taken_over(road, train):
     with pytest.raises(wb.InputError, match=r"has its own weights\.safetensors"):
         train(out=road.parent)

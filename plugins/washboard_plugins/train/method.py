@@ -133,6 +133,9 @@ class Method(wb.Plugin):
     keep: Literal["best", "last"] = Field("last", description=KEEP)
     rounds: PositiveInt = Field(12, description=ROUNDS)
     optimizer: Literal["muon", "adam"] = "muon"
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="`auto` computes the steps in bfloat16 on a CPU that has it natively."
+    )
     learning_rate: PositiveFloat | None = Field(
         None, description="At its peak. By default the task's, or 0.002 from scratch."
     )

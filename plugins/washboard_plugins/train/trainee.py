@@ -77,7 +77,8 @@ class Trainee:
         if agrees(quick, self.arithmetic):
             self.module = quick
         if self.subject.network.device == "cpu":
-            quicker = Arithmetic(quick_kernels=True, bfloat16=has_native_bfloat16())
+            lowered = self.method.precision == "auto" and has_native_bfloat16()
+            quicker = Arithmetic(quick_kernels=True, bfloat16=lowered)
             if agrees(self.module, quicker):
                 self.arithmetic = quicker
 
