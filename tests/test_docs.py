@@ -14,7 +14,7 @@ import torch
 import yaml
 
 import washboard as wb
-from support import Project
+from support import Project, washboard
 from washboard.cli import execute
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +37,7 @@ GUIDES = {
 }
 # These install something, download something, or are fragments of a program.
 NOT_RUN = ("make ", "python3 -m venv", "washboard sensitivity", "found = ", "results = ")
+SITE = "site-packages"
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -45,12 +46,23 @@ def blocks(text):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
+def install_here():
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    pip = [sys.executable, "-m", "pip", "install", *offline, "--target", SITE, "."]
+    return subprocess.run(pip).returncode
+
+
 def exit_code(line):
     """Run one line of a script, in this process if it would have to import torch again."""
     program, *words = shlex.split(line, comments=True)
     if program == "cd":
         os.chdir(*words)
         return 0
+    if program == "pip":
+        return install_here() if words == ["install", "."] else 0
+    if program == "washboard" and Path(SITE).exists():  # only a new process sees a new package
+        paths = os.pathsep.join([SITE, *sys.path])
+        return washboard(*words, env=os.environ | {"PYTHONPATH": paths}).returncode
     if program == "washboard":
         return execute(words)
     if program == "pytest":
@@ -91,6 +103,18 @@ def test_a_guide_can_be_followed_in_the_tutorials_folder(clone, guide):
     setting_up, _ = (DOCS / "tutorial.md").read_text().split("## 3.")
     follow(setting_up.replace("count=200", f"count={GUIDES[guide]}"))
     follow((DOCS / f"{guide}.md").read_text())
+
+
+def test_the_tutorial_leads_to_a_gate_that_fails_for_the_plain_model(clone):
+    text = (DOCS / "tutorial.md").read_text()
+    for size, smaller in {
+        "count=200": "count=40",
+        "count=600": "count=100",
+        "steps 600": "steps 60",
+    }.items():
+        assert size in text
+        text = text.replace(size, smaller)
+    follow(text)
 
 
 class Pilot(torch.nn.Module):
