@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 import washboard as wb
 from washboard import tools
-from washboard.suite.document import parse
+from washboard.suite.yaml_reading import parse
 from washboard.tools.yaml_writing import as_yaml
 
 FILE = Path("suite.yaml")

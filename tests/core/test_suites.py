@@ -4,8 +4,9 @@ import sys
 import pytest
 
 import washboard as wb
-from washboard.suite.document import bundled_names, parse
+from washboard.suite.document import bundled_names
 from washboard.suite.suite import load_suite
+from washboard.suite.yaml_reading import parse
 
 HEAD = """task: steering
 dataset: {type: csv, path: labels.csv, images: images, unit: degrees}
@@ -36,19 +37,19 @@ def test_ids_of_levels_strengths_names_and_chains(project):
 def test_the_bundled_benchmark_has_117_conditions_in_22_factors(project, name):
     project.suite.write_text(f"extends: {name}\n{HEAD}")
     suite = load_suite(project.suite)
-    assert {k: len(v) for k, v in suite.scenarios.items()} == {
-        "single": 75,
-        "combined": 6,
-        "unseen": 35,
-    }
-    factors = [len({one.info().factor for one in group}) for group in suite.scenarios.values()]
+    sizes = {name: len(conditions) for name, conditions in suite.scenarios.items()}
+    assert sizes == {"single": 75, "combined": 6, "unseen": 35}
+    factors = [
+        len({condition.info().factor for condition in group}) for group in suite.scenarios.values()
+    ]
     assert factors == [9, 6, 7]
 
 
 @pytest.mark.parametrize("name", bundled_names())
 def test_every_bundled_suite_can_be_extended(project, name):
     project.suite.write_text(f"extends: {name}\n{HEAD}")
-    if lacking := {"camera": "depth", "imagenet-c": "224x224"}.get(name):
+    lacking = {"camera": "depth", "imagenet-c": "224x224"}.get(name)
+    if lacking:
         with pytest.raises(wb.InputError, match=lacking):
             wb.validate(project.suite)
     else:
@@ -107,18 +108,8 @@ def test_input_past_a_limit_is_refused(project):
 
 def test_scalars_mean_what_they_look_like(tmp_path):
     text = "[1e-3, no, on, 007, 1479425442982805056, 12:30, 2020-01-01, true, ~, 5]"
-    expected = [
-        0.001,
-        "no",
-        "on",
-        "007",
-        "1479425442982805056",
-        "12:30",
-        "2020-01-01",
-        True,
-        None,
-        5,
-    ]
+    as_text = ["no", "on", "007", "1479425442982805056", "12:30", "2020-01-01"]
+    expected = [0.001, *as_text, True, None, 5]
     assert parse(text, tmp_path) == expected
 
 
@@ -132,7 +123,8 @@ def test_a_suite_as_windows_saves_it(project, encoding):
 def test_a_path_is_relative_to_the_file_that_declares_it(project, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(project.folder / "images")
-    (child := tmp_path / "child.yaml").write_text("extends: ~/my project/suite.yaml\nseed: 3")
+    child = tmp_path / "child.yaml"
+    child.write_text("extends: ~/my project/suite.yaml\nseed: 3")
     suite = load_suite(child, overrides=["dataset.images=.", "task.thresholds=[1, 2]"])
     assert suite.dataset.dataset.path == project.folder / "labels.csv"
     assert suite.dataset.dataset.images == project.folder / "images"
@@ -160,6 +152,10 @@ for suite in {suites}: wb.validate(suite, limit=1)
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_plugin_is_listed_with_a_whole_sentence():
+    assert all(entry.summary.endswith(".") for entry in wb.list_plugins("metrics"))
 
 
 def test_the_schema_takes_real_suites_and_refuses_typos(shared):

@@ -28,8 +28,9 @@ class Options(BaseModel):
 
     def __eq__(self, other: object) -> bool:
         # pydantic's own also compares cached properties, which fails on arrays.
-        names = type(self).model_fields
-        return type(other) is type(self) and all(vars(self)[n] == vars(other)[n] for n in names)
+        if type(other) is not type(self):
+            return False
+        return all(vars(self)[name] == vars(other)[name] for name in type(self).model_fields)
 
 
 Keys = TypeVar("Keys", bound=Options)
@@ -38,12 +39,16 @@ Keys = TypeVar("Keys", bound=Options)
 def completed(keys: Keys, facts: Mapping[str, Any]) -> Keys:
     """`keys`, with `facts` filling in those that the user left out."""
     known = {name: value for name, value in facts.items() if name in type(keys).model_fields}
-    return type(keys)(**known | {name: getattr(keys, name) for name in keys.model_fields_set})
+    return type(keys)(**known | _given(keys))
 
 
 def replaced(options: Keys, **changes: Any) -> Keys:
     """A changed copy. Unlike `model_copy`, it is validated and drops cached properties."""
-    return type(options)(**{n: getattr(options, n) for n in options.model_fields_set} | changes)
+    return type(options)(**_given(options) | changes)
+
+
+def _given(options: Options) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in options.model_fields_set}
 
 
 class Located(str):

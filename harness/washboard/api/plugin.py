@@ -36,6 +36,12 @@ def washboard_plugins() -> list[type[Plugin]]:
     raise NotImplementedError
 
 
+def summary_of(plugin: type[Plugin]) -> str:
+    """Return the first paragraph of a plugin's docstring, on one line."""
+    paragraph = inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")[0]
+    return " ".join(paragraph.split())
+
+
 def plugins_in(package: str) -> list[type[Plugin]]:
     """Every named plugin class in a package's modules. A module named `_x` is not imported."""
     found: list[type[Plugin]] = []

@@ -1,6 +1,5 @@
 """`list`: what a suite can name."""
 
-import inspect
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,13 +7,15 @@ from itertools import groupby
 from pathlib import Path
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from washboard.api.plugin import Plugin
+from washboard.api.plugin import Plugin, summary_of
 from washboard.api.task import Task
 from washboard.errors import InputError
 from washboard.registry import Registry
-from washboard.suite.document import BUNDLED, bundled_names, parse
+from washboard.suite.document import BUNDLED, bundled_names
+from washboard.suite.yaml_reading import parse
 from washboard.tools.messages import suggest
 
 
@@ -29,8 +30,7 @@ class Entry:
 def catalogue(only: str | None, plugins: Iterable[str | Path | type[Plugin]]) -> list[Entry]:
     """Every plugin and bundled suite, or those of one kind or name."""
     entries = [
-        Entry(cls.kind, cls.name, inspect.cleandoc(cls.__doc__ or "").partition("\n")[0], cls)
-        for cls in Registry(plugins).all(Plugin)
+        Entry(cls.kind, cls.name, summary_of(cls), cls) for cls in Registry(plugins).all(Plugin)
     ]
     entries += [
         Entry("suite", name, _description(BUNDLED / f"{name}.yaml")) for name in bundled_names()
@@ -38,7 +38,8 @@ def catalogue(only: str | None, plugins: Iterable[str | Path | type[Plugin]]) ->
     entries.sort(key=lambda entry: (entry.kind, entry.name))
     if only is None:
         return entries
-    if chosen := [e for e in entries if only in {e.kind, f"{e.kind}s", e.name}]:
+    chosen = [entry for entry in entries if only in {entry.kind, f"{entry.kind}s", entry.name}]
+    if chosen:
         return chosen
     known = {word for entry in entries for word in (entry.kind, entry.name)}
     raise InputError(f"There is no kind or plugin '{only}'. {suggest(only, known)}")
@@ -64,11 +65,14 @@ def _description(suite: Path) -> str:
 def details(plugin: type[Plugin]) -> dict[str, str]:
     """A plugin's levels or members, then its options."""
     found = {}
-    if levels := getattr(plugin, "levels", None):
-        found["levels"] = f"{', '.join(f'{level:g}' for level in levels)} ({plugin.unit})"  # type: ignore[attr-defined]
-    if members := getattr(plugin, "members", None):
+    levels, members = getattr(plugin, "levels", None), getattr(plugin, "members", None)
+    if levels:
+        listed = ", ".join(f"{level:g}" for level in levels)
+        found["levels"] = f"{listed} ({getattr(plugin, 'unit', '')})"
+    if members:
         found["members"] = ", ".join(
-            m if isinstance(m, str) else m.get("as", m["type"]) for m in members
+            member if isinstance(member, str) else member.get("as", member["type"])
+            for member in members
         )
     return found | describe_options(plugin)
 
@@ -83,9 +87,15 @@ def describe_options(options: type[BaseModel]) -> dict[str, str]:
             inner = describe_options(type(field.default))
             described |= {f"{name}.{key}": text for key, text in inner.items()}
             continue
-        default = to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
-        ending = "Required." if field.is_required() else f"Default: {json.dumps(default)}."
-        if default in (None, "", [], {}) and not field.is_required():
-            ending = "" if field.description else "Optional."
-        described[field.alias or name] = f"{field.description or ''} {ending}".strip()
+        described[field.alias or name] = f"{field.description or ''} {_default_of(field)}".strip()
     return described
+
+
+def _default_of(field: FieldInfo) -> str:
+    if field.is_required():
+        return "Required."
+    default = to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
+    holds_only_nulls = isinstance(default, dict) and all(part is None for part in default.values())
+    if default in (None, "", []) or holds_only_nulls:
+        return "" if field.description else "Optional."
+    return f"Default: {'1/255' if default == 1 / 255 else json.dumps(default)}."

@@ -10,9 +10,9 @@ from washboard.api.command import Command
 from washboard.api.plugin import Plugin
 from washboard.errors import InputError
 from washboard.registry import Registry
-from washboard.suite.document import key_of, where
 from washboard.suite.sections import Sections, look_up
 from washboard.suite.validation import build, refuse_unknown
+from washboard.suite.yaml_reading import key_of, where
 
 
 def commands_with_sections(registry: Registry) -> dict[str, type[Command]]:

@@ -11,9 +11,9 @@ from washboard.api.audit import CLEAN, ConditionInfo
 from washboard.api.options import Options
 from washboard.api.perturbation import Bundle, Perturbation, PerturbationAt
 from washboard.errors import InputError
-from washboard.suite.document import where
 from washboard.suite.sections import Sections, look_up
 from washboard.suite.validation import build, refuse_unknown, typed
+from washboard.suite.yaml_reading import where
 
 MAX_CONDITIONS = 10_000
 _MAX_WITH_REPEATS = 50_000
@@ -37,7 +37,8 @@ class Condition:
         return f"{self.name}/{self.level}" if self.level else f"{self.name}@{self.strength:.10g}"
 
     def info(self) -> ConditionInfo:
-        if (plugin := self.perturbation) is None:
+        plugin = self.perturbation
+        if plugin is None:
             return ConditionInfo(id=CLEAN, name=CLEAN)
         shared = plugin.factor if self.name == plugin.default_name() else None
         return ConditionInfo(
@@ -75,7 +76,7 @@ class Selection(Options):
     @model_validator(mode="before")
     @classmethod
     def _one_or_many(cls, keys: dict[str, Any]) -> dict[str, Any]:
-        lone = [k for k in ("levels", "strengths") if isinstance(keys.get(k), int | float)]
+        lone = [key for key in ("levels", "strengths") if isinstance(keys.get(key), int | float)]
         return keys | {key: [keys[key]] for key in lone}
 
     @model_validator(mode="after")
@@ -88,12 +89,14 @@ class Selection(Options):
 def expand(sections: Sections, entry: Any) -> Iterator[Condition]:
     """The conditions of one entry: a name, a condition's id, or a mapping."""
     place = where(entry)
-    if isinstance(entry, str) and (match := _ID.fullmatch(entry)):
+    match = _ID.fullmatch(entry) if isinstance(entry, str) else None
+    if match:
         choice = "levels" if match["level"] else "strengths"
         entry = {"type": match["name"], choice: [match["level"] or match["strength"]]}
     try:
         name, keys = typed(entry, "a scenario's entry")
-        if bundle := sections.registry.find(Bundle, name):
+        bundle = sections.registry.find(Bundle, name)
+        if bundle:
             refuse_unknown(keys, ("levels", "strengths"), f"the bundle {name}")
             for member in bundle.members:
                 member_name, own = typed(member, f"a member of {name}")
@@ -115,10 +118,11 @@ def _select(sections: Sections, entry: Any) -> Iterator[Condition]:
     context = sections.context | {"step": lambda step: _step(sections, step)}
     plugin = build(cls, keys, cls.name, near=entry, context=context)
     name, place = selection.name or plugin.default_name(), where(entry)
-    if not (standard := plugin.standard_levels()):
+    standard = plugin.standard_levels()
+    if not standard:
         raise InputError(f"{place}: {cls.name} has no levels. Give its class `levels = (...)`.")
-    every = () if selection.strengths else range(1, len(standard) + 1)
-    for level in selection.levels or every:
+    default_levels = () if selection.strengths else range(1, len(standard) + 1)
+    for level in selection.levels or default_levels:
         if level > len(standard):
             raise InputError(f"{place}: {name} has levels 1 to {len(standard)}, not {level}.")
         yield Condition(name, plugin, standard[level - 1], level)
@@ -157,17 +161,17 @@ def expand_scenarios(sections: Sections, scenarios: Any) -> dict[str, tuple[Cond
         members = {}
         for entry in entries if isinstance(entries, list | tuple) else [entries]:
             for condition in expand(sections, entry):
-                # One instance for equal entries, so that their strengths share work.
-                if (
-                    first := plugins.setdefault(condition.name, condition.perturbation)
-                ) == condition.perturbation:
+                # Equal entries get one instance, so that their strengths share work.
+                first = plugins.setdefault(condition.name, condition.perturbation)
+                if first == condition.perturbation:
                     condition = replace(condition, perturbation=first)
                 if known.setdefault(condition.id, condition) != condition:
                     raise InputError(
                         f"{where(entry)}: two different conditions have the id {condition.id}. "
                         "Give one another name with `as`."
                     )
-                if len(known) > MAX_CONDITIONS or (listed := listed + 1) > _MAX_WITH_REPEATS:
+                listed += 1
+                if len(known) > MAX_CONDITIONS or listed > _MAX_WITH_REPEATS:
                     raise InputError(
                         f"{where(entry)}: the limit is {MAX_CONDITIONS:,} conditions, and "
                         f"{_MAX_WITH_REPEATS:,} with repeats. Split the suite."

@@ -10,8 +10,9 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, model_validator
 from washboard.api.metric import Metric, Summary
 from washboard.api.options import Options
 from washboard.errors import InputError
-from washboard.suite.document import inherit, parse, read_yaml, where
+from washboard.suite.document import inherit
 from washboard.suite.validation import build
+from washboard.suite.yaml_reading import parse, read_yaml, where
 from washboard.tools.messages import suggest
 
 
@@ -49,8 +50,11 @@ class Gate(Options):
 
     def __str__(self) -> str:
         keys = self.model_dump(exclude_none=True, exclude={"description"})
-        words = (f"{k}: {v:g}" if isinstance(v, float) else f"{k}: {v}" for k, v in keys.items())
-        return f"{{{', '.join(words)}}}"
+        words = (
+            f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}"
+            for key, value in keys.items()
+        )
+        return "{" + ", ".join(words) + "}"
 
     def targets(self, conditions: Collection[str], scenarios: Collection[str]) -> list[str]:
         """The scenarios, or else the conditions, that it applies to."""
@@ -82,9 +86,11 @@ class Gate(Options):
 
 
 def matching(pattern: str, known: Collection[str], asker: str) -> list[str]:
+    """Return the names that fit a pattern. If none does, the error names `asker` as its source."""
     if pattern in known:
         return [pattern]
-    if matches := [name for name in known if fnmatchcase(name, pattern)]:
+    matches = [name for name in known if fnmatchcase(name, pattern)]
+    if matches:
         return matches
     hint = suggest(pattern, known) if known else "This run has none of that kind."
     raise InputError(f"{asker} matches nothing. {hint}")

@@ -48,8 +48,8 @@ class ModelObject(Model):
 
 def model_object(sections: Sections, model: Any, section: Mapping[Any, Any]) -> ModelSection:
     """Put `model` in place of the suite's own, with that one's preprocessing and task keys."""
-    added = type(sections.task.model)
-    keys = build(added, keys_for(added, section), "the model")
+    task_keys = type(sections.task.model)
+    keys = build(task_keys, keys_for(task_keys, section), "the model")
     if isinstance(model, Model):
         return ModelSection(model, keys)
     if not callable(model):
@@ -58,7 +58,7 @@ def model_object(sections: Sections, model: Any, section: Mapping[Any, Any]) -> 
     loader = (
         sections.registry.get(Model, section["type"]) if "type" in section else adopter or Model
     )
-    refuse_unknown(section, ["type", *loader.model_fields, *added.model_fields], "the model")
+    refuse_unknown(section, ["type", *loader.model_fields, *task_keys.model_fields], "the model")
     options = keys_for(Model, section) | {"function": model}
     if adopter:
         # Another loader's files are not this one's, but options such as `confidence` carry over.

@@ -15,8 +15,8 @@ from washboard.api.task import Task
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
 from washboard.registry import Registry
-from washboard.suite.document import where
 from washboard.suite.validation import build, refuse_unknown, typed
+from washboard.suite.yaml_reading import where
 from washboard.tools.messages import abridge, located
 
 Kind = TypeVar("Kind", bound=Plugin)
@@ -91,24 +91,27 @@ class Sections:
 
     def metric(self, section: Any) -> Metric:
         metric = plugin_from(self.registry, Metric, section)
-        self._fits(type(metric), section)
+        self._check_fits(type(metric), section)
         if metric.renamed and self.registry.find(Summary, metric.renamed):
             raise InputError(
                 f"{where(section)}: {metric.renamed} is a summary's name. Give `as` another."
             )
         return metric
 
-    def _split(self, kind: type[Kind], section: Any, added: type[Options]) -> tuple[Kind, Options]:
+    def _split(
+        self, kind: type[Kind], section: Any, task_keys: type[Options]
+    ) -> tuple[Kind, Options]:
+        """Build the plugin from its own keys in a section, and `task_keys` from the others."""
         cls, keys = look_up(self.registry, kind, section)
-        self._fits(cls, section)
+        self._check_fits(cls, section)
         title = f"the {cls.name} {kind.kind}"
-        refuse_unknown(keys, [*cls.model_fields, *added.model_fields], title)
+        refuse_unknown(keys, [*cls.model_fields, *task_keys.model_fields], title)
         return (
             build(cls, keys_for(cls, keys), title, near=section),
-            build(added, keys_for(added, keys), title, near=section),
+            build(task_keys, keys_for(task_keys, keys), title, near=section),
         )
 
-    def _fits(self, cls: type[Any], section: Any) -> None:
+    def _check_fits(self, cls: type[Any], section: Any) -> None:
         task = self.task.name if issubclass(cls, Metric) else self.task.frame_task
         if not cls.serves(task):
             raise InputError(

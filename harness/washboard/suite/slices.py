@@ -7,8 +7,8 @@ from pydantic import Field, StrictBool, model_validator
 
 from washboard.api.options import Options
 from washboard.errors import InputError
-from washboard.suite.document import where
 from washboard.suite.validation import build
+from washboard.suite.yaml_reading import where
 
 
 class Slice(Options):

@@ -12,19 +12,20 @@ from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric, PublishedBaseline, Summary
 from washboard.api.options import ExistingPath, Options, locate
 from washboard.api.plugin import Plugin
-from washboard.api.task import EpisodeTask, Task
+from washboard.api.task import Task
 from washboard.errors import InputError
 from washboard.inference.subject import ModelSection
 from washboard.registry import Registry
 from washboard.suite.command_sections import commands_with_sections, read_sections
 from washboard.suite.conditions import Condition, expand_scenarios
 from washboard.suite.dataset_objects import dataset_object
-from washboard.suite.document import assign, find_suite, inherit, key_of, parse, read_yaml, where
+from washboard.suite.document import assign, find_suite, inherit
 from washboard.suite.gates import Gate, matching, read_gates
 from washboard.suite.model_objects import model_object
 from washboard.suite.sections import DatasetSection, Kind, Sections, keys_for, plugin_from
 from washboard.suite.slices import Slice, read_slices
 from washboard.suite.validation import build, refuse_unknown
+from washboard.suite.yaml_reading import key_of, parse, read_yaml, where
 from washboard.tools.messages import located
 
 SuiteSource: TypeAlias = str | Path | Mapping[str, Any]
@@ -83,8 +84,7 @@ class Suite:
     @property
     def episode_sections(self) -> dict[str, Any]:
         """The section that sets up the task's episodes, by its name, if it has any."""
-        name = self.task.section if isinstance(self.task, EpisodeTask) else None
-        return {key: keys for key, keys in self.sections.items() if key == name}
+        return {key: keys for key, keys in self.sections.items() if key == self.task.section}
 
     def plugin(self, kind: type[Kind], section: Any) -> Kind:
         """The plugin of that kind which a name, or a mapping with `type`, describes."""
@@ -132,11 +132,11 @@ class Suite:
         return self.model
 
     def check_gates(self, metrics: Sequence[Metric], gates: Iterable[Gate]) -> None:
+        summaries = self.registry.all(Summary)
         for gate in gates:
             gate.targets([condition.id for condition in self.conditions], self.scenarios)
-            summaries = [summary.name for summary in self.registry.all(Summary)]
-            gate.check_metric([metric.name for metric in metrics], summaries)
-            gate.check_scale(metrics, self.registry.all(Summary))
+            gate.check_metric([metric.name for metric in metrics], [cls.name for cls in summaries])
+            gate.check_scale(metrics, summaries)
 
     def as_written(self) -> dict[str, Any]:
         """One document, with absolute paths and no `extends`, that gives this suite."""
@@ -191,7 +191,7 @@ def load_suite(
         raise _lacking(file, "task")
     sections = Sections(registry, plugin_from(registry, Task, keys.task))
     if keys.dataset is None and dataset is None:
-        if not isinstance(sections.task, EpisodeTask):
+        if sections.task.default_dataset is None:
             raise _lacking(file, "dataset")
         keys = keys.model_copy(update={"dataset": sections.task.default_dataset})
     suite = Suite(
@@ -200,16 +200,8 @@ def load_suite(
         description=keys.description or "",
         registry=registry,
         task=sections.task,
-        dataset=(
-            sections.dataset(keys.dataset)
-            if dataset is None or _is_section(dataset)
-            else dataset_object(sections, dataset, keys.dataset or {})
-        ),
-        model=(
-            (sections.model(keys.model) if keys.model else None)
-            if model is None or _is_section(model)
-            else model_object(sections, model, keys.model or {})
-        ),
+        dataset=_dataset(sections, keys.dataset, dataset),
+        model=_model(sections, keys.model, model),
         scenarios=expand_scenarios(sections, keys.scenarios or {}),
         metrics=tuple(sections.metric(entry) for entry in keys.metrics),
         slices=read_slices(keys.slices or []),
@@ -218,22 +210,38 @@ def load_suite(
         gates=read_gates(keys.gates or []),
         sections=read_sections(sections, commands, document),
     )
-    if len({metric.name for metric in suite.metrics}) < len(suite.metrics):
-        raise InputError(
-            f"{where(key_of(document, 'metrics'))}: a metric is repeated. Keep one, or name each "
-            "with `as`."
-        )
-    if suite.metrics and suite.metrics[0].signed:
-        raise InputError(
-            f"{where(keys.metrics[0])}: {suite.metrics[0].name} is best at 0, so it cannot be the "
-            "headline. Put another metric first."
-        )
+    _check_metrics(suite.metrics, document)
     for gate, entry in zip(suite.gates, keys.gates or [], strict=True):
         with located(where(entry)):
             gate.targets([condition.id for condition in suite.conditions], suite.scenarios)
     for name in suite.sections:
         commands[name].check_suite(suite)
     return suite
+
+
+def _dataset(sections: Sections, section: Any, given: Any) -> DatasetSection:
+    if given is None or _is_section(given):
+        return sections.dataset(section)
+    return dataset_object(sections, given, section or {})
+
+
+def _model(sections: Sections, section: Any, given: Any) -> ModelSection | None:
+    if given is None or _is_section(given):
+        return sections.model(section) if section else None
+    return model_object(sections, given, section or {})
+
+
+def _check_metrics(metrics: Sequence[Metric], document: Mapping[Any, Any]) -> None:
+    if len({metric.name for metric in metrics}) < len(metrics):
+        raise InputError(
+            f"{where(key_of(document, 'metrics'))}: a metric is repeated. Keep one, or name each "
+            "with `as`."
+        )
+    if metrics and metrics[0].signed:
+        raise InputError(
+            f"{where(document['metrics'][0])}: {metrics[0].name} is best at 0, so it cannot be the "
+            "headline. Put another metric first."
+        )
 
 
 def _lacking(file: Path | None, key: str) -> InputError:
@@ -244,7 +252,7 @@ def _lacking(file: Path | None, key: str) -> InputError:
 
 
 def _is_section(given: Any) -> bool:
-    """The splits of a Hugging Face dataset are a mapping too."""
+    """Whether this is a suite's section, and not a Hugging Face dataset's mapping of splits."""
     return isinstance(given, Mapping) and not hasattr(given, "num_rows")
 
 
