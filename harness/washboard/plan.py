@@ -1,35 +1,24 @@
 """A suite's samples, read and checked, and the metrics that fit them."""
 
-import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, fields, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from washboard.api.dataset import Dataset, Sample
 from washboard.api.metric import Metric
 from washboard.api.scene import Scene
-from washboard.api.task import EpisodeTask, Task
-from washboard.arrays import Image
+from washboard.api.task import Task
 from washboard.errors import InputError
-from washboard.samples import check_file, decode, place_of, read_samples, to_scene
+from washboard.samples.clips import clip_names
+from washboard.samples.decoding import decode, loading, to_scene
+from washboard.samples.hashing import Hashes, hash_sample
+from washboard.samples.reading import read_samples
 from washboard.suite.sections import DatasetSection
 from washboard.suite.suite import Suite
-from washboard.tools.fingerprint import digest, digest_or_none, short_digest
+from washboard.tools.fingerprint import digest
 from washboard.tools.messages import blame, located
-
-
-@dataclass(frozen=True, slots=True)
-class _Hashes:
-    """Of one sample, as it was when it was first read. None is for what cannot be hashed."""
-
-    picture: str
-    label: str | None
-    whole: str | None
-    """With the id and the group, for the fingerprint of the dataset."""
-    content: str | None
-    record: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +27,16 @@ class Plan:
 
     suite: Suite
     task: Task
-    """With the dataset's facts."""
+    """The suite's task, completed with the dataset's facts."""
     samples: Sequence[Sample]
     sequence: bool
     parent: "Plan | None" = None
-    _hashes: dict[str, _Hashes] = field(default_factory=dict, repr=False)
+    """The plan of the whole dataset, if this one was made from it."""
+    _hashes: dict[str, Hashes] = field(default_factory=dict, repr=False)
 
     @classmethod
     def read(cls, suite: Suite) -> Self:
-        if isinstance(suite.task, EpisodeTask):
-            return suite.task.episodes(suite)
-        return cls.of_frames(suite)
+        return suite.task.episodes(suite) or cls.of_frames(suite)
 
     @classmethod
     def of_frames(cls, suite: Suite) -> Self:
@@ -96,7 +84,7 @@ class Plan:
     def metrics(self) -> tuple[Metric, ...]:
         if self.labelled:
             return self.suite.metrics or tuple(cls() for cls in self.task.default_metrics)
-        free = [
+        label_free = [
             cls
             for cls in self.suite.registry.all(Metric)
             if not cls.needs_labels and cls.serves(self.task.name)
@@ -105,9 +93,9 @@ class Plan:
             if metric.needs_labels:
                 raise InputError(
                     f"{self.suite.dataset.place}: this dataset has no labels, which {metric.name} "
-                    f"needs. Write `metrics: [{', '.join(cls.name for cls in free)}]`."
+                    f"needs. Write `metrics: [{', '.join(cls.name for cls in label_free)}]`."
                 )
-        return self.suite.metrics or tuple(cls() for cls in free)
+        return self.suite.metrics or tuple(cls() for cls in label_free)
 
     @property
     def against_clean(self) -> bool:
@@ -115,8 +103,8 @@ class Plan:
         return not all(metric.needs_labels for metric in self.metrics)
 
     def clip_of(self, sample: Sample) -> str | None:
-        """In a sequence each group is a clip, and so are the samples that have none."""
-        return str(sample.group or "") if self.sequence else None
+        """The name of a frame's clip, or None if the samples are no sequence."""
+        return self.whole()._clip_names[sample.id] if self.sequence else None
 
     @cached_property
     def clips(self) -> dict[str | None, list[int]]:
@@ -129,18 +117,19 @@ class Plan:
     def scene(self, position: int) -> Scene:
         """Decode a sample, and apply the dataset's own resize and crop."""
         sample = self.samples[position]
-        with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
-            image = decode(sample, self._dataset)
+        with loading(sample):
+            image = decode(sample)
             scene = to_scene(sample, image, self.task, self._dataset)
-            self._check_unchanged(sample, image)
+            if sample.id in self._hashes:
+                self._hashes[sample.id].check_unchanged(sample, image)
         frame = self.whole()._frame_numbers[sample.id] if self.sequence else 0
-        return replace(scene, seed=self.suite.seed, clip=self.clip_of(sample), frame=frame)
+        return replace(scene, seed=self.suite.seed, clip=self._clip_seed(sample), frame=frame)
 
     def picture_digest(self, position: int) -> str:
-        """Of a sample's decoded pixels alone, so that a renamed copy is still known."""
+        """Hash a sample's decoded pixels alone, so that a renamed copy is still known."""
         sample = self.samples[position]
-        with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
-            return digest(decode(sample, self._dataset))
+        with loading(sample):
+            return digest(decode(sample))
 
     def check_files(self) -> None:
         """Read every file once, to refuse a damaged one now and to hash the rest."""
@@ -157,7 +146,7 @@ class Plan:
 
     def check_conditions(self) -> None:
         """Refuse a condition that needs more than the dataset has, such as a camera."""
-        distinct = {id(each.perturbation): each for each in self.suite.conditions}
+        distinct = {id(condition.perturbation): condition for condition in self.suite.conditions}
         for condition in distinct.values():
             if condition.perturbation is None:
                 continue
@@ -171,24 +160,32 @@ class Plan:
 
     @property
     def fingerprint(self) -> str | None:
-        """Of all the ids, images and labels, in their order."""
+        """A hash of all the ids, images and labels, in their order."""
         samples = [hashes.whole for hashes in self._all_hashes()]
         framing = self._dataset.resize, self._dataset.crop
         return None if None in samples else digest(samples, *framing)
 
     @property
     def sample_keys(self) -> list[str | None]:
-        """Of each sample's pixels and label. Two runs are compared on the samples that match."""
+        """A hash of each sample's pixels and label. Two runs are compared where these match."""
         return [hashes.content for hashes in self._all_hashes()]
 
     @property
     def record_keys(self) -> list[str]:
-        """Of all that each sample brings to a record, such as the id that seeds its noise."""
+        """A hash of all that each sample brings to a record, such as the id that seeds its noise."""
         return [hashes.record for hashes in self._all_hashes()]
 
     @property
     def _dataset(self) -> Dataset:
         return self.suite.dataset.dataset
+
+    def _clip_seed(self, sample: Sample) -> str | None:
+        """What stays in place through a clip is drawn for each group, as baselines expect."""
+        return str(sample.group or "") if self.sequence else None
+
+    @cached_property
+    def _clip_names(self) -> dict[str, str]:
+        return dict(zip(self.ids, clip_names(self.samples, self._dataset.every), strict=True))
 
     @cached_property
     def _frame_numbers(self) -> dict[str, int]:
@@ -198,41 +195,10 @@ class Plan:
             for number, position in enumerate(frames)
         }
 
-    def _all_hashes(self) -> list[_Hashes]:
+    def _all_hashes(self) -> list[Hashes]:
         self.check_files()
         return [self._hashes[name] for name in self.ids]
 
-    def _hash(self, sample: Sample) -> _Hashes:
-        dataset = self._dataset
-        with blame(f"Loading sample {sample.id} failed"), located(place_of(sample)):
-            check_file(sample, dataset)
-            picture = digest_or_none(sample.image) or digest(decode(sample, dataset))
-            label = digest_or_none(sample.label)
-            details = is_dataclass(sample.label) and digest_or_none(_fields_of(sample.label))
-            whole = digest_or_none(sample.id, picture, sample.label, sample.group)
-            camera = dataset.camera.seen_in(None, dataset.every).model_dump(exclude_none=True)
-            seen = dataset.resize, dataset.crop, camera, sample.depth or dataset.depth
-            content = label and short_digest(picture, label, seen)
-        # A sample that cannot be hashed gets a key that no later run will have.
-        known = content or uuid.uuid4().hex
-        context = sample.id, self.clip_of(sample), repr(sample.metadata)
-        record = short_digest(known, *context, details)
-        return _Hashes(picture, label, whole, content, record)
-
-    def _check_unchanged(self, sample: Sample, image: Image) -> None:
-        """A record is stored under the hashes that were taken before the run."""
-        if (before := self._hashes.get(sample.id)) is None:
-            return
-        picture = digest_or_none(sample.image) or digest(image)
-        if (picture, digest_or_none(sample.label)) != (before.picture, before.label):
-            raise InputError(
-                "its image or label changed while the run was reading the dataset. Let the data "
-                "settle, take out any random transform, and run this again; finished work is kept."
-            )
-
-
-def _fields_of(label: object) -> object:
-    """A label may hold more than baselines pair by, such as the areas of its objects."""
-    if is_dataclass(label):
-        return [_fields_of(getattr(label, part.name)) for part in fields(label)]
-    return label
+    def _hash(self, sample: Sample) -> Hashes:
+        with loading(sample):
+            return hash_sample(sample, self._dataset, self._clip_seed(sample))

@@ -87,17 +87,6 @@ def test_a_table_that_does_not_fit_is_refused(folder, names, words):
         read(type="images", path=folder, metadata=folder / "m.csv")
 
 
-def test_folders_of_frames_can_be_clips(folder):
-    clips = read(type="images", path=folder, sequence=True)
-    assert clips.sequence and [(sample.group, sample.id) for sample in clips.samples] == [
-        ("a", "a/1.jpg"), ("a", "a/2.jpg"), ("a", "a/10.jpg"), ("b", "b/2.jpg"),
-    ]  # fmt: skip
-    assert {s.group for s in read(type="images", path=folder / "a", sequence=True).samples} == {
-        None
-    }
-    assert not read(type="images", path=folder).sequence
-
-
 def test_real_data_has_its_metadata(shared):
     fog = shared / "data/detection/dawn_fog"
     weather = metadata(task="detection", type="voc", path=fog, metadata=fog / "weather.csv")

@@ -22,6 +22,13 @@ class Opaque(Exception):
     """Something whose content cannot be read, such as a closure."""
 
 
+class Serialised:
+    """Stands for a value in several digests, and reads it only once."""
+
+    def __init__(self, value: Any) -> None:
+        self.pieces = list(_pieces(value))
+
+
 def digest(*values: Any) -> str:
     """A hash of plain data, arrays, options and files. Files count by content, never by place."""
     state = hashlib.sha256()
@@ -65,15 +72,17 @@ def _class_digest(cls: type) -> str:
     if top in sys.stdlib_module_names or top in {"pydantic", "torch"}:
         return ""
     module = cls.__module__ if CodeFolder.holding(top) else top
-    if top not in sys.modules or not (files := _module_digest(module)):
+    code = _module_digest(module) if top in sys.modules else ""
+    if not code:
         raise Opaque(cls)
-    return files
+    return code
 
 
 @lru_cache(maxsize=256)
 def _module_digest(module: str) -> str:
-    """Cached, because it stands for the code that this process has loaded."""
-    return digest(files) if (files := source_files(module)) else ""
+    """The hash is cached, because it stands for the code that this process has loaded."""
+    files = source_files(module)
+    return digest(files) if files else ""
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -84,7 +93,7 @@ def _fields(value: Any) -> dict[str, Any]:
         return {
             name: option
             for name, option in given.items()
-            if (option == fields[name].default) is not True
+            if (option == fields[name].default) is not True  # an array compares to an array
         }
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -106,6 +115,8 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
         yield _path_digest(value).encode()
     elif isinstance(value, PurePath):
         yield value.as_posix().encode()
+    elif isinstance(value, Serialised):
+        yield from value.pieces
     elif hasattr(value, "__fingerprint__"):
         yield from _pieces(value.__fingerprint__())
     elif isinstance(value, Mapping):
@@ -122,8 +133,9 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
     elif torch and isinstance(value, torch.nn.Module):
         state = {name: item for name, item in vars(value).items() if name != "training"}
         yield from _pieces((type(value).__name__, _class_digest(type(value)), state))
-    elif not inspect.isclass(value) and (fields := _fields(value) or isinstance(value, BaseModel)):
-        yield from _pieces((getattr(type(value), "name", None), fields))
+    elif not inspect.isclass(value) and (isinstance(value, BaseModel) or _fields(value)):
+        # Stored baselines hash a plugin that was given no options with True in their place.
+        yield from _pieces((getattr(type(value), "name", None), _fields(value) or True))
     else:
         raise Opaque(value)
 

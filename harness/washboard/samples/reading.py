@@ -1,24 +1,21 @@
-"""Reads a dataset's samples, and turns one of them into a frame and its label."""
+"""Reads a dataset's samples and parses their labels."""
 
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from washboard.api.camera import DepthMaps
 from washboard.api.dataset import Data, Dataset, Sample
 from washboard.api.options import completed, replaced
-from washboard.api.scene import Scene
-from washboard.api.task import Task, holds_a_map
+from washboard.api.task import Task
 from washboard.api.turn import Turn
-from washboard.api.view import View, centred, shorter_side_to
-from washboard.arrays import Image, Size
 from washboard.errors import InputError
+from washboard.samples.decoding import decode, place_of, stored_image
 from washboard.suite.suite import Suite
-from washboard.tools.images import check_image, exif_turn, peak_of_16_bits, read_image, size_of
+from washboard.tools.images import exif_turn, peak_of_16_bits
 from washboard.tools.messages import blame, located
 from washboard.tools.metadata import read_metadata
 
@@ -34,48 +31,13 @@ def read_samples(suite: Suite) -> tuple[Task, Data]:
     _check_samples(samples, place)
     task = replaced(suite.task, dataset=completed(keys, data.facts))
     task = replaced(task, model=suite.model.keys) if suite.model else task
-    with located(suite.file or "suite"):
+    with located(suite.place):
         task.check(labelled=samples[0].label is not None)
     samples = [_parsed(sample, task, dataset) for sample in samples]
     with blame(f"The {dataset.name} dataset failed"), located(place):
         samples = _with_bit_depth(_with_attachments(samples, dataset), dataset.bit_depth)
     sequence = data.sequence if dataset.sequence is None else dataset.sequence
     return task, Data(samples, data.facts, sequence)
-
-
-def decode(sample: Sample, dataset: Dataset) -> Image:
-    """A sample's picture, before the dataset's own resize and crop."""
-    return read_image(_source(sample))
-
-
-def check_file(sample: Sample, dataset: Dataset) -> None:
-    """Refuse a picture that `decode` would, at a fraction of the cost."""
-    if isinstance(sample.image, Path):
-        check_image(sample.image)
-
-
-def to_scene(sample: Sample, image: Image, task: Task, dataset: Dataset) -> Scene:
-    """A decoded sample with its label, after the dataset's own resize and crop."""
-    size, view = size_of(image), None
-    label = None if sample.label is None else task.label(sample.label, size)
-    if dataset.resize or dataset.crop:
-        view = _framing(size, dataset.resize, dataset.crop)
-        image = view.image(image)
-        if label is not None and (task.labels_move or holds_a_map(label, size)):
-            label = task.move(label, view.warp)
-    camera = dataset.camera.seen_in(view, dataset.every)
-    scene = Scene(sample.id, image, label=label, metadata=sample.metadata, camera=camera)
-    if sample.depth:
-        return replace(scene, depth=partial(sample.depth.metres, size, view))
-    return replace(scene, depth="road") if dataset.depth == "road" else scene
-
-
-def place_of(sample: Sample) -> str:
-    return sample.place or f"sample {sample.id}"
-
-
-def _source(sample: Sample) -> Any:
-    return sample.image() if callable(sample.image) else sample.image
 
 
 def _tidied(sample: Sample) -> Sample:
@@ -103,7 +65,7 @@ def _parsed(sample: Sample, task: Task, dataset: Dataset) -> Sample:
     with blame(f"Parsing the label of {sample.id} failed"), located(place_of(sample)):
         label = sample.label
         if task.labels_move and dataset.orientation != "upright":
-            tag, stored_size = exif_turn(_source(sample))
+            tag, stored_size = exif_turn(stored_image(sample))
             if tag:
                 label = task.upright(label, Turn(tag, stored_size, dataset.orientation == "stored"))
         return replace(sample, label=task.parse(label))
@@ -128,11 +90,7 @@ def _with_bit_depth(samples: list[Sample], bit_depth: int | None) -> list[Sample
         _refuse_unused_bits(samples)
     if bit_depth in (None, 16):
         return samples
-    return [replace(sample, image=partial(_scaled, sample, bit_depth)) for sample in samples]
-
-
-def _scaled(sample: Sample, bit_depth: int) -> Image:
-    return read_image(_source(sample), bit_depth)
+    return [replace(sample, image=partial(decode, sample, bit_depth)) for sample in samples]
 
 
 def _refuse_unused_bits(samples: Sequence[Sample]) -> None:
@@ -141,27 +99,16 @@ def _refuse_unused_bits(samples: Sequence[Sample]) -> None:
     for sample in samples:
         peak = None
         with suppress(InputError):  # a damaged image is reported when the files are checked
-            peak = peak_of_16_bits(_source(sample))
+            peak = peak_of_16_bits(stored_image(sample))
         if peak is None and not isinstance(sample.image, Path):
             break  # such images are dear to fetch, and are all of one kind
         highest = max(highest, peak or 0)
         if highest.bit_length() > _MOST_BITS_OF_A_SENSOR:
             return
     if highest:
-        likely = max(8, highest.bit_length() + highest.bit_length() % 2)
+        bits = highest.bit_length()
+        likely = max(8, bits + bits % 2)
         raise InputError(
             f"its 16-bit images hold no value above {highest:,}, so they may use fewer bits. Give "
             f"the dataset the camera's, as in `bit_depth: {likely}`, or 16 if they are that dark."
         )
-
-
-@lru_cache(maxsize=8)
-def _framing(size: Size, resize: int | None, crop: int | None) -> View:
-    resized = shorter_side_to(size, resize) if resize else size
-    if crop and crop > min(resized):
-        raise InputError(
-            f"the image is {resized[1]}x{resized[0]}, less than the dataset's crop of {crop}. "
-            "Add a `resize` at least that large."
-        )
-    final = (crop, crop) if crop else resized
-    return View(size, (0, 0), size, resized, centred(resized, final), final, "pillow_linear")

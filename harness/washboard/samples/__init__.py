@@ -1,0 +1,1 @@
+"""A dataset's samples: reading them, decoding one, hashing it, and telling clips apart."""
