@@ -120,7 +120,7 @@ def test_class_folders(tmp_path):
         PIL.Image.new("RGB", (8, 8)).save(tmp_path / name)
     (tmp_path / "cow").mkdir()
     data = Folders(path=tmp_path).read()
-    assert [(s.id, s.label) for s in data.samples] == [
+    assert [(sample.id, sample.label) for sample in data.samples] == [
         ("cat/old/1.png", "cat"),
         ("dog/1.JPG", "dog"),
     ]

@@ -124,6 +124,33 @@ def test_hugging_faces_layouts(files, tmp_path, route):
     assert detected.task.dataset.classes == ("dog", "cat")
 
 
+def test_an_image_folders_numbers_are_never_taken_for_other_classes(tmp_path):
+    from torch.utils.data import Subset
+    from torchvision.datasets import ImageFolder
+
+    for channel, name in enumerate(["cat", "dog"]):
+        (tmp_path / "pets" / name).mkdir(parents=True)
+        PIL.Image.new("RGB", (4, 4), (0, 255 * channel, 99)).save(
+            tmp_path / "pets" / name / "a.png"
+        )
+    pets = ImageFolder(tmp_path / "pets")
+
+    def score(dataset, outputs, **keys):
+        def model(batch):
+            return np.eye(3)[
+                [outputs.index("dog" if green else "cat") for green in batch[:, 1, 0, 0]]
+            ]
+
+        suite = {"task": "classification", "dataset": keys, "model": {"classes": outputs}}
+        out = tmp_path / f"{outputs[0]} {len(keys)}"
+        return wb.run(suite, model=model, dataset=dataset, out=out).score()
+
+    assert score(pets, ["cat", "dog", "yak"]) == 100
+    with pytest.raises(wb.InputError, match=r"label 1 'dog', which is the model's output 2"):
+        score(Subset(pets, [1]), ["yak", "cat", "dog"])
+    assert score(pets, ["yak", "cat", "dog"], classes=pets.classes) == 100
+
+
 def test_boxes_as_torchvision_gives_them():
     from torchvision import tv_tensors
 

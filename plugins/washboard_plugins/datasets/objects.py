@@ -16,6 +16,7 @@ import washboard as wb
 from washboard import tools
 from washboard_plugins.datasets._finder import Finder
 from washboard_plugins.datasets._records import RecordTable, class_facts, joined
+from washboard_plugins.tasks._classes import NamedNumber
 
 
 class Objects(RecordTable):
@@ -35,7 +36,9 @@ class Objects(RecordTable):
         if len(items) and isinstance(items[0], Mapping):
             with tools.located("the dataset"):
                 return self._from_rows(items)
-        return wb.Data([self._from_item(items, index) for index in range(len(items))])
+        samples = [self._from_item(items, index) for index in range(len(items))]
+        names = _own_class_names(self.items) if self.task == "classification" else []
+        return wb.Data([_with_class_name(sample, names) for sample in samples])
 
     def _from_item(self, items: Any, index: int) -> wb.Sample:
         item = items[index]
@@ -82,7 +85,7 @@ class Objects(RecordTable):
         self, samples: Sequence[wb.Sample], columns: Mapping[str, list[Any]]
     ) -> list[wb.Sample]:
         filled = {name: cells for name, cells in columns.items() if set(cells) != {None}}
-        table = {"": range(len(samples))} | filled
+        table = {"": range(len(samples))} | filled  # the unnamed index gives the table its length
         rows = tools.read_table(table, {"group": self.label_columns()["group"]})
         return [
             replace(sample, group=row.cells.get("group"), metadata=row.metadata)
@@ -109,6 +112,25 @@ def _indexable(items: Any) -> Any:
 def _features(items: Any) -> dict[str, Any]:
     """Hugging Face's description of each column. Other datasets have none."""
     return items.features.to_dict() if hasattr(items, "cast_column") and items.features else {}
+
+
+def _own_class_names(items: Any) -> list[str]:
+    """Return the `classes` of a torchvision dataset, unless a transform changes its labels."""
+    while hasattr(items, "indices") and hasattr(items, "dataset"):  # a torch Subset
+        items = items.dataset
+    classes = getattr(items, "classes", None)
+    if not isinstance(classes, list | tuple) or getattr(items, "target_transform", None):
+        return []
+    return [str(name[0] if isinstance(name, tuple) else name) for name in classes]
+
+
+def _with_class_name(sample: wb.Sample, names: Sequence[str]) -> wb.Sample:
+    number = _scalar(sample.label) if names else None
+    if type(number) is not int or not 0 <= number < len(names):
+        return sample
+    label = NamedNumber(number)
+    label.name = names[number]
+    return replace(sample, label=label)
 
 
 def _undecoded(dataset: Any) -> Any:
@@ -151,7 +173,8 @@ def _file_of(cell: Any, finder: Finder) -> Path | None:
 
 def _named_by_file(samples: list[wb.Sample]) -> list[wb.Sample]:
     """If all the images are files, each id becomes its path below the folder that they share."""
-    files = [Path(os.path.normpath(s.image)) for s in samples if isinstance(s.image, Path)]
+    images = [sample.image for sample in samples]
+    files = [Path(os.path.normpath(image)) for image in images if isinstance(image, Path)]
     if len(files) < len(samples):
         return samples
     root = os.path.commonpath([file.parent for file in files])

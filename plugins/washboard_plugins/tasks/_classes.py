@@ -33,6 +33,12 @@ IMAGENET_CLASSES = 1000
 _WNID = re.compile(r"n\d{8}(?!\d)")
 
 
+class NamedNumber(int):
+    """A label that is a number, with the name that its dataset object gives that number."""
+
+    name: str
+
+
 class NamedOutputs(wb.Options):
     """The model keys of a task whose model gives a score for each class."""
 
@@ -65,7 +71,7 @@ class NamedOutputs(wb.Options):
         return both
 
     def check_count(self, outputs: int, fitting: Sequence[int]) -> None:
-        """A model that names no classes has the dataset's, so needs a `fitting` number of them."""
+        """Refuse a wrong count of outputs. Without `classes`, it must be one of `fitting`."""
         if self.classes and outputs != len(self.classes):
             raise wb.InputError(
                 f"the model scores {outputs} classes, but its `classes` names {len(self.classes)}. "
@@ -104,8 +110,10 @@ def imagenet_start(names: Sequence[str]) -> int | None:
     """Where ImageNet-1k's classes begin, in a list that may add a background before or after."""
     if len(names) not in (IMAGENET_CLASSES, IMAGENET_CLASSES + 1):
         return None
-    starts = range(len(names) - IMAGENET_CLASSES + 1)
-    return next((at for at in starts if _is_imagenet(tuple(names[at:][:IMAGENET_CLASSES]))), None)
+    for start in range(len(names) - IMAGENET_CLASSES + 1):
+        if _is_imagenet(tuple(names[start : start + IMAGENET_CLASSES])):
+            return start
+    return None
 
 
 @lru_cache(maxsize=8)
@@ -121,7 +129,7 @@ def titles(names: Sequence[str]) -> list[str]:
     """Short names to print, no two alike."""
     short = [imagenet().get(name, name).partition(",")[0] for name in names]
     counts = Counter(short)
-    return [name if counts[name] == 1 else f"{name} ({i})" for i, name in enumerate(short)]
+    return [name if counts[name] == 1 else f"{name} ({index})" for index, name in enumerate(short)]
 
 
 class ModelClasses:
@@ -141,30 +149,30 @@ class ModelClasses:
                     self._by_name[key(word)].add(index)
                 for word in others:
                     self._by_synonym[key(word)].add(index)
-        self.mapped = {self._source(name): target for name, target in (class_map or {}).items()}
+        self.mapped = {self._output_of(name): target for name, target in (class_map or {}).items()}
 
     def outputs(self, name: str) -> list[int]:
-        """The outputs that the map sends to `name`, and the one that bears that name."""
+        """The outputs that the map sends to `name`, and the one of that name."""
         sent = [i for i, target in self.mapped.items() if target and key(target) == key(name)]
-        bearers = self._bearers(name)
-        if len(bearers) > 1 and sent:
+        named = self._named(name)
+        if len(named) > 1 and sent:
             return sorted(sent)
-        return sorted(sent + self._only(name, bearers - self.mapped.keys()))
+        return sorted(sent + self._only(name, named - self.mapped.keys()))
 
-    def _bearers(self, name: str) -> set[int]:
+    def _named(self, name: str) -> set[int]:
         return self._by_name.get(key(name)) or self._by_synonym.get(key(name), set())
 
-    def _only(self, name: str, bearers: set[int]) -> list[int]:
-        if len(bearers) > 1:
-            choices = " or ".join(f"{i} ({self.names[i]})" for i in sorted(bearers))
+    def _only(self, name: str, named: set[int]) -> list[int]:
+        if len(named) > 1:
+            choices = " or ".join(f"{i} ({self.names[i]})" for i in sorted(named))
             raise wb.InputError(
                 f"'{name}' could be the model's class {choices}. "
-                f"Say which on the model, as in `class_map: {{{min(bearers)}: {name}}}`."
+                f"Say which on the model, as in `class_map: {{{min(named)}: {name}}}`."
             )
-        return list(bearers)
+        return list(named)
 
-    def _source(self, name: str) -> int:
-        found = self._only(name, self._bearers(name))
+    def _output_of(self, name: str) -> int:
+        found = self._only(name, self._named(name))
         if found:
             return found[0]
         if name.isdecimal() and int(name) < len(self.names):
@@ -183,7 +191,7 @@ def match_classes(
     finder = ModelClasses(model, class_map)
     names, start = list(dataset), imagenet_start(dataset)
     if start is not None and imagenet_start(model) is not None:
-        names[start : start + IMAGENET_CLASSES] = imagenet()  # whose ids, unlike its words, differ
+        names[start : start + IMAGENET_CLASSES] = imagenet()  # ids are unique, and words are not
     for target in finder.mapped.values():
         if target and key(target) not in map(key, dataset):
             hint = tools.suggest(target, dataset)

@@ -12,6 +12,7 @@ from washboard import tools
 from washboard_plugins.tasks._classes import (
     IMAGENET_CLASSES,
     ModelClasses,
+    NamedNumber,
     imagenet,
     key,
     match_classes,
@@ -48,10 +49,10 @@ class ClassLabels:
         text = str(raw.item() if hasattr(raw, "item") else raw).strip()
         classes = self.classes
         if isinstance(raw, str) and classes:
-            if text in self._places:
-                return self._only(text, self._places[text])
-            if key(text) in self._places:
-                return self._only(text, self._places[key(text)])
+            if text in self._indices:
+                return self._only(text, self._indices[text])
+            if key(text) in self._indices:
+                return self._only(text, self._indices[key(text)])
         number = _INDEX.fullmatch(text)
         if number:
             if classes and int(number[1]) >= len(classes):
@@ -59,14 +60,14 @@ class ClassLabels:
                     f"the label is {text}, but the dataset's classes run from 0 to "
                     f"{len(classes) - 1}. Number them from 0."
                 )
-            return int(number[1])
+            return raw if isinstance(raw, NamedNumber) else int(number[1])
         if classes or not text or text.startswith("-"):
             hint = (
                 tools.suggest(text, classes) if classes else "Give its name, or its index from 0."
             )
             raise wb.InputError(f"the label '{text}' is not a class. {hint}")
         if self.model.classes:
-            self.outputs(text, len(self.model.classes))
+            self.outputs(text, len(self.model.classes))  # which refuses a name that the model lacks
         return text
 
     def written(self, label: Label) -> int | str:
@@ -74,9 +75,9 @@ class ClassLabels:
         if isinstance(label, Output):
             return label.index - self._first_output
         # Where classes are named by numerals, a numeral is read as a name.
-        return (
-            self.classes[label] if isinstance(label, int) and str(label) in self._places else label
-        )
+        if isinstance(label, int) and str(label) in self._indices:
+            return self.classes[label]
+        return label
 
     def title(self, index: int) -> str:
         """The name of a class as the records number it."""
@@ -92,25 +93,47 @@ class ClassLabels:
         if self.classes:
             return np.flatnonzero(self.to_dataset(count) == label).tolist()
         if isinstance(label, int):
-            start = first_output(self.model, count)
-            if start + label >= count:
-                fix = "Number the labels from 0, or name the dataset's `classes`."
-                if start:
-                    fix = "If the labels count its background, give it `class_order: numeric`."
-                raise wb.InputError(
-                    f"a label is {label}, but the model's classes run from 0 to "
-                    f"{count - start - 1}. {fix}"
-                )
-            return [start + label]
-        if self.model.classes:
-            found, hint = self._finder.outputs(label), "Pair it in the model's `class_map`."
-        else:
-            known = count == IMAGENET_CLASSES and key(label) in imagenet()
-            found = [list(imagenet()).index(key(label))] if known else []
-            hint = "Name the model's `classes`, in the order of its outputs."
+            return [self._numbered_output(label, count)]
+        found = self._named_outputs(label, count)
         if not found:
+            hint = "Name the model's `classes`, in the order of its outputs."
+            if self.model.classes:
+                hint = "Pair it in the model's `class_map`."
             raise wb.InputError(f"the model has no class '{label}'. {hint}")
         return found
+
+    def _numbered_output(self, label: int, count: int) -> int:
+        start = first_output(self.model, count)
+        if start + label >= count:
+            fix = "Number the labels from 0, or name the dataset's `classes`."
+            if start:
+                fix = "If the labels count its background, give it `class_order: numeric`."
+            raise wb.InputError(
+                f"a label is {label}, but the model's classes run from 0 to "
+                f"{count - start - 1}. {fix}"
+            )
+        if isinstance(label, NamedNumber):
+            self._check_name(label, start + label, count)
+        return start + label
+
+    def _check_name(self, label: NamedNumber, output: int, count: int) -> None:
+        """Refuse a label whose number and whose name stand for different outputs."""
+        try:
+            by_name = self._named_outputs(label.name, count)
+        except wb.InputError:  # the name could be several classes, so it says nothing
+            return
+        if by_name and output not in by_name:
+            raise wb.InputError(
+                f"the dataset calls its label {label} '{label.name}', which is the model's output "
+                f"{by_name[0]}. Give the suite's dataset `classes`, in the order in which its "
+                "labels count them: for a torchvision dataset, `dataset.classes`."
+            )
+
+    def _named_outputs(self, name: str, count: int) -> list[int]:
+        if self.model.classes:
+            return self._finder.outputs(name)
+        is_wordnet_id = count == IMAGENET_CLASSES and key(name) in imagenet()
+        return [list(imagenet()).index(key(name))] if is_wordnet_id else []
 
     def to_dataset(self, count: int) -> wb.Array:
         """For each output, the dataset's class or -1. Unnamed outputs are known by their count."""
@@ -123,7 +146,7 @@ class ClassLabels:
         numbered = match_by_number(classes, self.model, count)
         if numbered is not None:
             return numbered
-        if not names and self._wordnet and count == IMAGENET_CLASSES:
+        if not names and self._has_wordnet_ids and count == IMAGENET_CLASSES:
             names = tuple(imagenet())
         if not names:
             self.model.check_count(count, [len(classes)])
@@ -138,7 +161,7 @@ class ClassLabels:
         return match
 
     def class_of(self, output: int, count: int) -> int:
-        """The dataset's classes come first, then the model's other outputs."""
+        """Number an output as records do: the dataset's classes first, then the other outputs."""
         if not self.classes:
             return output
         index = int(self.to_dataset(count)[output])
@@ -157,21 +180,21 @@ class ClassLabels:
         known = self.to_dataset(count)[index] if count and self.classes else -1
         return self._dataset_titles[known] if known >= 0 else f"class {index}"
 
-    def _only(self, text: str, places: set[int]) -> int:
-        if len(places) > 1:
+    def _only(self, text: str, indices: set[int]) -> int:
+        if len(indices) > 1:
             raise wb.InputError(
-                f"the dataset's classes {tools.abridge(sorted(places))} are all called '{text}'. "
+                f"the dataset's classes {tools.abridge(sorted(indices))} are all called '{text}'. "
                 "Give the label as an index."
             )
-        return min(places)
+        return min(indices)
 
     @cached_property
-    def _places(self) -> dict[str, set[int]]:
-        places: dict[str, set[int]] = {}
+    def _indices(self) -> dict[str, set[int]]:
+        indices: dict[str, set[int]] = {}
         for index, name in enumerate(self.classes):
             for spelling in (name, key(name)):
-                places.setdefault(spelling, set()).add(index)
-        return places
+                indices.setdefault(spelling, set()).add(index)
+        return indices
 
     @cached_property
     def _first_output(self) -> int:
@@ -186,7 +209,7 @@ class ClassLabels:
         return ModelClasses(self.model.classes, self.model.class_map)
 
     @cached_property
-    def _wordnet(self) -> bool:
+    def _has_wordnet_ids(self) -> bool:
         return all(key(name) in imagenet() for name in self.classes)
 
     @cached_property

@@ -19,7 +19,7 @@ from washboard_plugins.tasks.classification.numbering import ModelKeys
 if TYPE_CHECKING:
     from torch import Tensor
 
-_NEVER = np.iinfo(np.int32).max
+_LAST_RANK = np.iinfo(np.int32).max
 
 
 class ClassKeys(wb.Options):
@@ -42,7 +42,7 @@ class Classification(wb.Task):
         if self.restrict and not self.dataset.classes:
             raise wb.InputError("`restrict` needs the dataset's `classes`. Name them.")
         if self.model.classes and self.dataset.classes:
-            self._labels.to_dataset(len(self.model.classes))
+            self._labels.to_dataset(len(self.model.classes))  # which refuses unmatched classes
 
     def parse(self, raw: Any) -> Label:
         return self._labels.parse(raw)
@@ -64,7 +64,7 @@ class Classification(wb.Task):
             "label": self._labels.class_of(right[0], len(prediction)),
             "predicted": int(prediction.argmax()),
             "outputs": len(prediction),
-            "rank": _NEVER if invalid else int(ahead) + 1,
+            "rank": _LAST_RANK if invalid else int(ahead) + 1,
             "invalid": invalid,
         }
 
