@@ -3,6 +3,7 @@ import numpy as np
 from detection.detection_kit import found, task_for, whole_frame
 from washboard_plugins.tasks._colours import BLUE, ORANGE, YELLOW
 from washboard_plugins.tasks.segmentation.task import Segmentation
+from washboard_plugins.tasks.steering.task import Steering
 
 SIZE = (100, 300)
 TASK = task_for(["person", "car", "tram"], ["person", "car"])
@@ -46,6 +47,14 @@ def test_what_is_drawn_agrees_with_the_record_and_can_be_drawn_again_from_it():
         hits = (record["matched"] & 1)[record["scores"] >= 0.25].sum()
         assert TASK.caption(label, answer).startswith(f"found {hits} of 6 ")
         assert TASK.caption(label, TASK.prediction_in(record)) == TASK.caption(label, answer)
+
+
+def test_an_angle_leans_to_the_side_that_the_dataset_calls_positive():
+    def column_of_needle(**keys):
+        picture = Steering(dataset=keys).draw(np.zeros((*SIZE, 3), np.uint8), 1, 45.0, None)
+        return np.nonzero(picture.any(axis=-1))[1].mean()
+
+    assert column_of_needle(positive="left") < SIZE[1] / 2 < column_of_needle()
 
 
 def test_a_mask_comes_with_its_truth_a_map_of_its_errors_and_a_key():

@@ -22,7 +22,7 @@ _SIMULATOR_FULL_LOCK = 25
 
 
 def _lines(file: Path) -> Iterator[tuple[str, str]]:
-    """Without the zero bytes that a recorder leaves, as Donkey does to pad its files."""
+    """Yield a log's lines without the zero bytes with which Donkey, for one, pads its files."""
     for place, line in lines_of(file):
         text = line.replace("\0", "").strip()
         if text:
@@ -33,9 +33,8 @@ def _seconds(clock: str) -> float | None:
     """A time such as `2018-07-01 17:09:49:78`, whose last part counts milliseconds."""
     whole, _, milliseconds = clock.rpartition(":")
     try:
-        return (
-            datetime.fromisoformat(whole).replace(tzinfo=UTC).timestamp() + int(milliseconds) / 1e3
-        )
+        moment = datetime.fromisoformat(whole).replace(tzinfo=UTC)
+        return moment.timestamp() + int(milliseconds) / 1e3
     except ValueError:
         return None
 
@@ -69,9 +68,8 @@ class SullyChen(wb.Dataset):
                 raise wb.InputError(f"{place}: expected an image and an angle, as in '7.jpg -1.5'.")
             image, angle, clock = match.groups()
             metadata = {"timestamp": _seconds(clock)} if clock else {}
-            samples.append(
-                replace(finder.sample(image, angle.replace(",", "."), place), metadata=metadata)
-            )
+            sample = finder.sample(image, angle.replace(",", "."), place)
+            samples.append(replace(sample, metadata=metadata))
         return wb.Data(samples, {"unit": "degrees"}, sequence=True)
 
 
@@ -133,7 +131,11 @@ class Donkey(wb.Dataset):
     def read(self) -> wb.Data:
         tub = self.path if self.path.is_dir() else self.path.parent
         finder, samples = Finder(tub / "images", tub), []
-        records = _catalogued(tub) if (tub / "manifest.json").exists() else _loose(tub)
+        records = (
+            _records_in_catalogs(tub)
+            if (tub / "manifest.json").exists()
+            else _records_in_files(tub)
+        )
         for place, record in records:
             for key in (self.image_key, self.label_key):
                 if record.get(key) is None:
@@ -151,7 +153,7 @@ class Donkey(wb.Dataset):
         return wb.Data(samples, sequence=True)
 
 
-def _catalogued(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _records_in_catalogs(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     manifest = tub / "manifest.json"
     lines = [parse_json(*line) for line in _lines(manifest)]
     if len(lines) < 5 or "paths" not in lines[4]:
@@ -163,7 +165,7 @@ def _catalogued(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
             yield place, parse_json(place, line)
 
 
-def _loose(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _records_in_files(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Before version 4, each record was a file."""
     files = sorted(tub.glob("record_*.json"), key=lambda file: by_number(file.name))
     if not files:

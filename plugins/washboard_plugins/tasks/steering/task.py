@@ -45,7 +45,8 @@ class AngleKeys(wb.Options):
 
 class DatasetKeys(AngleKeys):
     positive: Literal["left", "right"] | None = Field(
-        None, description="Which way a positive angle turns. Only driving needs it."
+        None,
+        description="Which way a positive angle turns. Driving needs it, and pictures follow it.",
     )
 
 
@@ -99,7 +100,7 @@ class Steering(wb.Task):
         return (angles - angles.new_tensor(labels)) ** 2
 
     def draw(self, picture: wb.Image, scale: float, label: Any, prediction: Any) -> wb.Image:
-        return drawing.draw(picture, label, prediction)
+        return drawing.draw(picture, label, prediction, self.dataset.positive or "right")
 
     def caption(self, label: Any, prediction: Any) -> str:
         return drawing.caption(label, prediction)
@@ -128,11 +129,12 @@ class Steering(wb.Task):
         return {"type": "csv", "path": "labels.csv", "images": "images", "unit": "degrees"}
 
     def _angles(self, output: Any, count: int) -> Any:
-        """Degrees, from an array or a tensor."""
+        """Return an array or a tensor of outputs as `count` angles in degrees."""
         if isinstance(output, Mapping):
             raise wb.InputError(f"the model gave {tools.abridge(output)}. Pick one with `output`.")
         shape = tuple(output.shape)
-        if shape not in {(count,), (count, 1)} and (shape, count) != ((), 1):
+        is_lone_number = shape == () and count == 1
+        if shape not in {(count,), (count, 1)} and not is_lone_number:
             raise wb.InputError(
                 f"the model gave shape {shape} for {count} images; steering needs ({count},) or "
                 f"({count}, 1). Pick the angle with `output` or `postprocess`."
