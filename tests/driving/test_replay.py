@@ -137,6 +137,7 @@ def test_shards_and_a_resumed_drive_give_the_whole_and_its_page(road):
     wb.report(whole.folder)
     page = (whole.folder / "drive.html").read_text()
     assert "data:image/webp" in page and "&lt;i&gt;/4" in page and "<i>/4" not in page
+    assert 'href="drive.html"' in (whole.folder / "report.html").read_text()
 
 
 def test_limits_finds_where_the_car_leaves_its_lane(road):

@@ -164,7 +164,7 @@ def results(names=("blur", "fog"), attacks=("fgsm",), *, baseline=True, text=Non
         floor=Floor(name=text or "always straight", scores={"ma": 72.0, "mae": 11.0}),
         baseline=BaselineInfo(name=text or "before") if baseline else None,
         verdict="failed" if baseline else None,
-        gates=[gate(id, *statuses.get(id, ("passed",))) for id in ids if baseline],
+        gates=[gate(name, *statuses.get(name, ("passed",))) for name in ids if baseline],
         findings=[text or "The slope of prediction on label is 0.3."],
         resampling=text or "95% intervals from blocks of 5 frames.",
         seed=0,

@@ -34,16 +34,8 @@ def test_a_failing_run_of_117_conditions_fits_one_screen():
     text = printed(show_results, results)
     assert len(text.splitlines()) <= 32
     assert max(map(len, text.splitlines())) <= 80
-    order = [
-        "FAILED",
-        "88 more",
-        "saturation_0/3",
-        "unseen",
-        "slope",
-        "Floor",
-        "1,600 reused",
-        "report.html",
-    ]
+    order = ["FAILED", "88 more", "saturation_0/3", "unseen", "slope", "Floor"]
+    order += ["1,600 reused", "report.html"]
     places = [text.index(word) for word in order]
     assert places == sorted(places)
 

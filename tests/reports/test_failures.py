@@ -11,15 +11,12 @@ import washboard as wb
 from support import MODEL, Project, frames, predict, predictions, suite
 from washboard.gallery import GALLERY, Gallery
 
-# In dark frames it is off by as much as the frame's own angle suggests, so each frame differs.
-WORSE = (
-    MODEL
-    + """
+# In dark frames its error grows with the frame's own angle, so no two frames tie.
+WORSE = f"""{MODEL}
 
 def worse(batch):
     return predict(batch) * (1 + 40 * (batch.max((1, 2, 3)) < 0.5))
 """
-)
 SLICES = [{"name": "right", "column": "label", "min": 0}]
 LABELS = {f"{index:03}.png": angle for index, (_, angle) in enumerate(frames(30))}
 

@@ -18,6 +18,8 @@ class Report(Plugin):
     """The name of its file, if it has one."""
     automatic: ClassVar[bool] = True
     """Whether every run writes it. If not, `--report NAME` asks for it."""
+    linked_from: ClassVar[str] = ""
+    """The name of a task whose runs link to this file from their `report.html`."""
 
     def check(self) -> None:
         """Raise `InputError`, before the run starts, if this could not be written."""

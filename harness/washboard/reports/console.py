@@ -41,7 +41,7 @@ def show_line(console: Console, text: str, style: str = "") -> None:
 
 
 def show_path(console: Console, title: str, path: Path) -> None:
-    """Never broken across lines, so that it can be clicked or copied."""
+    """Print a path without breaking it across lines, so that it can be clicked or copied."""
     console.print(_text(f"{title}: {path}"), soft_wrap=True)
 
 
@@ -49,13 +49,13 @@ def show_table(console: Console, table: Table, most: int = 20) -> None:
     """The first rows of a table. Where it is too wide, intervals give way, from the right."""
     rows, footnotes = replace(table, rows=table.rows[:most]).footnoted()
     unbounded = console.options.update_width(10_000)
-    for noted in range(len(table.columns), -1, -1):
-        grid = _grid(table, rows, noted)
+    for noted_columns in range(len(table.columns), -1, -1):
+        grid = _grid(table, rows, noted_columns)
         if console.measure(grid, options=unbounded).maximum <= console.width:
             break
     console.print(grid)
     _show_rest(console, len(table.rows) - most)
-    marks = {cell.note for row in rows for cell in row[:noted]}
+    marks = {cell.note for row in rows for cell in row[:noted_columns]}
     shown = [note for place, note in enumerate(footnotes, 1) if f"note {place}" in marks]
     for line in filter(None, [*shown, table.caption]):
         show_line(console, line, "dim")
@@ -70,11 +70,11 @@ def _show_verdict(console: Console, results: Results, verdict: Status) -> None:
     _show_list(console, "-", findings, MOST_GATES)
 
 
-def _grid(table: Table, rows: Sequence[Sequence[Cell]], noted: int) -> rich.table.Table:
-    """The table, with notes in its first `noted` columns."""
+def _grid(table: Table, rows: Sequence[Sequence[Cell]], noted_columns: int) -> rich.table.Table:
+    """The table, with notes in its first `noted_columns` columns."""
     grid = rich.table.Table(box=None, pad_edge=False, header_style="bold")
     notes = [
-        index < noted and any(row[index].note for row in rows)
+        index < noted_columns and any(row[index].note for row in rows)
         for index in range(len(table.columns))
     ]
     for title, numeric, note in zip(table.columns, table.numeric(), notes, strict=True):
@@ -108,5 +108,5 @@ def _show_rest(console: Console, count: int) -> None:
 
 
 def _text(text: str, style: str = "") -> Text:
-    """Never read as markup."""
+    """Wrap text so that it is never read as markup."""
     return Text(printable(text), style)

@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import TypeVar
 
 from washboard.api.audit import CLEAN
+from washboard.api.metric import Metric
+from washboard.arrays import Array
 from washboard.reports.parts import Cell, Tone, cell
 from washboard.reports.text import counted, interval, number, prose, with_unit
 from washboard.results import (
@@ -22,6 +25,7 @@ NONE = Estimate()
 BRIEF = 5
 """How many rows a list has where space is short."""
 _ROUNDING = 1e-9
+_Scores = TypeVar("_Scores", float, Array)
 
 
 def title(results: Results) -> str:
@@ -79,9 +83,11 @@ def warnings(results: Results) -> list[str]:
 
 
 def assurance(results: Results) -> str:
-    """The drop that the passes rule out, for each metric. A failed run has no such comfort."""
+    """A sentence on the drop that the passes rule out in each metric; nothing for a failed run."""
+    if results.verdict == "failed":
+        return ""
     largest: dict[str, float] = {}
-    for gate in results.gates if results.verdict != "failed" else ():
+    for gate in results.gates:
         if gate.status == "passed" and gate.ruled_out is not None:
             largest[gate.metric] = max(gate.ruled_out, largest.get(gate.metric, 0))
     drops = []
@@ -115,11 +121,12 @@ def ordered_gates(results: Results) -> list[GateResult]:
 
 
 def open_gates(results: Results) -> list[GateResult]:
+    """The gates that did not pass, worst first."""
     return [gate for gate in ordered_gates(results) if gate.status != "passed"]
 
 
-def merit(value: float, metric: MetricInfo) -> float:
-    """A score, turned so that more is better. So can a change be, unless the metric is signed."""
+def merit(value: _Scores, metric: MetricInfo | Metric) -> _Scores:
+    """Turn a score so that more is better. It serves for a change too, unless the metric is signed."""
     if metric.signed:
         return -abs(value)
     return value if metric.higher_is_better else -value
@@ -131,24 +138,26 @@ def heading(metric: MetricInfo) -> str:
 
 def weakest(results: Results) -> list[ConditionResult]:
     """The perturbed conditions that have a headline score, worst first."""
-    metric = results.metrics[results.headline]
-    scored = [
-        (merit(value, metric), result)
-        for name, result in results.conditions.items()
-        if name != CLEAN and (value := results.score(name)) is not None
-    ]
-    return [result for _, result in sorted(scored, key=lambda pair: pair[0])]
+    scores = {name: results.score(name) for name in results.conditions if name != CLEAN}
+    return _worst_first(
+        results, {name: score for name, score in scores.items() if score is not None}
+    )
 
 
 def changed(results: Results) -> list[ConditionResult]:
     """The conditions whose headline score differs from the baseline's, worst change first."""
+    changes = {
+        name: result.change.get(results.headline, NONE).value or 0
+        for name, result in results.conditions.items()
+    }
+    moved = {name: change for name, change in changes.items() if abs(change) > _ROUNDING}
+    return _worst_first(results, moved)
+
+
+def _worst_first(results: Results, values: Mapping[str, float]) -> list[ConditionResult]:
     metric = results.metrics[results.headline]
-    moved = [
-        (merit(change, metric), result)
-        for result in results.conditions.values()
-        if abs(change := result.change.get(results.headline, NONE).value or 0) > _ROUNDING
-    ]
-    return [result for _, result in sorted(moved, key=lambda pair: pair[0])]
+    names = sorted(values, key=lambda name: merit(values[name], metric))
+    return [results.conditions[name] for name in names]
 
 
 def change_tone(change: Estimate, metric: MetricInfo) -> Tone:
@@ -169,6 +178,11 @@ def score_cells(results: Results, scored: Scored, name: str) -> list[Cell]:
         cells.append(cell(scored.baseline.get(name, NONE).value, metric.unit))
         cells.append(cell(change, metric.unit, signed=True, tone=change_tone(change, metric)))
     return cells
+
+
+def change_cells(results: Results, scored: Scored, name: str) -> list[Cell]:
+    """A metric's change against the baseline; no cell in a run without one."""
+    return score_cells(results, scored, name)[2:]
 
 
 def counted_in(scored: Scored, name: str) -> int:
@@ -216,7 +230,7 @@ def clean_score(results: Results) -> str:
 
 def floor(results: Results) -> str:
     """What a model that ignores the image scores; nothing where the task does not say."""
-    if not results.floor or (score := results.floor.scores.get(results.headline)) is None:
+    if not results.floor or results.headline not in results.floor.scores:
         return ""
-    value = with_unit(score, results.metrics[results.headline].unit)
-    return f"Floor: {results.floor.name} scores {value}."
+    score, unit = results.floor.scores[results.headline], results.metrics[results.headline].unit
+    return f"Floor: {results.floor.name} scores {with_unit(score, unit)}."

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from washboard.api.audit import CLEAN
-from washboard.api.metric import Metric
 from washboard.api.records import Ragged, Record
 from washboard.arrays import Array
 from washboard.errors import InputError, PluginError
@@ -74,19 +73,17 @@ def worst_frames(scorer: "Scorer", focus: Focus) -> list[Frame]:
         raise InputError(
             f"The run has no baseline for {focus.condition}. Give it one with `washboard check`."
         )
-    merit = _merit(metric, scores)
+    merit = digest.merit(scores, metric)
     if focus.order != "score":
         with np.errstate(invalid="ignore"):
-            merit = merit - _merit(metric, clean if focus.order == "clean" else baseline)
+            merit = merit - digest.merit(clean if focus.order == "clean" else baseline, metric)
         merit = np.where(merit < 0, merit, np.nan)
     order = np.lexsort([*reversed(_tie_breaks(scorer, focus)), merit])
-    return [
-        Frame(
-            index, scorer.cells.ids[index], *(_finite(s[index]) for s in (scores, clean, baseline))
-        )
-        for index in order.tolist()
-        if not np.isnan(merit[index])
-    ]
+    frames = []
+    for index in order[~np.isnan(merit[order])].tolist():
+        own_scores = _finite(scores[index]), _finite(clean[index]), _finite(baseline[index])
+        frames.append(Frame(index, scorer.cells.ids[index], *own_scores))
+    return frames
 
 
 def draw_frames(
@@ -96,7 +93,7 @@ def draw_frames(
     from washboard.running.pictures import draw_answer, draw_outcome
 
     [condition] = [known for known in engine.plan.suite.conditions if known.id == name]
-    positions = {sample: position for position, sample in enumerate(engine.plan.ids)}
+    positions = engine.plan.positions
     task, theirs, pictures = engine.subject.task, scorer.paired, []
     for frame in frames:
         [[outcome]] = engine.outcomes([positions[frame.sample]], [condition], keep_scenes=True)
@@ -121,22 +118,16 @@ def _part(result: ConditionResult, gate: GateResult) -> Scored:
     return result.classes.get(gate.class_name or "", result)
 
 
-def _merit(metric: Metric, scores: Array) -> Array:
-    """Scores turned so that more is better."""
-    if metric.signed:
-        return -np.abs(scores)
-    return scores if metric.higher_is_better else -scores
-
-
 def _tie_breaks(scorer: "Scorer", focus: Focus) -> list[Array]:
     """Of equal frames, the one with more objects is worse, and then the task's metrics decide."""
     members = scorer.sheet(scorer.metric(focus.metric), focus.condition).class_members
-    held = [at for name, at in members.items() if focus.class_name in (None, name)]
-    keys = [-np.bincount(np.concatenate([np.arange(0), *held]), minlength=len(scorer.cells))]
+    owners = [samples for name, samples in members.items() if focus.class_name in (None, name)]
+    objects = np.bincount(np.concatenate([np.zeros(0, int), *owners]), minlength=len(scorer.cells))
+    keys = [-objects]
     if scorer.records(CLEAN).columns:
         for metric in (kind() for kind in scorer.task.default_metrics):
             with suppress(PluginError):  # it need not score single samples
-                keys.append(_merit(metric, scorer.sheet(metric, focus.condition).per_sample))
+                keys.append(digest.merit(scorer.sheet(metric, focus.condition).per_sample, metric))
     return keys
 
 

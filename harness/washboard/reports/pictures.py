@@ -48,12 +48,14 @@ def _focuses(results: Results) -> list[Focus]:
     return list(dict.fromkeys([*gates, *worse]))[:_MOST_CLOSEUPS]
 
 
-def _closeup(engine: Engine, scorer: Scorer, results: Results, focus: Focus, of: int) -> Closeup:
+def _closeup(
+    engine: Engine, scorer: Scorer, results: Results, focus: Focus, closeups: int
+) -> Closeup:
     try:
         frames = worst_frames(scorer, focus)[:_FRAMES_IN_CLOSEUP]
     except PluginError:  # a gate's metric need not score single samples
         frames = []
-    budget = _CLOSEUP_BYTES // (2 * of * _FRAMES_IN_CLOSEUP)
+    budget = _CLOSEUP_BYTES // (2 * closeups * _FRAMES_IN_CLOSEUP)
     pictures = draw_frames(engine, scorer, focus.condition, frames, _CLOSEUP_SIDE, budget)
     against = Closeup.baseline_of(results, focus)
     return Closeup(focus=focus, against=against, pictures=pictures)

@@ -27,7 +27,7 @@ def score_table(results: Results, *, breakdown: bool = False) -> tuple[list[str]
     """The titles and rows: of the whole scores, or with `breakdown`, of the slices and classes."""
     rows = [
         keys | {"complete": results.complete} | row
-        for keys, scored in _subjects(results)
+        for keys, scored in _conditions_and_scenarios(results)
         for row in (_parts(scored) if breakdown else _scores(scored))
     ]
     fixed = [*COLUMNS[:2], *PART_COLUMNS, *COLUMNS[2:]] if breakdown else COLUMNS
@@ -40,7 +40,9 @@ def as_frame(results: Results, *, breakdown: bool = False) -> Any:
     return require("pandas").DataFrame(rows, columns=titles)
 
 
-def _subjects(results: Results) -> Iterator[tuple[Row, ConditionResult | ScenarioResult]]:
+def _conditions_and_scenarios(
+    results: Results,
+) -> Iterator[tuple[Row, ConditionResult | ScenarioResult]]:
     for name, result in results.conditions.items():
         info = result.condition
         setting = {"perturbation": info.name, "level": info.level, "strength": info.strength}

@@ -8,7 +8,9 @@ from washboard.api.audit import CLEAN
 from washboard.reports.digest import (
     BRIEF,
     NONE,
+    change_cells,
     changed,
+    compared,
     counted_in,
     heading,
     link,
@@ -23,11 +25,7 @@ from washboard.reports.digest import (
 )
 from washboard.reports.parts import Table, Value, cell
 from washboard.reports.text import in_words
-from washboard.results import (
-    ConditionResult,
-    Estimate,
-    Results,
-)
+from washboard.results import ConditionResult, Estimate, Results
 
 
 def brief_tables(results: Results) -> list[Table]:
@@ -44,12 +42,21 @@ def slice_table(results: Results) -> Table:
     name, metric = results.headline, results.metrics[results.headline]
     ranked: list[tuple[float, list[Value]]] = []
     for title, clean in results.conditions[CLEAN].slices.items():
-        found = {key: at.slices[title].scores[name].value for key, at in results.conditions.items()}
-        scores = {key: score for key, score in found.items() if score is not None}
-        row: list[Value] = [title, counted_in(clean, name), *score_cells(results, clean, name)[::2]]
+        found = {
+            condition: result.slices[title].scores[name].value
+            for condition, result in results.conditions.items()
+        }
+        scores = {condition: score for condition, score in found.items() if score is not None}
+        row: list[Value] = [
+            title,
+            counted_in(clean, name),
+            cell(clean.scores.get(name), metric.unit),
+        ]
+        row += [*change_cells(results, clean, name), worst_of(scores, metric)]
         lowest = min((merit(score, metric) for score in scores.values()), default=np.inf)
-        ranked.append((lowest, [*row, worst_of(scores, metric)]))
-    columns = ["Slice", "Samples", *score_columns(results, f"Clean {metric.title}")[::2], "Worst"]
+        ranked.append((lowest, row))
+    change = ["Change"] if compared(results) else []
+    columns = ["Slice", "Samples", f"Clean {metric.title}", *change, "Worst"]
     return Table(columns, [row for _, row in sorted(ranked, key=lambda pair: pair[0])])
 
 
@@ -84,7 +91,8 @@ def condition_table(results: Results, title: str, shown: Sequence[ConditionResul
         ]
         for result in shown
     ]
-    extra = ["Target"] * targeted + [in_words(name).capitalize() for name in measures]
+    extra = ["Target"] if targeted else []
+    extra += [in_words(name).capitalize() for name in measures]
     return Table([title, *scores, *extra], rows)
 
 

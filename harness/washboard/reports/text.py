@@ -32,7 +32,8 @@ def number(value: float | None, unit: str = "", *, signed: bool = False) -> str:
 
 
 def with_unit(value: float | None, unit: str) -> str:
-    if (text := number(value, unit)) == MISSING or not unit:
+    text = number(value, unit)
+    if text == MISSING or not unit:
         return text
     return f"{text}{unit}" if unit in "%°" else f"{text} {unit}"
 

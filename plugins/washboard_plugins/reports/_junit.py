@@ -34,11 +34,9 @@ def junit(results: Results) -> bytes:
             title += f" ({seen[title]})"
         case = SubElement(suite, "testcase", classname=f"washboard.{name}", name=title, time="0")
         message = printable(" ".join([prose(gate.message), *caveats]))
-        text = (
-            f"{message} Requirement: {printable(prose(gate.description))}"
-            if gate.description
-            else message
-        )
+        text = message
+        if gate.description:
+            text += f" Requirement: {printable(prose(gate.description))}"
         if gate.status in tags:
             SubElement(case, tags[gate.status], type=gate.status, message=message).text = text
         else:
@@ -50,7 +48,7 @@ def junit(results: Results) -> bytes:
 
 
 def _case_name(gate: GateResult) -> str:
-    """It stays the same from run to run, so that a CI system can follow the case."""
+    """Name a test case alike in every run, so that a CI system can follow it."""
     words = [
         gate.id,
         f"scenario {gate.target}" if gate.is_scenario else gate.target,

@@ -49,12 +49,10 @@ def _verdict(results: wb.Results) -> str:
     counts = Counter(gate.status for gate in results.gates)
     checks = counted(len(results.gates), "check")
     if counts["failed"]:
-        unsure = (
-            f", and {counts['inconclusive']:,} more could not be settled"
-            if counts["inconclusive"]
-            else ""
-        )
-        return f"The model failed {counts['failed']:,} of {checks}{unsure}."
+        failed = f"The model failed {counts['failed']:,} of {checks}"
+        if counts["inconclusive"]:
+            return f"{failed}, and {counts['inconclusive']:,} more could not be settled."
+        return f"{failed}."
     if counts["inconclusive"]:
         return f"The samples are too few to settle {counts['inconclusive']:,} of {checks}."
     return f"The model passed {checks}." if results.gates else ""
@@ -81,14 +79,16 @@ def _below_floor(results: wb.Results) -> str:
     level = floor.scores[results.headline]
     scores = [result.scores[results.headline].value for result in digest.weakest(results)]
     below = sum(digest.merit(score or 0, metric) < digest.merit(level, metric) for score in scores)
-    told = (
+    sentence = (
         f"A model that never looks at the image ({floor.name}) scores "
         f"{with_unit(level, metric.unit)}"
     )
     if not scores:
-        return f"{told}."
+        return f"{sentence}."
     verb = "scores" if below == 1 else "score"
-    return f"{told}, and {below:,} of {counted(len(scores), 'condition')} {verb} worse than that."
+    return (
+        f"{sentence}, and {below:,} of {counted(len(scores), 'condition')} {verb} worse than that."
+    )
 
 
 def _against_baseline(results: wb.Results) -> str:

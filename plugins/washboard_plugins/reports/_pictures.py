@@ -16,7 +16,7 @@ def side_by_side(
     *,
     large: bool = False,
 ) -> Figures:
-    """`metric` names the pictures' scores."""
+    """Show a picture with whatever it is compared with. Captions give their scores in `metric`."""
     theirs = picture.baseline
     shown = [(wb.CLEAN, clean)] if clean else []
     if theirs and theirs.image:
@@ -24,8 +24,8 @@ def side_by_side(
     shown.append(("this run" if theirs else condition, picture))
     figures = [Figure(drawn.image, _caption(name, drawn, metric)) for name, drawn in shown]
     if theirs and not theirs.image and theirs.score is not None:
-        told = f"{figures[-1].caption} · the baseline had {with_unit(theirs.score, metric.unit)}"
-        figures[-1] = Figure(picture.image, told)
+        caption = f"{figures[-1].caption} · the baseline had {with_unit(theirs.score, metric.unit)}"
+        figures[-1] = Figure(picture.image, caption)
     figures += [Figure(image, caption) for caption, image in picture.details.items()]
     if picture.change:
         times = f" {picture.magnification:.3g} times" if picture.magnification else ""

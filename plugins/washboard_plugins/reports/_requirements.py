@@ -35,12 +35,12 @@ def requirement_table(results: wb.Results) -> Table:
 
 
 def status_cell(gate: GateResult) -> Cell:
-    """A run that stops early on one failure leaves other gates undecided."""
+    """Show a gate's status, which is not settled if the run stopped early on another's failure."""
     return Cell(gate.status if gate.settled else "not settled", tone=digest.TONES[gate.status])
 
 
 def hashes(results: wb.Results) -> dict[str, str]:
-    """What the evidence is about."""
+    """The hashes of the models and the data that the evidence is about."""
     found = {name.capitalize(): results.fingerprints.get(name) for name in ("model", "data")}
     if results.baseline and digest.compared(results):
         found["Baseline's model"] = results.baseline.model

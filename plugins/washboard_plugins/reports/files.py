@@ -13,7 +13,14 @@ class RunPage(wb.Report):
         from washboard.reports.page import Gallery
         from washboard_plugins.reports._run_page.layout import run_page
 
-        return run_page(results, Gallery.of(results.folder) if results.folder else Gallery())
+        gallery = Gallery.of(results.folder) if results.folder else Gallery()
+        return run_page(results, gallery, _pages_of(results.task))
+
+
+def _pages_of(task: str) -> list[str]:
+    """The files of the pages that only this task's runs have."""
+    own = [report for report in wb.Registry().all(wb.Report) if report.linked_from == task]
+    return [report.file for report in own if report.automatic]
 
 
 class Markdown(wb.Report):

@@ -62,14 +62,16 @@ function bands({ name, x, low, high }, colour) {
 
 function trace(series, { colour, symbol }, barred, scattered) {
   const { name, x, y, low, high, style, labels, opens } = series;
+  const dense = x.length > 100;
+  const joinedMode = style === "curve" ? "lines" : "lines+markers";
   const reach = (ends) => ends.map((end, index) => (end === null ? 0 : Math.abs(end - y[index])));
   return {
     x,
     y,
     legendgroup: name,
-    mode: scattered ? "markers" : style === "curve" ? "lines" : "lines+markers",
+    mode: scattered ? "markers" : joinedMode,
     line: { color: colour, width: style === "reference" ? 1 : 2 },
-    marker: { color: colour, symbol, size: x.length > 100 ? 5 : 7, opacity: x.length > 100 ? 0.6 : 1 },
+    marker: { color: colour, symbol, size: dense ? 5 : 7, opacity: dense ? 0.6 : 1 },
     error_y: barred && low.length ? { array: reach(high), arrayminus: reach(low), color: `${colour}80`, thickness: 1, width: 2 } : {},
     hoverinfo: "text",
     hovertext: x.map((_, index) => plain(labels[index] ?? `${name}: ${short(x[index])}, ${short(y[index])}`)),
@@ -123,8 +125,10 @@ function drawLegend(group, looks, charts) {
     rules.forEach(({ name }, index) => entries.set(name, [index % 2 ? "— —" : "····", GREY]));
   }
   group.querySelector(".legend").replaceChildren(...[...entries].map(([name, [key, colour]]) => {
-    const [entry, mark] = [document.createElement("button"), document.createElement("i")];
-    [mark.textContent, mark.style.color] = [key, colour];
+    const entry = document.createElement("button");
+    const mark = document.createElement("i");
+    mark.textContent = key;
+    mark.style.color = colour;
     entry.append(mark, name);
     entry.addEventListener("click", () => spotlight(group, entry, name));
     return entry;
@@ -171,14 +175,18 @@ function* drawEach(sizeOf) {
 let printing = false;
 const onScreen = (element) => [element.clientWidth, element.clientHeight];
 // Shrunk from a screen's width, a chart's labels would be too small to read on paper.
-const onPaper = (element) => (element.closest(".large") ? [335, 248] : element.closest(".small") ? [216, 160] : [689, 265]);
+function onPaper(element) {
+  if (element.closest(".large")) return [335, 248];
+  return element.closest(".small") ? [216, 160] : [689, 265];
+}
 
 let library;
 async function drawCharts() {
   if (!document.querySelector(".charts")) return;
-  await (library ??= unpack("chart-library").then((text) => {
+  library ??= unpack("chart-library").then((text) => {
     document.head.append(Object.assign(document.createElement("script"), { text }));
-  }));
+  });
+  await library;
   for (const _ of drawEach((element) => (printing ? onPaper : onScreen)(element))) {
     await new Promise(setTimeout); // lets clicks through between charts
   }
@@ -186,7 +194,7 @@ async function drawCharts() {
 
 addEventListener("beforeprint", () => {
   printing = true;
-  if (window.Plotly) Array.from(drawEach(onPaper));
+  if (window.Plotly) Array.from(drawEach(onPaper)); // all at once, since printing does not wait
 });
 
 let pending;

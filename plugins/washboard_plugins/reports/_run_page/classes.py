@@ -17,21 +17,23 @@ def class_parts(results: wb.Results) -> list[Part]:
     if name is None:
         return list(_bare_tables(results))
     metric, clean = results.metrics[name], results.conditions[wb.CLEAN].classes
-    ranked = results.classes or clean
+    perturbed, ranked = bool(results.classes), results.classes or clean
     rows: list[list[Value]] = []
     for label, result in list(ranked.items())[:MOST_CLASSES]:
-        own = [cell(clean[label].scores[name], metric.unit) if label in clean else ""]
-        if results.classes:
-            own += [cell(result.scores[name], metric.unit), _loss(result, metric)]
-        against = digest.score_cells(results, result, name)[2:]
-        worst = [_worst_condition(results, name, label)] if results.classes else []
-        rows.append([label, _count(result), *own, *against, *worst])
+        row: list[Value] = [label, _count(result)]
+        row.append(cell(clean[label].scores[name], metric.unit) if label in clean else "")
+        if perturbed:
+            row += [cell(result.scores[name], metric.unit), _loss(result, metric)]
+        row += digest.change_cells(results, result, name)
+        if perturbed:
+            row.append(_worst_condition(results, name, label))
+        rows.append(row)
     columns = ["Class", "Labelled", "Clean"]
-    columns += ["Perturbed", "Loss"] if results.classes else []
+    columns += ["Perturbed", "Loss"] if perturbed else []
     columns += ["From baseline"] if digest.compared(results) else []
-    columns += ["Worst condition"] if results.classes else []
+    columns += ["Worst condition"] if perturbed else []
     caption = f"{digest.heading(metric)} by class."
-    if results.classes:
+    if perturbed:
         caption += (
             " Perturbed is the mean over the conditions, and the loss is against clean. First come "
             "the classes whose loss is surely largest, by the low end of its interval."
@@ -56,7 +58,7 @@ def classes_under(results: wb.Results, result: ConditionResult) -> list[Table]:
             _count(classes[label]),
             cell(classes[label].scores[name], metric.unit),
             _loss(classes[label], metric),
-            *digest.score_cells(results, classes[label], name)[2:],
+            *digest.change_cells(results, classes[label], name),
         ]
         for label in losing[:MOST_IN_CONDITION]
     ]
@@ -88,7 +90,7 @@ def _worst_condition(results: wb.Results, name: str, label: str) -> Cell:
 
 
 def _bare_tables(results: wb.Results) -> list[Table]:
-    """For a metric that gives each class a score, but no count or interval."""
+    """Tables for the metrics that give each class a score, but no count or interval."""
     tables = []
     for name, metric in results.metrics.items():
         clean: Mapping[str, float] = results.conditions[wb.CLEAN].per_class.get(name, {})

@@ -59,11 +59,11 @@ def _against_level(results: Results, name: str, ladder: Ladder) -> Chart:
         series.append(_series(results, name, "baseline", points, baseline=True))
     if not ladder.ordered:
         series[0] = replace(series[0], style="points")
-    ticks = [(x, CLEAN if at.condition.id == CLEAN else f"{x:g}") for x, at in points]
+    ticks = [(x, CLEAN if result.condition.id == CLEAN else f"{x:g}") for x, result in points]
     title = digest.heading(results.metrics[name])
     shown = ticks if ladder.unit is None or (log_x and len(ticks) <= 6) else []
     rules = _floor(results, name) + ([] if from_clean else _clean(results, name))
-    return Chart(ladder.name, ladder.axis, title, series, rules, log_x, None, shown)
+    return Chart(ladder.name, ladder.axis, title, series, rules, log_x, x_ticks=shown)
 
 
 def _against_measure(results: Results, name: str, rows: Sequence[Ladder], measure: str) -> Chart:
@@ -90,7 +90,7 @@ def _together(results: Results, name: str, axis: str, series: Sequence[Series]) 
 
 
 def _sizes(result: ConditionResult) -> dict[str, float]:
-    """An ensemble lets a broken sample go early, so its measures are no fair axis."""
+    """The measures to plot against. An ensemble has none, since it stops early on a broken sample."""
     return {} if any(key.startswith(PREFIX) for key in result.measures) else digest.sizes(result)
 
 
@@ -98,9 +98,11 @@ def _series(
     results: Results, name: str, title: str, points: Points, *, baseline: bool = False
 ) -> Series:
     shown = [result for _, result in points]
-    estimates = [(at.baseline if baseline else at.scores).get(name, digest.NONE) for at in shown]
+    scores = [result.baseline if baseline else result.scores for result in shown]
+    estimates = [by_metric.get(name, digest.NONE) for by_metric in scores]
+    prefix = "baseline, " if baseline else ""
     labels = [
-        "baseline, " * baseline + tooltip(result, cell(estimate, results.metrics[name].unit))
+        prefix + tooltip(result, cell(estimate, results.metrics[name].unit))
         for result, estimate in zip(shown, estimates, strict=True)
     ]
     return Series(

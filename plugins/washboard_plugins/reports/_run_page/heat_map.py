@@ -82,15 +82,18 @@ def heat_map(results: Results, name: str, *, change: bool = False) -> HeatMap:
 
     size = number(span, metric.unit)
     gains = change or max(merits.values()) * SHADES > span / 2
-    return HeatMap(
-        square(results.conditions[CLEAN]),
-        blocks,
-        list(range(SHADES if gains else 0, -SHADES - 1, -1)),
-        (f"{size} better" if gains else "as clean", f"{size} worse"),
-        f"Change in {digest.heading(metric)} against the baseline, coloured where its own interval "
-        "leaves out zero. Only gates allow for the number of comparisons."
-        if change
-        else f"{digest.heading(metric)}, coloured by its distance from the clean score.",
+    ends = (f"{size} better" if gains else "as clean", f"{size} worse")
+    shades = list(range(SHADES if gains else 0, -SHADES - 1, -1))
+    caption = _caption(digest.heading(metric), change)
+    return HeatMap(square(results.conditions[CLEAN]), blocks, shades, ends, caption)
+
+
+def _caption(heading: str, change: bool) -> str:
+    if not change:
+        return f"{heading}, coloured by its distance from the clean score."
+    return (
+        f"Change in {heading} against the baseline, coloured where its own interval leaves out "
+        "zero. Only gates allow for the number of comparisons."
     )
 
 

@@ -29,7 +29,7 @@ class Ladder:
 
 
 def ladders(results: Results) -> list[Ladder]:
-    homes = {
+    first_scenario = {
         condition: name
         for name, scenario in reversed(results.scenarios.items())
         for condition in scenario.conditions
@@ -38,7 +38,9 @@ def ladders(results: Results) -> list[Ladder]:
     for name, result in results.conditions.items():
         if name != wb.CLEAN:
             groups[result.condition.name, result.condition.level is None].append(result)
-    return [_ladder(group, homes.get(group[0].condition.id, "")) for group in groups.values()]
+    return [
+        _ladder(group, first_scenario.get(group[0].condition.id, "")) for group in groups.values()
+    ]
 
 
 def _ladder(group: list[ConditionResult], scenario: str) -> Ladder:

@@ -12,22 +12,22 @@ def slice_parts(results: Results) -> list[Part]:
     """The weak slices, then a table for each metric."""
     parts: list[Part] = [Notice(prose(weak.message)) for weak in results.weak_slices]
     if results.weak_slices:
-        told = (
+        text = (
             "Washboard looked for these unasked, in every column of the data. The chance that any "
             "of them is a false alarm is at most 5%."
         )
-        parts.append(Text(told))
+        parts.append(Text(text))
     if not results.slices:
         return parts
-    told = (
+    text = (
         "A slice is a part of the samples. Under a scenario stands its mean over those conditions."
     )
     if len(results.slices) > MOST_SLICES:
-        told += (
+        text += (
             f" These are {MOST_SLICES} of {len(results.slices):,}; breakdown.csv holds them all."
         )
     ranges = {name: info.description for name, info in results.slices.items() if "=" not in name}
-    parts += [Text(told), Terms(ranges)]
+    parts += [Text(text), Terms(ranges)]
     for name in results.metrics:
         parts.append(_scores(results, name))
         if digest.compared(results):
@@ -43,11 +43,12 @@ def slices_under(results: Results, result: ConditionResult) -> list[Table]:
         score = result.slices[title].scores[name].value
         return score is None, digest.merit(score or 0, metric)
 
-    rows: list[list[Value]] = [
-        [title, digest.counted_in(part, name), *digest.score_cells(results, part, name)]
-        for title in sorted(result.slices, key=merit)[:MOST_IN_CONDITION]
-        for part in [result.slices[title]]
-    ]
+    rows: list[list[Value]] = []
+    for title in sorted(result.slices, key=merit)[:MOST_IN_CONDITION]:
+        part = result.slices[title]
+        rows.append(
+            [title, digest.counted_in(part, name), *digest.score_cells(results, part, name)]
+        )
     title = "Slice" if len(result.slices) <= MOST_IN_CONDITION else "Worst slices"
     columns = [title, "Samples", *digest.score_columns(results, metric.title)]
     return [Table(columns, rows)] if rows else []

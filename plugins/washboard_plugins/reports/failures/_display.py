@@ -36,7 +36,9 @@ _ORDERS = {
 def write_files(found: WorstFrames) -> None:
     focus = found.focus
     shared = [focus.condition, focus.metric, focus.class_name, focus.slice]
-    rows = [[at.sample, at.score, at.clean, at.baseline, *shared] for at in found.frames]
+    rows = [
+        [frame.sample, frame.score, frame.clean, frame.baseline, *shared] for frame in found.frames
+    ]
     tools.write_file(found.folder / TABLE, as_csv(_COLUMNS, rows))
     tools.write_file(found.folder / PAGE, failures_page(found))
 

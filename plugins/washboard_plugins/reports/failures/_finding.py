@@ -10,6 +10,7 @@ from washboard_plugins.reports._pictures import where
 from washboard_plugins.reports.failures.command import Failures
 
 MOST_DRAWN = 100
+_ENGINE_OPTIONS = ("set", "device", "model", "dataset", "plugins")
 _SIDE, _PAGE_BYTES, _LARGEST_IMAGE = 960, 9_000_000, 160_000
 
 
@@ -34,10 +35,12 @@ def find(command: Failures) -> WorstFrames:
     if command.condition not in known:
         hint = tools.suggest(command.condition, known)
         raise wb.InputError(f"The run has no condition '{command.condition}'. {hint}")
-    by_class = command.class_name and not command.metric and scorer.class_metric
+    metric = scorer.metric(command.metric)
+    if command.class_name and not command.metric:
+        metric = scorer.class_metric or metric
     focus = Focus(
         condition=command.condition,
-        metric=(by_class or scorer.metric(command.metric)).name,
+        metric=metric.name,
         class_name=command.class_name,
         slice=command.slice,
         order=command.order,
@@ -47,8 +50,7 @@ def find(command: Failures) -> WorstFrames:
         raise wb.InputError(f"No frame has a score {where(focus)}. Ask for more of the data.")
     frames = ranked[: command.top]
     drawn = frames[:MOST_DRAWN]
-    options = command.model_dump(include={"set", "device"})
-    options |= {"model": command.model, "dataset": command.dataset, "plugins": command.plugins}
+    options = {name: getattr(command, name) for name in _ENGINE_OPTIONS}
     with run.engine(focus.condition, [frame.sample for frame in drawn], **options) as engine:
         budget = min(_PAGE_BYTES // (2 * len(drawn) or 1), _LARGEST_IMAGE)
         pictures = draw_frames(engine, scorer, focus.condition, drawn, _SIDE, budget)

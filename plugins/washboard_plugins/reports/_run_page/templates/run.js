@@ -3,8 +3,8 @@
 const fragments = new Map(data.fragments);
 const pictures = JSON.parse(document.getElementById("pictures").textContent);
 const [heat, panel, curves] = ["heat", "condition", "curves"].map((id) => document.getElementById(id));
-const opening = { ...panel.dataset };
-let shown = { ...opening };
+const firstView = { ...panel.dataset };
+let shown = { ...firstView };
 
 function fillPictures(within) {
   for (const image of within.querySelectorAll("[data-picture]")) image.src = pictures[image.dataset.picture];
@@ -57,10 +57,10 @@ function followAddress() {
   const exists = {
     condition: (name) => fragments.has(`condition ${name}`),
     metric: (name) => fragments.has(`heat ${name} score`),
-    view: (name) => fragments.has(`heat ${opening.metric} ${name}`),
+    view: (name) => fragments.has(`heat ${firstView.metric} ${name}`),
   };
   const unknown = Object.keys(exists).filter((key) => key in asked && !exists[key](asked[key]));
-  const pick = (key) => (key in asked && !unknown.includes(key) ? asked[key] : opening[key]);
+  const pick = (key) => (key in asked && !unknown.includes(key) ? asked[key] : firstView[key]);
   show(Object.fromEntries(Object.keys(exists).map((key) => [key, pick(key)])));
   const notice = document.getElementById("unknown");
   notice.textContent = unknown.map((key) => `This run has no ${key} "${asked[key]}".`).join(" ");
@@ -99,5 +99,5 @@ heat.addEventListener("keydown", (event) => {
 });
 
 fillPictures(document);
-show(opening);
+show(firstView);
 followAddress();
