@@ -42,3 +42,14 @@ def one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(before)
+
+
+@pytest.fixture(scope="module")
+def cfg_of(tmp_path_factory):
+    path = tmp_path_factory.mktemp("darknet") / "net.cfg"
+
+    def write(text):
+        path.write_text(text, encoding="utf-8-sig", newline="")
+        return path
+
+    return write

@@ -1,22 +1,13 @@
-import json
-
 import pytest
 
 import washboard as wb
-
-
-def results_of(suite, folder, **options):
-    wb.run(suite, out=folder, **options)
-    return json.loads((folder / "results.json").read_text())
+from reference_bounds import assert_within_bounds
 
 
 def test_the_detection_suite_scores_inside_the_expected_bounds(shared, tmp_path):
     plain = ["model.nms=plain"]  # as the reference was made
-    conditions = results_of(shared / "suites/detection.yaml", tmp_path, set=plain)["conditions"]
-    expected = json.loads((shared / "reference/expected.json").read_text())
-    for condition, bounds in expected["suites"]["detection.yaml"]["bounds"].items():
-        for metric, (low, high) in bounds.items():
-            assert low <= conditions[condition]["scores"][metric]["value"] <= high
+    results = wb.run(shared / "suites/detection.yaml", out=tmp_path, set=plain)
+    assert_within_bounds(results, shared, "detection.yaml")
 
 
 def test_a_model_that_detects_nothing_scores_zero_and_the_run_goes_on(data_folder, tmp_path):
@@ -27,9 +18,9 @@ def test_a_model_that_detects_nothing_scores_zero_and_the_run_goes_on(data_folde
         "scenarios": {"warped": [{"type": "distortion", "levels": [2]}]},
     }
     nothing = {"boxes": [], "scores": [], "labels": []}
-    results = results_of(suite, tmp_path, model=lambda batch: [nothing] * len(batch))
-    assert [one["scores"]["map"]["value"] for one in results["conditions"].values()] == [0, 0]
-    assert "Pedestrian (6)" in json.dumps(results)
+    results = wb.run(suite, out=tmp_path, model=lambda batch: [nothing] * len(batch))
+    assert [results.score(name, "map") for name in results.conditions] == [0, 0]
+    assert "Pedestrian (6)" in " ".join(results.findings)
 
 
 def test_a_box_outside_its_image_names_the_label_file(data_folder, trained, tmp_path):
@@ -52,7 +43,6 @@ def test_an_exported_warp_scores_as_the_run_does(data_folder, trained, tmp_path)
         "scenarios": {"warped": [{"type": "distortion", "levels": [3]}]},
     }
     exported = wb.export(suite, out=tmp_path / "export", conditions=["distortion/3"])
-    run = results_of(suite, tmp_path / "run")["conditions"]["distortion/3"]
-    again = results_of(exported["distortion/3"], tmp_path / "again")["conditions"]["clean"]
-    assert run["scores"]["map"]["value"] > 5
-    assert again["scores"]["map"]["value"] == pytest.approx(run["scores"]["map"]["value"])
+    score = wb.run(suite, out=tmp_path / "run").score("distortion/3", "map")
+    again = wb.run(exported["distortion/3"], out=tmp_path / "again")
+    assert score > 5 and again.score("clean", "map") == pytest.approx(score)

@@ -33,12 +33,18 @@ def test_boxes_return_to_the_camera_frame(keys, in_view):
 
 
 def test_every_form_of_output_gives_the_same_detections():
-    one = found([OTHER, BOX], [0.5, 0.9], [1, 0])
+    plain = found([OTHER, BOX], [0.5, 0.9], [1, 0])
     padded = found([OTHER, BOX, [0] * 4, BOX], [0.5, 0.9, 0, 0.7], [1, 0, 0, -1])
     batched = {key: np.stack([part, part]) for key, part in padded.items()}
-    as_lists = {key: part.tolist() for key, part in one.items()}
-    of_lists = {key: [part, part] for key, part in one.items()}
-    for output, count in (([one] * 2, 2), (batched, 2), (of_lists, 2), ([as_lists], 1), (one, 1)):
+    as_lists = {key: part.tolist() for key, part in plain.items()}
+    of_lists = {key: [part, part] for key, part in plain.items()}
+    for output, count in (
+        ([plain] * 2, 2),
+        (batched, 2),
+        (of_lists, 2),
+        ([as_lists], 1),
+        (plain, 1),
+    ):
         decoded = TASK.decode(output, [VIEW] * count)
         assert [(d.boxes.tolist(), d.classes.tolist()) for d in decoded] == [
             ([BOX, OTHER], [0, 1])

@@ -13,7 +13,7 @@ from washboard_plugins.tasks.detection.output import KEYS, per_image
 
 _THRESHOLDS = 10  # of IoU, each a bit of a record's `matched`
 _FALSE_BOXES = 0.1  # what an image full of sure false boxes weighs against its own AP
-_FULL = 100
+_FULL_IMAGE = 100  # detections
 
 
 class NothingFound(Goal):
@@ -52,5 +52,5 @@ def _worth(record: wb.Record) -> float:
         elsewhere = (1 - scores[own]) / scores[own]
         precision = (hits / boxes + hits / (boxes + elsewhere)) / 2
         precisions.append((precision * hit[own] * (1 + tightness[own]) / 2).sum() / count)
-    clutter = scores[false].sum() / (scores[false].sum() + _FULL / 2)
+    clutter = scores[false].sum() / (scores[false].sum() + _FULL_IMAGE / 2)
     return float(np.mean(precisions or [0]) + _FALSE_BOXES * (1 - clutter))

@@ -54,14 +54,14 @@ class Relabel(LabelMember):
         label, found = search.label, search.clean_prediction()
         task: Any = search.task
         count = len(task.dataset.classes or task.model.classes)
-        classes = (label.classes + 1) % (count or label.classes.max(initial=0) + 2)
+        count = count or label.classes.max(initial=0) + 2
+        classes = (label.classes + 1) % count
         # Where the detector has a second guess for an object, that is the easiest to promote.
         guesses = (overlaps(found.boxes, label) >= 0.5) & (found.classes[:, None] != label.classes)
         if guesses.any():
             classes = np.where(guesses.any(0), found.classes[guesses.argmax(0)], classes)
-        self.towards(
-            search, replace(label, classes=np.where(label.ignored, label.classes, classes))
-        )
+        classes = np.where(label.ignored, label.classes, classes)
+        self.towards(search, replace(label, classes=classes))
 
 
 class Vanish(LabelMember):

@@ -131,9 +131,8 @@ def _draw_tag(picture: wb.Image, mark: Mark, corners: Sequence[int]) -> None:
     size = max(0.38, width / 1900)
     (length, rise), _ = cv2.getTextSize(mark.tag, _FONT, size, 1)
     left = max(0, min(corners[0], width - length - 3))
-    bottom = {MISSED: corners[3] + rise + 4, FALSE: corners[1] + rise + 4}.get(
-        mark.kind, corners[1]
-    )
+    box_top, box_bottom = corners[1], corners[3]
+    bottom = {MISSED: box_bottom + rise + 4, FALSE: box_top + rise + 4}.get(mark.kind, box_top)
     bottom = min(max(bottom, rise + 4), height - 1)
     top_left, bottom_right = (left, bottom - rise - 4), (left + length + 2, bottom)
     cv2.rectangle(picture, top_left, bottom_right, _COLOURS[mark.kind], cv2.FILLED)

@@ -13,8 +13,9 @@ def as_coco(labels: Iterable[tuple[str, wb.Size, Objects]], names: Sequence[str]
     annotations: list[dict[str, Any]] = []
     for image_id, (file, (height, width), objects) in enumerate(labels, 1):
         images.append({"id": image_id, "file_name": file, "height": height, "width": width})
-        rows = zip(objects.boxes.tolist(), objects.classes.tolist(), objects.ignored, strict=True)
-        for (x1, y1, x2, y2), own_class, ignored in rows:
+        columns = objects.boxes, objects.classes, objects.areas, objects.ignored
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for (x1, y1, x2, y2), own_class, area, ignored in rows:
             for index in range(len(names)) if own_class == ANY_CLASS else [own_class]:
                 annotations.append(
                     {
@@ -22,7 +23,7 @@ def as_coco(labels: Iterable[tuple[str, wb.Size, Objects]], names: Sequence[str]
                         "image_id": image_id,
                         "category_id": index + 1,
                         "bbox": [x1, y1, x2 - x1, y2 - y1],
-                        "area": (x2 - x1) * (y2 - y1),
+                        "area": area,
                         "iscrowd": int(ignored),
                     }
                 )

@@ -58,7 +58,7 @@ class Annotation:
         outside = ((objects.boxes < -slack) | (objects.boxes > limits + slack)).any(axis=1)
         if outside.any() and keys.past_edge is None:
             raise wb.InputError(
-                f"{_named(objects.boxes, outside)} lies outside its {size[1]}x{size[0]} image. If "
+                f"{_first_box(objects.boxes, outside)} lies outside its {size[1]}x{size[0]} image. If "
                 "the labels do belong to these images, give the dataset `past_edge: clip` to cut "
                 "boxes off at the edge, or `past_edge: keep` for a model that predicts them whole."
             )
@@ -71,7 +71,7 @@ def parse(raw: Mapping[str, Any], keys: DatasetKeys, indices: Mapping[str, int])
     broken = ~(np.isfinite(boxes).all(axis=1) & (sides(boxes) >= 0).all(axis=1))
     if broken.any():
         raise wb.InputError(
-            f"{_named(boxes, broken)} has a width or height that is negative or not a number. "
+            f"{_first_box(boxes, broken)} has a width or height that is negative or not a number. "
             "Correct the box."
         )
     classes = np.array([_index(name, indices, len(keys.classes)) for name in raw["labels"]], int)
@@ -91,7 +91,8 @@ def upright(raw: Mapping[str, Any], turn: wb.Turn) -> Mapping[str, Any]:
         return {**raw, "size": turn.size if size == turn.stored_size else size}
     if not turn.applies_to(size if is_clear else None):
         return raw
-    turn = replace(turn, stored_size=size) if size and size != turn.size else turn
+    if size and size != turn.size:
+        turn = replace(turn, stored_size=size)
     boxes = turn.boxes(raw["boxes"], relative=bool(raw.get("relative")))
     return {**raw, "boxes": boxes, "size": size and turn.size}
 
@@ -115,6 +116,6 @@ def _index(label: Any, indices: Mapping[str, int], count: int) -> int:
     return int(label)
 
 
-def _named(boxes: wb.Array, faulty: Any) -> str:
+def _first_box(boxes: wb.Array, faulty: Any) -> str:
     first = int(faulty.argmax())
     return f"box {first + 1} ({', '.join(f'{value:g}' for value in boxes[first])})"

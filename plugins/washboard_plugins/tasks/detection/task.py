@@ -137,9 +137,8 @@ class Detection(wb.Task):
         boxes = record["boxes"].reshape(-1, 4)
         scores, classes = (record[name][: len(boxes)] for name in ("scores", "classes"))
         # Rounding to float32 must not take a confident box under the cut-off.
-        return Detections(
-            boxes, np.maximum(scores.tolist(), self.confident), classes, record["invalid"]
-        )
+        scores = np.maximum(scores.tolist(), self.confident)
+        return Detections(boxes, scores, classes, record["invalid"])
 
     def truth(self, records: wb.Records) -> dict[str, wb.Array]:
         objects = records.ragged("objects")
@@ -192,9 +191,8 @@ class Detection(wb.Task):
         if prediction is None:
             return drawing.marks(label, None, self.class_name)
         if label is not None:  # an object that the model has no class for is no miss
-            label = replace(
-                label, ignored=label.ignored | (self._pairing.to_model(label.classes) < 0)
-            )
+            unscored = self._pairing.to_model(label.classes) < 0
+            label = replace(label, ignored=label.ignored | unscored)
         return drawing.marks(label, self._confident(prediction), self.class_name)
 
     def _confident(self, found: Detections) -> Detections:

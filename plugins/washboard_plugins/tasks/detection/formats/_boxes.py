@@ -62,6 +62,7 @@ def rotated(corners: Corners, degrees: float, pivot: Sequence[float] | None = No
     if not degrees % 360:
         return corners
     x1, y1, x2, y2 = corners
+    # As complex numbers, points are turned by a multiplication.
     points = np.array([x1 + y1 * 1j, x2 + y1 * 1j, x2 + y2 * 1j, x1 + y2 * 1j])
     centre = points.mean() if pivot is None else complex(pivot[0], pivot[1])
     points = centre + (points - centre) * np.exp(1j * np.radians(degrees))
@@ -105,7 +106,7 @@ def read_xml(file: Path, root_tag: str) -> ElementTree.Element:
 
 
 def label_files(folder: Path, suffix: str, split: Path | None) -> dict[str, Path]:
-    """All of a folder's by their stems, or those that a split names, one on each line."""
+    """Return a folder's label files by their stems: all, or those that the file `split` lists."""
     files = Finder(folder, suffixes=(suffix,)).by_stem()
     if split is None:
         return files

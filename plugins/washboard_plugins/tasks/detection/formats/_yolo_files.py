@@ -19,16 +19,16 @@ _ROW = re.compile(r"\d[\d.]*([\s,]+[-+\d.eE]+){4,}")
 
 def label_files(images: Sequence[Path], root: Path, given: Path | None) -> dict[Path, Path | None]:
     """Each image's label file, if it has one. `given` is the user's folder of them."""
-    homes = {
+    label_folders = {
         folder: given / folder.relative_to(root) if given else labels_folder(folder)
         for folder in dict.fromkeys(image.parent for image in images)
     }
-    finders = {folder: Finder(folder) for folder in (*homes, *homes.values())}
+    finders = {folder: Finder(folder) for folder in (*label_folders, *label_folders.values())}
     files = {}
     for image in images:
         name = f"{image.stem}.txt"
         beside = None if given else finders[image.parent].find(name)
-        files[image] = finders[homes[image.parent]].find(name) or beside
+        files[image] = finders[label_folders[image.parent]].find(name) or beside
     # A file in another spelling is this image's only if no image has its very name.
     owned = {file for image, file in files.items() if file and file.stem == image.stem}
     for image, file in files.items():
@@ -39,7 +39,7 @@ def label_files(images: Sequence[Path], root: Path, given: Path | None) -> dict[
             f"no image in {root} has a .txt file, in a `labels` folder or beside it. "
             "Set `labels` to their folder."
         )
-    _refuse_unread(files, homes)
+    _refuse_unread(files, label_folders)
     return files
 
 
@@ -59,26 +59,30 @@ def subfolder(folder: Path, name: str) -> Path | None:
     return next((path for path in spellings if path.is_dir()), None)
 
 
-def _refuse_unread(files: Mapping[Path, Path | None], homes: Mapping[Path, Path]) -> None:
-    bare = [image for image, file in files.items() if file is None]
-    if not bare:
+def _refuse_unread(files: Mapping[Path, Path | None], label_folders: Mapping[Path, Path]) -> None:
+    unlabelled = [image for image, file in files.items() if file is None]
+    if not unlabelled:
         return
     taken = set(files.values())
     labelled_folders = {image.parent for image, file in files.items() if file}
     unread: set[Path] = set()
-    for folder in {image.parent for image in bare}:
-        if folder in labelled_folders or homes[folder] != folder:
-            unread.update(_without_an_image(homes[folder], folder))
+    for folder in {image.parent for image in unlabelled}:
+        if folder in labelled_folders or label_folders[folder] != folder:
+            unread.update(_without_an_image(label_folders[folder], folder))
     # A folder without any labels may have them in a neighbour of another name.
-    lonely = {(i.parent.parent, i.stem) for i in bare if i.parent not in labelled_folders}
+    lonely = {
+        (image.parent.parent, image.stem)
+        for image in unlabelled
+        if image.parent not in labelled_folders
+    }
     for above in {above for above, _ in lonely}:
         unread.update(file for file in above.glob("*/*.txt") if (above, file.stem) in lonely)
     orphans = sorted(file for file in unread if file not in taken and _holds_boxes(file))
     # A few of each are left behind in most datasets, unless the names show that they are pairs.
     few = min(_MOST_STRAYS, _MOST_STRAYS_SHARE * len(files))
-    if min(len(bare), len(orphans)) > few or _look_paired(bare, orphans):
+    if min(len(unlabelled), len(orphans)) > few or _look_paired(unlabelled, orphans):
         raise wb.InputError(
-            f"{len(bare)} of the images have no label file, such as {bare[0]}, while "
+            f"{len(unlabelled)} of the images have no label file, such as {unlabelled[0]}, while "
             f"{len(orphans)} label files have no image, such as {orphans[0]}. Give each its image's "
             "name, in a folder `labels` beside `images`. An image with no objects may have an "
             "empty file."
@@ -86,7 +90,7 @@ def _refuse_unread(files: Mapping[Path, Path | None], homes: Mapping[Path, Path]
 
 
 def _without_an_image(labels: Path, images: Path) -> list[Path]:
-    """A list of images may leave some out, and their labels are no orphans."""
+    """Return the label files that have no image in the folder, whichever images are in use."""
     finder = Finder(images)
     return [file for file in labels.glob("*.[tT][xX][tT]") if not finder.has_image(file.stem)]
 

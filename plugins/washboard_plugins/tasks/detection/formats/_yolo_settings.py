@@ -68,15 +68,15 @@ class Settings:
     def covers(self, images: Path) -> bool:
         """Whether these images are the ones that it lists, or beside them."""
         sources = (self._find(entry) for key in self.splits for entry in self._entries(key))
-        return any(source and images.is_relative_to(source.parent) for source in sources) or (
-            images == self.file.parent
-        )
+        is_listed = any(source and images.is_relative_to(source.parent) for source in sources)
+        return is_listed or images == self.file.parent
 
     def sources(self, split: str | None) -> list[Path]:
         """The split's folders and lists of images."""
         # Never another split in place of a missing one: that would score the training images.
         is_clear = len(self.splits) == 1 or any(key in _VALIDATION for key in self.splits)
-        key = split.lower() if split else self.splits[0] if is_clear else "val"
+        default = self.splits[0] if is_clear else "val"
+        key = split.lower() if split else default
         entries = self._entries(key)
         found = [source for source in map(self._find, entries) if source]
         if not entries or len(found) < len(entries):
@@ -140,7 +140,7 @@ def class_names(
         return ()
     (first, names), *others = candidates
     for file, other in others:
-        moved = [n for n in names if n in other and names.index(n) != other.index(n)]
+        moved = [name for name in names if name in other and names.index(name) != other.index(name)]
         if moved:
             raise wb.InputError(
                 f"{first} and {file} give '{moved[0]}' different numbers. Set the dataset's "
@@ -150,9 +150,10 @@ def class_names(
 
 
 def _name_files(nearby: Sequence[Path]) -> list[Path]:
-    """Those in the nearest folder that has any: further up, they may be a model's."""
+    """Return the lists of names in the nearest folder with any. Further up, they may be a model's."""
     parents = [folder.parent for folder in nearby]
-    grandparents = [p.parent for p in parents if p.name.lower() in {"images", "labels", *_SPLITS}]
+    inner_names = {"images", "labels", *_SPLITS}
+    grandparents = [parent.parent for parent in parents if parent.name.lower() in inner_names]
     for folder in (*nearby, *parents, *grandparents):
         files = [folder / name for name in _NAME_FILES if (folder / name).is_file()]
         files = [file for file in files if _listed_in(file)]

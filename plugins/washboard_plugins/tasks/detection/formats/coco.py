@@ -85,14 +85,14 @@ class Coco(wb.Dataset):
         return document
 
     def _by_id(self, document: dict[str, list[Any]], key: str) -> dict[str, Any]:
-        """In the order of their ids, in which pycocotools breaks ties between scores."""
+        """Return a list's entries by id, in the order in which pycocotools breaks ties."""
         with self._entry(f"`{key}`"):
             ids = [_id(entry["id"]) for entry in document[key]]
         repeated = [name for name, count in Counter(ids).items() if count > 1]
         if repeated:
             raise wb.InputError(f"{self.path}: two `{key}` have the id {repeated[0]}. Change one.")
-        pairs = zip(ids, document[key], strict=True)
-        return dict(sorted(pairs, key=lambda pair: (pair[0].isdecimal() * len(pair[0]), pair[0])))
+        entries = dict(zip(ids, document[key], strict=True))
+        return {name: entries[name] for name in sorted(ids, key=_id_order)}
 
     def _sample(
         self, key: str, entry: dict[str, Any], found: list[tuple[Box, Any]], finder: Finder
@@ -106,14 +106,12 @@ class Coco(wb.Dataset):
                 )
             name = entry["file_name"]
             image = finder.image(name, rooted_elsewhere=True)
-            # One annotation that is listed twice, under one id, is one object.
-            once = {
-                (str(a.get("id", at)), box): a for at, (box, a) in enumerate(found, -len(found))
-            }
+            found = _without_repeats(found)
+            annotations = [annotation for _, annotation in found]
             label = box_label(
-                [box for _, box in once],
-                shapes=any(a.get("segmentation") or a.get("keypoints") for a in once.values()),
-                area=[annotation.get("area") or None for annotation in once.values()],
+                [box for box, _ in found],
+                shapes=any(map(_has_shape, annotations)),
+                area=[annotation.get("area") or None for annotation in annotations],
                 size=declared_size(entry.get("height"), entry.get("width")),
             )
         return wb.Sample(finder.id(image, name), image, label, place=f"{self.path}, image {key}")
@@ -167,6 +165,24 @@ def _box(name: str, annotation: dict[str, Any], flags: list[tuple[str, Any]]) ->
 def _id(value: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" are one."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _id_order(name: str) -> tuple[int, str]:
+    """Sort text first, and then numbers by their value."""
+    return len(name) if name.isdecimal() else 0, name
+
+
+def _without_repeats(found: list[tuple[Box, Any]]) -> list[tuple[Box, Any]]:
+    """One annotation that is listed twice, under one id, is one object."""
+    distinct = {}
+    for position, (box, annotation) in enumerate(found):
+        identity = str(annotation["id"]) if "id" in annotation else position
+        distinct[identity, box] = box, annotation
+    return list(distinct.values())
+
+
+def _has_shape(annotation: dict[str, Any]) -> bool:
+    return bool(annotation.get("segmentation") or annotation.get("keypoints"))
 
 
 def _known(value: Any, entries: dict[str, Any], kind: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -48,9 +49,8 @@ class LabelStudio(wb.Dataset):
         with tools.explained(*form, (KeyError, TypeError, AttributeError, ValueError)):
             # A task that nobody has labelled, or that was skipped, is not an image without objects.
             tasks = [task for task in read_json(self.path) if _finished(task)]
-            kinds = {
-                r["type"] for task in tasks for done in _finished(task) for r in done["result"]
-            }
+            annotations = [annotation for task in tasks for annotation in _finished(task)]
+            kinds = {result["type"] for done in annotations for result in done["result"]}
             samples, names = [], set()
             for task in tasks:
                 place = f"{self.path}, task {task.get('id')}"
@@ -125,7 +125,8 @@ def _corners(value: Mapping[str, Any], size: wb.Size) -> tuple[float, ...]:
     """Label Studio counts in percent, and turns a rectangle about its top left corner."""
 
     def pixels(percentages: list[Any]) -> list[float]:
-        return [share * size[1 - at % 2] / 100 for at, share in enumerate(numbers(percentages))]
+        sides = cycle(size[::-1])  # the numbers are x, y, x, y and so on
+        return [share * next(sides) / 100 for share in numbers(percentages)]
 
     if "points" in value:
         return hull(pixels([number for point in value["points"] for number in point]))

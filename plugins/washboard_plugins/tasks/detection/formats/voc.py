@@ -60,9 +60,8 @@ class Voc(wb.Dataset):
     def read(self) -> wb.Data:
         annotations = first_folder(self.path / "Annotations", self.path / "annotations", self.path)
         beside = (annotations.parent / name for name in ("JPEGImages", "images"))
-        usual = (
-            annotations if tools.list_images(annotations) else first_folder(*beside, annotations)
-        )
+        holds_images = bool(tools.list_images(annotations))
+        usual = annotations if holds_images else first_folder(*beside, annotations)
         images = Finder(self.images or usual)
         split = annotations.parent / f"ImageSets/Main/{self.split}.txt" if self.split else None
         samples = []

@@ -67,6 +67,7 @@ class Yolo(wb.Dataset):
 
     def read(self) -> wb.Data:
         if self.path.is_dir():
+            self._check_split_of_folder()
             settings, sources = Settings.around(self.path), [self.path]
         else:
             settings = Settings.read(self.path)
@@ -94,6 +95,14 @@ class Yolo(wb.Dataset):
         names = class_names(self.names, settings, nearby, listed_first=self.path.is_dir())
         ordered = in_clips(samples, self) if folders == sources else samples
         return wb.Data(ordered, {"classes": names} if names else {})
+
+    def _check_split_of_folder(self) -> None:
+        """A folder is read whole, so a `split` that it does not stand for would be passed over."""
+        if self.split and self.split.lower() not in "/".join(self.path.parts[-2:]).lower():
+            raise wb.InputError(
+                f"`split: {self.split}` names a key of a dataset's YAML, but {self.path} is a "
+                "folder. Point `path` at the YAML, or at that split's folder and remove `split`."
+            )
 
 
 def _images(source: Path) -> list[Path]:
