@@ -71,9 +71,8 @@ def write_random_weights(module, batch, path):
         if isinstance(layer, Convolution) and layer.norm:
             # The same function with variances near 1, as training leaves them.
             variance = layer.norm.running_var
-            gain = (
-                torch.empty_like(variance).uniform_(0.5, 2, generator=generator) / variance
-            ).sqrt()
+            wanted = torch.empty_like(variance).uniform_(0.5, 2, generator=generator)
+            gain = (wanted / variance).sqrt()
             layer.conv.weight *= gain[:, None, None, None]
             layer.norm.running_mean *= gain
             variance *= gain**2
@@ -110,13 +109,15 @@ def seconds_for(module, batch):
 
 
 def compare(cfg, images, python, scratch):
-    trained = (weights := cfg.with_suffix(".weights")).exists()
+    weights = cfg.with_suffix(".weights")
+    trained = weights.exists()
     network = Darknet(cfg=cfg, weights=None).load("detection", "cpu")
     keys = wb.Preprocessing(**network.preprocessing)
     resized = np.stack([keys.view(tools.size_of(image)).image(image) for image in images])
     batch = torch.from_numpy(resized).permute(0, 3, 1, 2).contiguous() / 255
     if not trained:
-        write_random_weights(network.function, batch, weights := scratch / "random.weights")
+        weights = scratch / "random.weights"
+        write_random_weights(network.function, batch, weights)
     module = Darknet(cfg=cfg, weights=weights).load("detection", "cpu").function.eval()
 
     np.save(scratch / "batch.npy", batch.numpy())

@@ -74,7 +74,7 @@ def attacks(suite: Path, **options: object) -> list:
     members = [
         {"type": kind.name, "steps" if kind.needs_gradients else "queries": 3}
         for kind in Registry().all(Attack)
-        if suite.stem in (kind.tasks or MODULES)
+        if kind.serves(suite.stem)
     ]
     ensemble = {"type": "auto", "members": members, "strengths": [8]}
     return run(suite, set=setting(scenarios={"attacks": [*ATTACKS, ensemble]}), **options)
@@ -133,7 +133,7 @@ def train(suite: Path, **options: object) -> list:
     method = {"type": "minmax", "rounds": 2, "steps": 8, "learning_rate": 0.02}
     method["precision"] = "float32"  # as on a GPU
     log = wb.train(suite, method=method, evaluate=False, batch_size=4, **options).log
-    return [[round.scores, round.loss or 0] for round in log.rounds]
+    return [[entry.scores, entry.loss or 0] for entry in log.rounds]
 
 
 class Brief(Agreement):
@@ -186,7 +186,7 @@ def loader(kind: str, folder: Path, device: str, **options: object) -> list:
 def cases(folder: Path) -> dict[str, tuple[Callable[..., list], float]]:
     """Return each case with how far its figures may differ, in points out of 100.
 
-    Rounding flips an attack's signs and steers a training, so those get more room.
+    Rounding flips an attack's signs and steers a training, so those get a wider tolerance.
     """
     each_task = {run: 0.5, attacks: 5, export: 0.5, limits: 0.5, explain: 1, train: 5}
     one_task = {
@@ -196,11 +196,11 @@ def cases(folder: Path) -> dict[str, tuple[Callable[..., list], float]]:
         sensitivity: ("classification", 1),
         monitor: ("segmentation", 5),
     }
-    listed = [(case, task, room) for case, room in each_task.items() for task in MODULES]
-    listed += [(case, task, room) for case, (task, room) in one_task.items()]
+    listed = [(case, task, tolerance) for case, tolerance in each_task.items() for task in MODULES]
+    listed += [(case, task, tolerance) for case, (task, tolerance) in one_task.items()]
     found = {
-        f"{case.__name__}/{task}": (partial(case, folder / f"{task}.yaml"), room)
-        for case, task, room in listed
+        f"{case.__name__}/{task}": (partial(case, folder / f"{task}.yaml"), tolerance)
+        for case, task, tolerance in listed
     }
     return found | {f"loader/{kind}": (partial(loader, kind, folder), 0.5) for kind in LOADERS}
 
@@ -228,13 +228,14 @@ def main() -> int:
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
         write_project(Path(scratch), FRAMES)
-        for name, (case, room) in cases(Path(scratch)).items():
+        for name, (case, tolerance) in cases(Path(scratch)).items():
             if not any(fnmatch.fnmatch(name, pattern) for pattern in arguments.patterns):
                 continue
             start = time.perf_counter()
             try:
                 gap, count = largest_gap(case, arguments.device, Path(scratch, "out", name))
-                agrees, note = gap <= room, f"{count} figures differ by {gap:.2g} (allowed: {room})"
+                agrees = gap <= tolerance
+                note = f"{count} figures differ by {gap:.2g} (allowed: {tolerance})"
             except Exception as error:
                 traceback.print_exc()
                 agrees, note = False, f"{type(error).__name__}: {error}"

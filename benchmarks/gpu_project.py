@@ -81,12 +81,8 @@ def _write_split(folder: Path, frames: int, rng: np.random.Generator) -> None:
     for part in ("images", "masks"):
         (folder / part).mkdir(parents=True)
     for at in range(frames):
-        name, colour, top, left = (
-            f"{at:03}.png",
-            at % 3,
-            int(rng.integers(17)),
-            int(rng.integers(33)),
-        )
+        name, colour = f"{at:03}.png", at % 3
+        top, left = int(rng.integers(17)), int(rng.integers(33))
         mask = np.full(tuple(SIZE.values()), 3, np.uint8)
         mask[top : top + 16, left : left + 16] = colour
         image = rng.normal(110, 4, (*mask.shape, 3)) + rng.uniform(25, 60) * np.eye(4, 3)[mask]
@@ -111,15 +107,15 @@ def write_model(kind: str, folder: Path) -> tuple[str, dict]:
         file.write_text(YOLO)
         values = torch.cat([torch.rand(4 * 8) + 0.5, torch.randn(8 * 27 + 8 + 8 * 8) / 3])
         header = np.array([0, 2, 0, 0, 0], np.int32)
-        (weights := file.with_suffix(".weights")).write_bytes(
-            header.tobytes() + values.numpy().tobytes()
-        )
+        weights = file.with_suffix(".weights")
+        weights.write_bytes(header.tobytes() + values.numpy().tobytes())
         return "detection", {"type": kind, "cfg": file, "weights": weights, "names": CLASSES}
     if kind == "transformers":
         _write_detr(folder)
         return "detection", {"type": kind, "path": folder}
     if kind == "ultralytics":
-        _write_ultralytics(file := file.with_suffix(".pt"))
+        file = file.with_suffix(".pt")
+        _write_ultralytics(file)
         return "detection", {"type": kind, "path": file, "trusted": True}
     if kind in ("timm", "torchvision"):
         import torchvision

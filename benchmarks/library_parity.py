@@ -53,10 +53,8 @@ def compare_boxes(name, model, photos, detect):
     for photo, ours in zip(photos, predictions(model, Detection(), photos), strict=True):
         boxes, scores, labels = map(np.asarray, detect(photo))
         for row in np.argsort(-scores)[:BEST]:
-            box_gap, score_gap = (
-                np.abs(ours.boxes - boxes[row]).max(1),
-                abs(ours.scores - scores[row]),
-            )
+            box_gap = np.abs(ours.boxes - boxes[row]).max(1)
+            score_gap = abs(ours.scores - scores[row])
             nearest = np.where(ours.classes == labels[row], box_gap + score_gap, np.inf).argmin()
             score_gaps.append(score_gap[nearest])
             box_gaps.append(box_gap[nearest])

@@ -141,6 +141,9 @@ def fake_gpus():
         with _Strict():
             run(thread)
 
+    def autocast_on_cpu(device_type, *arguments, **options):
+        return autocast("cpu", *arguments, **options)
+
     cuda = {
         "is_available": lambda: True,
         "device_count": lambda: COUNT,
@@ -156,8 +159,7 @@ def fake_gpus():
         stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))
         stack.enter_context(mock.patch("torch.accelerator.current_accelerator", return_value=None))
         stack.enter_context(mock.patch.object(threading.Thread, "run", run_strictly))
-        on_cpu = lambda device_type, *rest, **keys: autocast("cpu", *rest, **keys)  # noqa: E731
-        stack.enter_context(mock.patch.object(torch, "autocast", on_cpu))
+        stack.enter_context(mock.patch.object(torch, "autocast", autocast_on_cpu))
         stack.enter_context(_Strict())
         yield
 

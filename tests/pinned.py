@@ -66,5 +66,5 @@ if __name__ == "__main__":
     for task in sys.argv[2:] or TASKS:
         folder = Path(sys.argv[1]) / task
         wb.baseline(run(task, folder / "run"), folder / "baseline.parquet")
-        for name in ("report.html", "summary.md", "scores.csv", ".lock"):
+        for name in ("report.html", "summary.md", "scores.csv", ".lock", ".reports"):
             (folder / "run" / name).unlink(missing_ok=True)

@@ -52,7 +52,7 @@ def frames(count, size=(24, 32)):
     """(image, angle) pairs that `predict` gets right."""
     images = [picture(size, seed) for seed in range(count)]
     half = size[1] // 2
-    return [(one, float(one[:, half:].mean() - one[:, :half].mean())) for one in images]
+    return [(image, float(image[:, half:].mean() - image[:, :half].mean())) for image in images]
 
 
 def predict(batch):
@@ -114,6 +114,6 @@ def predictions(results):
     run = StoredRun.open(results.folder)
     samples = np.array(run.manifest.samples)[run.finished].tolist()
     return {
-        one.id: dict(zip(samples, run.columns(index)["prediction"].tolist(), strict=True))
-        for index, one in enumerate(run.manifest.conditions)
+        condition.id: dict(zip(samples, run.columns(index)["prediction"].tolist(), strict=True))
+        for index, condition in enumerate(run.manifest.conditions)
     }

@@ -32,8 +32,11 @@ def watching(
 ) -> Iterator[None]:
     """Tell the listener of each layer, or of `only` those, after it has run or `before`."""
 
+    def is_wanted(name: str) -> bool:
+        return only is None or name in only
+
     def hook(name: str, module: nn.Module | None, inputs: Any, output: Any = None) -> None:
-        if only is None or name in only:
+        if is_wanted(name):
             listener(Call(name, module, inputs, output))
 
     with ExitStack() as hooks:
@@ -41,9 +44,7 @@ def watching(
             hooks.enter_context(_Convolutions(hook))
         else:
             for name, part in model.named_modules():
-                if isinstance(part, torch.jit.ScriptModule) or (
-                    only is not None and name not in only
-                ):
+                if isinstance(part, torch.jit.ScriptModule) or not is_wanted(name):
                     continue
                 register = part.register_forward_pre_hook if before else part.register_forward_hook
                 hooks.enter_context(register(partial(hook, name)))

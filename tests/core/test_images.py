@@ -14,7 +14,6 @@ from washboard import tools
 from washboard.testing import picture
 from washboard.tools.images import check_image
 from washboard.tools.resize import resize
-from washboard_plugins.tasks.classification.folders import Folders
 
 RGB = picture((24, 32))
 GREY = np.dstack([RGB[..., 0]] * 3)
@@ -76,7 +75,8 @@ def test_forms(tmp_path, name, save, expected, within):
 def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch):
     # Other libraries switch this on for the whole process.
     monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)
-    PIL.Image.fromarray(picture((200, 200))).save(file := tmp_path / name)
+    file = tmp_path / name
+    PIL.Image.fromarray(picture((200, 200))).save(file)
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
     with pytest.raises(wb.InputError, match=name):
         read(file)
@@ -87,7 +87,8 @@ def test_a_truncated_image_is_refused_by_name(tmp_path, name, read, monkeypatch)
 @pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
 def test_a_cut_jpeg_that_still_has_its_end_marker_is_refused(tmp_path, read, mode, share):
-    PIL.Image.fromarray(picture((200, 200))).convert(mode).save(file := tmp_path / "cut.jpg")
+    file = tmp_path / "cut.jpg"
+    PIL.Image.fromarray(picture((200, 200))).convert(mode).save(file)
     file.write_bytes(file.read_bytes()[: int(file.stat().st_size * share)] + b"\xff\xd9")
     with pytest.raises(wb.InputError, match=r"cut\.jpg.*ends early"):
         read(file)
@@ -96,7 +97,8 @@ def test_a_cut_jpeg_that_still_has_its_end_marker_is_refused(tmp_path, read, mod
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
 def test_a_whole_jpeg_may_end_in_grey(tmp_path, options):
     letterboxed = np.concatenate([picture((32, 48)), np.full((32, 48, 3), 128, np.uint8)])
-    PIL.Image.fromarray(letterboxed).save(file := tmp_path / "grey.jpg", **options)
+    file = tmp_path / "grey.jpg"
+    PIL.Image.fromarray(letterboxed).save(file, **options)
     check_image(file)
     assert (tools.read_image(file)[-8:] == 128).all()
 
@@ -111,7 +113,8 @@ def test_floating_point_pixels_are_refused(tmp_path, read):
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 8), st.sampled_from(["png", "jpg"]))
 def test_any_size_and_rotation_reads_as_in_opencv(tmp_path_factory, rows, columns, turn, suffix):
-    (exif := PIL.Image.Exif())[0x0112] = turn
+    exif = PIL.Image.Exif()
+    exif[0x0112] = turn
     file = tmp_path_factory.getbasetemp() / f"any.{suffix}"
     PIL.Image.fromarray(picture((rows, columns))).save(file, exif=exif, subsampling=0)
     ours, theirs = tools.read_image(file), cv2.imread(str(file))[..., ::-1]
@@ -135,36 +138,10 @@ def test_images_of_mixed_sizes_are_each_scored(project):
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [9_000, 60_000])
 def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
-    (file := tmp_path / "huge.pgm").write_bytes(f"P5 {side} {side} 255 ".encode())
+    file = tmp_path / "huge.pgm"
+    file.write_bytes(f"P5 {side} {side} 255 ".encode())
     with pytest.raises(wb.InputError, match="80,000,000 pixels"):
         tools.read_image(file)
-
-
-def test_stray_files_are_passed_over(tmp_path):
-    for name in ("b.JPG", "a/c.png", "._b.JPG", "Thumbs.db", ".thumbs/d.png", "__MACOSX/._e.png"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert tools.list_images(tmp_path) == [tmp_path / "a/c.png", tmp_path / "b.JPG"]
-
-
-def test_a_linked_folder_is_followed_but_no_image_is_listed_twice(tmp_path):
-    for name in ("data/dog/1.png", "elsewhere/2.png", "other.png"):
-        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
-        (tmp_path / name).touch()
-    links = {"data/cat": "elsewhere", "data/latest": "data/dog", "elsewhere/loop": "elsewhere"}
-    for link, target in (links | {"data/up": "."}).items():
-        (tmp_path / link).symlink_to(tmp_path / target)
-    data = tmp_path / "data"
-    assert tools.list_images(data) == [data / "cat/2.png", data / "dog/1.png"]
-
-
-def test_a_macs_archive_adds_no_class(tmp_path):
-    for name in ("cat/1.jfif", "dog/1.png", "__MACOSX/cat/._1.jfif"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).touch()
-    data = Folders(path=tmp_path).read()
-    assert [sample.id for sample in data.samples] == ["cat/1.jfif", "dog/1.png"]
-    assert data.facts == {"classes": ("cat", "dog")}
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -203,11 +180,3 @@ def test_a_pillow_image_is_turned_as_its_file_is_and_left_unchanged(tmp_path):
     opened = PIL.Image.open(tmp_path / "a.jpg")
     for source in (opened, opened.convert("RGB"), opened):
         assert np.array_equal(tools.read_image(source), tools.read_image(tmp_path / "a.jpg"))
-
-
-def test_files_sort_alike_on_every_platform(tmp_path):
-    names = ["B.png", "a/z.png", "a-b.png", "a.png"]
-    for name in names:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert tools.list_images(tmp_path) == [tmp_path / name for name in names]

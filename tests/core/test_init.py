@@ -59,21 +59,28 @@ def test_real_models_and_datasets_are_recognised(
 
 
 def test_it_asks_for_what_it_cannot_know_and_the_suite_runs(project):
-    arguments = [
-        "init",
-        "--model",
-        "model.py:predict",
-        "--dataset",
-        "labels.csv",
-        "--out",
-        "new/s.yaml",
-    ]
+    sources = ["--model", "model.py:predict", "--dataset", "labels.csv"]
+    arguments = ["init", *sources, "--out", "new/s.yaml"]
     silent = project.command(*arguments, input="steering\n")
     assert silent.returncode == 2 and "--set dataset.unit=" in silent.stderr
     assert project.command(*arguments, input="steering\ndegrees\ndegrees\n").returncode == 0
     assert "function: '../model.py:predict'" in (project.folder / "new/s.yaml").read_text()
     assert wb.run(project.folder / "new/s.yaml", out=project.folder / "out").score() == 100
     assert "exists" in project.command(*arguments).stderr
+
+
+def test_it_asks_a_torch_model_for_its_weights_first(project):
+    (project.folder / "net.py").write_text("class Net: ...")
+    prompts = []
+
+    def ask(prompt):
+        prompts.append(prompt)
+        return ""
+
+    sources = f"{project.folder / 'net.py'}:Net", project.folder / "labels.csv"
+    known = ["task=steering", "dataset.unit=degrees", *DEGREES]
+    wb.init(*sources, out=project.folder / "s.yaml", set=known, ask=ask)
+    assert prompts[0].startswith("model.weights?")
 
 
 def test_answers_as_people_type_them_and_a_wrong_one_is_asked_again(project):
@@ -90,6 +97,7 @@ def test_answers_as_people_type_them_and_a_wrong_one_is_asked_again(project):
     model = yaml.safe_load(file.read_text())["model"]
     assert (model["interpolation"], model["mean"]) == ("area", [0.1, 0.2, 0.3])
     assert any(prompt.startswith("Input should be 'linear'") for prompt in prompts)
+    assert any(prompt.startswith("model.scale?") and "1/255" in prompt for prompt in prompts)
 
     with pytest.raises(wb.InputError, match=r"--set model\.color"):
         wb.init(*sources, out=project.folder / "t.yaml", set=[*known, "model.color=grey"])

@@ -1,11 +1,14 @@
+import contextlib
 import json
 import os
+import random
 
 import pytest
 import torch
 
 import washboard as wb
 from support import BANDING
+from washboard.cli import execute
 from washboard.registry import Registry
 from washboard.suite.conditions import expand
 from washboard.suite.sections import Sections
@@ -49,24 +52,16 @@ def test_every_perturbation_keeps_the_contract(name, check, subject):
     check(next(expand(Sections(REGISTRY, subject.task), entry)).perturbation, subject)
 
 
-@pytest.mark.parametrize(
-    ("check", "apply"),
-    list(
-        zip(
-            PERTURBATION_CHECKS,
-            [
-                lambda image, strength: image[1:],
-                lambda image, strength: image,
-                lambda image, strength: image // 2,
-                lambda image, strength: (
-                    image ^ (os.urandom(1)[0] if strength else 0) ^ os.urandom(1)[0]
-                ),
-                lambda image, strength: image ^ __import__("random").getrandbits(3),
-            ],
-            strict=True,
-        )
-    ),
-)
+FAULTS = [
+    lambda image, strength: image[1:],
+    lambda image, strength: image,
+    lambda image, strength: image // 2,
+    lambda image, strength: image ^ (os.urandom(1)[0] if strength else 0) ^ os.urandom(1)[0],
+    lambda image, strength: image ^ random.getrandbits(3),
+]
+
+
+@pytest.mark.parametrize(("check", "apply"), list(zip(PERTURBATION_CHECKS, FAULTS, strict=True)))
 def test_each_contract_check_can_fail(check, apply):
     class Faulty(wb.Perturbation):
         name = "faulty"
@@ -83,9 +78,8 @@ def test_a_plugin_file_works_by_flag_and_from_a_suite(project):
     (project.folder / "banding.py").write_text(BANDING)
     scenarios = {"mine": [{"type": "banding", "period": 1}]}
     project.write(scenarios=scenarios)
-    assert (
-        project.command("run", "suite.yaml", "--plugin", "banding.py", "--out", "a").returncode == 0
-    )
+    with contextlib.chdir(project.folder):
+        assert execute(["run", "suite.yaml", "--plugin", "banding.py", "--out", "a"]) == 0
     by_flag = json.loads((project.folder / "a/results.json").read_text())["conditions"]
     project.write(scenarios=scenarios, plugins=["banding.py"])
     results = project.run()
@@ -94,12 +88,14 @@ def test_a_plugin_file_works_by_flag_and_from_a_suite(project):
 
 
 def test_two_plugins_with_one_name_are_an_error(tmp_path):
-    (file := tmp_path / "mine.py").write_text(BANDING.replace('"banding"', '"fog"'))
+    file = tmp_path / "mine.py"
+    file.write_text(BANDING.replace('"banding"', '"fog"'))
     with pytest.raises(wb.InputError, match=r"Two plugins .* 'fog'.*mine\.py"):
         Registry([file])
 
 
 def test_a_plugin_file_without_the_hook_is_an_error(tmp_path):
-    (file := tmp_path / "mine.py").write_text(BANDING.replace("@wb.hookimpl", ""))
+    file = tmp_path / "mine.py"
+    file.write_text(BANDING.replace("@wb.hookimpl", ""))
     with pytest.raises(wb.InputError, match="hookimpl"):
         Registry([file])

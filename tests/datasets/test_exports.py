@@ -52,10 +52,12 @@ def label_studio(kind, value, image="/data/upload/3/0a1b2c3d-a%20b.jpg"):
 
 def in_splits(files):
     """Roboflow's three folders. Only the validation images are there, so only they can be read."""
-    every = {
-        f"{split}/{name}": files[name] for split in ("train", "valid", "test") for name in files
-    }
-    return {name: None if name[0] == "t" and ".jpg" in name else every[name] for name in every}
+    export = {}
+    for split in ("train", "valid", "test"):
+        for name, content in files.items():
+            is_missing = split != "valid" and ".jpg" in name
+            export[f"{split}/{name}"] = None if is_missing else content
+    return export
 
 
 UPRIGHT = {"x": 12.5, "y": 12.5, "width": 25, "height": 50, "rectanglelabels": ["person"]}
@@ -162,9 +164,8 @@ def through_init(folder, files, task):
     suite = wb.init(
         f"{folder}/model.py:predict", source, out=folder / "s.yaml", set=[f"task={task}"]
     )
-    assert "/" not in {
-        str(value)[0] for value in yaml.safe_load(suite.read_text())["dataset"].values()
-    }
+    section = yaml.safe_load(suite.read_text())["dataset"]
+    assert not any(str(value).startswith("/") for value in section.values())
     plan = Plan.read(load_suite(suite))
     return plan.task, plan.scene(0).label
 

@@ -42,9 +42,11 @@ def saved(kind, module, example, folder, **keys):
         path = folder / "m.onnx"
         torch.onnx.export(module, arguments, path, input_names=list(example), dynamo=False)
     elif kind is TorchExport:
-        torch.export.save(torch.export.export(module, arguments), path := folder / "m.pt2")
+        path = folder / "m.pt2"
+        torch.export.save(torch.export.export(module, arguments), path)
     else:
-        torch.jit.trace(module, arguments).save(path := folder / "m.pt")
+        path = folder / "m.pt"
+        torch.jit.trace(module, arguments).save(path)
     return kind(path=path, **keys)
 
 

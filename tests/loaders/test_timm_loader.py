@@ -33,7 +33,8 @@ def test_own_weights_and_size(tmp_path, photo, predict):
     identities = []
     for seed in (0, 0, 1):
         torch.manual_seed(seed)
-        save_file(timm.create_model("test_resnet").state_dict(), path := tmp_path / "w.safetensors")
+        path = tmp_path / "w.safetensors"
+        save_file(timm.create_model("test_resnet").state_dict(), path)
         model = Timm(id="test_resnet", weights=path, height=64, width=96)
         state = torch.get_rng_state()
         subject, _ = predict(model, Classification(), [photo])
@@ -46,7 +47,8 @@ def test_own_weights_and_size(tmp_path, photo, predict):
 
 def test_a_model_with_one_channel_gets_grey_images(tmp_path, photo, predict):
     module = timm.create_model("test_resnet", in_chans=1).eval()
-    save_file(module.state_dict(), path := tmp_path / "w.safetensors")
+    path = tmp_path / "w.safetensors"
+    save_file(module.state_dict(), path)
     model = Timm(id="test_resnet", weights=path, args={"in_chans": 1}, height=97, width=131)
     grey = torch.tensor(np.array(PIL.Image.fromarray(photo).convert("L"))) / 255
     _, scores = predict(model, Classification(), [photo])

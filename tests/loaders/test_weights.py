@@ -121,5 +121,6 @@ def test_a_pickled_module_is_refused(tmp_path):
 def test_a_file_in_torchs_first_format_loads(tmp_path):
     content = {"model": state(0), "args": Namespace(lr=0.1), "best": np.float64(2)}
     torch.save(content, tmp_path / "w.pth", _use_new_zipfile_serialization=False)
-    load_weights(module := network(1), tmp_path / "w.pth")
+    module = network(1)
+    load_weights(module, tmp_path / "w.pth")
     assert module[0].weight.equal(network(0)[0].weight)

@@ -51,7 +51,8 @@ def test_colour_masks_and_a_class_map_from_a_suite_file(tmp_path):
     for name, colours in (("a", [0, 1, 2, 0]), ("a_mask", [0, 1, 1, 3])):
         stripes = (255 * np.eye(4, 3))[colours].astype(np.uint8)[None].repeat(32, 0).repeat(16, 1)
         PIL.Image.fromarray(stripes).save(tmp_path / f"pictures/{name}.png")
-    (suite := tmp_path / "suite.yaml").write_text(COLOUR_SUITE)
+    suite = tmp_path / "suite.yaml"
+    suite.write_text(COLOUR_SUITE)
     results = wb.run(suite, out=tmp_path / "run")
     assert results.conditions["clean"].per_class["miou"] == {"red": 100, "cool": 100}
     assert results.score("red_darker/5") < 100

@@ -12,9 +12,10 @@ from types import ModuleType
 from washboard.tools.code_folder import CodeFolder, forget_plain_names
 
 Folders = dict[tuple[Path, ...], CodeFolder]
-_lasting: Folders = {}
-_unused: list[CodeFolder] = []
-_of_model: ContextVar[Folders] = ContextVar("of_model", default=_lasting)
+"""Imported code, by the folders that it is imported from."""
+_lasting: Folders = {}  # plugins' code, which is kept for the life of the process
+_released: list[CodeFolder] = []  # models' code, which is closed when the next model loads
+_current_folders: ContextVar[Folders] = ContextVar("current_folders", default=_lasting)
 
 
 def import_file(path: Path) -> ModuleType:
@@ -29,7 +30,7 @@ def import_file(path: Path) -> ModuleType:
     # Only relative imports need the packages around a file, whose `__init__.py` may be costly.
     packages = path.parent.relative_to(root).parts if any(levels) else ()
     places = tuple(dict.fromkeys((root, path.parent) if packages else (path.parent, root)))
-    folders = _of_model.get()
+    folders = _current_folders.get()
     if places in _lasting and _lasting[places].sources.keys() & source_files(path):
         folders = _lasting  # a model that shares code with a plugin file shares its classes too
     if places not in folders or folders[places].edited:
@@ -47,20 +48,20 @@ def fresh_imports() -> Iterator[Callable[[], None]]:
 
     def release() -> None:
         # The garbage collector may call this while other code goes through `sys.modules`.
-        _unused.extend(folders.values())
+        _released.extend(folders.values())
 
-    while _unused:
+    while _released:
         with suppress(IndexError):  # another thread took the last
-            _unused.pop().close()
+            _released.pop().close()
     forget_plain_names()
-    token = _of_model.set(folders)
+    token = _current_folders.set(folders)
     try:
         yield release
     except BaseException:
         release()
         raise
     finally:
-        _of_model.reset(token)
+        _current_folders.reset(token)
         forget_plain_names()
 
 
@@ -68,12 +69,14 @@ def source_files(module: Path | str) -> list[Path]:
     """Return a package's files, or a lone file and the neighbours that it imports."""
     if isinstance(module, Path):
         return sorted(_with_neighbours(module, set()))
-    if folder := CodeFolder.holding(module):
+    folder = CodeFolder.holding(module)
+    if folder:
         file = getattr(sys.modules.get(module), "__file__", None)
         return source_files(Path(file)) if file else sorted(folder.sources)
     top = module.partition(".")[0]
     loaded = sys.modules.get(top) or importlib.import_module(top)
-    if places := getattr(loaded, "__path__", None):
+    places = getattr(loaded, "__path__", None)
+    if places:
         return sorted(file for place in places for file in Path(place).rglob("*.py"))
     file = getattr(loaded, "__file__", None) or ""
     return source_files(Path(file)) if file.endswith(".py") else []

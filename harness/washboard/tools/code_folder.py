@@ -18,12 +18,14 @@ from typing import Any
 
 from washboard.errors import InputError
 
+_PREFIX = "_folder_"
+
 
 class CodeFolder:
     """What has been imported from a model's or a plugin's folder, and the package around it."""
 
     def __init__(self, folders: Sequence[Path]):
-        self.name = f"_folder_{uuid.uuid4().hex[:12]}"
+        self.name = f"{_PREFIX}{uuid.uuid4().hex[:12]}"
         self.sources: dict[Path, bytes] = {}
         self.builtins = vars(builtins) | {"__import__": self._import}
         self._package = ModuleType(self.name)
@@ -43,7 +45,8 @@ class CodeFolder:
     def holding(module: str) -> "CodeFolder | None":
         """Return the folder that the module of this full name was imported from, if any."""
         top = module.partition(".")[0]
-        return sys.modules[top].__folder__ if top[:8] == "_folder_" and top in sys.modules else None
+        package = sys.modules.get(top) if top.startswith(_PREFIX) else None
+        return package.__folder__ if package else None
 
     @property
     def edited(self) -> bool:
@@ -86,8 +89,10 @@ class CodeFolder:
         if top in sys.stdlib_module_names or top == "washboard" or _is_installed(loaded):
             return None
         own = PathFinder.find_spec(top, self.own_path())
-        first = own and PathFinder.find_spec(top, [str(entry) for entry in self._sys.path])
-        return own if own and first and own.origin == first.origin else None
+        if own is None:
+            return None
+        first = PathFinder.find_spec(top, [str(entry) for entry in self._sys.path])
+        return own if first and first.origin == own.origin else None
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
@@ -107,6 +112,7 @@ class CodeFolder:
         return module if fromlist else sys.modules[f"{self.name}.{top}"]
 
     def _keeps_apart(self, top: str) -> bool:
+        """Whether a top-level module is imported into this folder's own package."""
         if top not in self._is_own:
             spec = self.find(top)
             if spec is None and top not in sys.modules:
@@ -160,7 +166,8 @@ class _Finder:
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        if folder := CodeFolder.holding(name):
+        folder = CodeFolder.holding(name)
+        if folder:
             spec = PathFinder.find_spec(name, path or folder.own_path())
             if spec and isinstance(spec.loader, SourceFileLoader):
                 spec.loader = _Loader(name, spec.loader.path)
@@ -181,14 +188,15 @@ def forget_plain_names() -> None:
     """Take back the plain names that were lent to folders' modules."""
     for name, module in sys.modules.copy().items():
         own_name = vars(module).get("__name__", "") if type(module) is ModuleType else ""
-        if own_name != name and own_name.startswith("_folder_"):
+        if own_name != name and own_name.startswith(_PREFIX):
             sys.modules.pop(name, None)
 
 
 def _calling_folder() -> CodeFolder | None:
     frame = inspect.currentframe()
     while frame:
-        if folder := CodeFolder.holding(str(frame.f_globals.get("__name__"))):
+        folder = CodeFolder.holding(str(frame.f_globals.get("__name__")))
+        if folder:
             return folder
         frame = frame.f_back
     return None

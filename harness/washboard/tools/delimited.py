@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from washboard.errors import InputError
 from washboard.tools.columns import Column
@@ -19,6 +20,16 @@ _COMMA_AND_SPACE = ", "
 _ROWS_ABOVE_HEADER = 50
 
 Line = tuple[int, list[str]]
+"""A line's number in the file, and its cells."""
+_Tops = dict[str, list[Line]]
+"""The first lines of a file, as each delimiter would split them."""
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    header_line: int
+    """The last line above the rows."""
+    header: list[str]
 
 
 @dataclass(frozen=True)
@@ -70,48 +81,69 @@ def _has_bare_decimal_commas(text: str, header_line: int, width: int) -> bool:
 
 
 def _check_quotes(path: Path, text: str, delimiter: str) -> None:
-    """A quote that is never closed takes in every later row, and so one that is added."""
+    """Refuse a quote that is never closed, which shows by swallowing a row added at the end."""
     *lines, (_, last) = _lines(path, f"{text}\nend", delimiter)
     if last != ["end"]:
         row = lines[-1][0] if lines else 0
         raise InputError(f"{path}: a quote below row {row} is never closed. Close or remove it.")
 
 
-def _layout(
-    path: Path, text: str, columns: Sequence[Column], headerless: Sequence[str]
-) -> tuple[str, int, list[str]]:
-    """The delimiter, the last line above the rows, and the header."""
+def _layout(path: Path, text: str, columns: Sequence[Column], headerless: Sequence[str]) -> _Layout:
     tops = {
         mark: list(islice(_lines(path, text, mark), _ROWS_ABOVE_HEADER)) for mark in _DELIMITERS
     }
     if not tops[","]:
         raise InputError(f"{path} is empty. Check the path.")
-    # Spaces part a header's cells only where nothing else parts the rows.
-    is_parted = any(top and len(top[-1][1]) > 1 for mark, top in tops.items() if mark != " ")
-    marks = [",", ";", "\t", "|"] + ([] if is_parted else [" "])
-    required = [column for column in columns if column.required]
-    named = [column for column in required if not isinstance(column.given, int)]
+    named = [column for column in columns if column.required and not isinstance(column.given, int)]
     if not named:
-        steady = [mark for mark, top in tops.items() if all(len(cells) > 1 for _, cells in top)]
-        delimiter = steady[0] if steady else ","
-        return delimiter, 0, [str(index) for index in range(len(tops[delimiter][0][1]))]
-    headers = [
-        (delimiter, number, cells)
-        for delimiter in marks
-        for number, cells in tops[delimiter]
-        if all(column.matches(cells) for column in required)
-    ]
-    if headers:
-        return max(headers, key=lambda found: sum(bool(c.matches(found[2])) for c in columns))
-    for delimiter, top in tops.items():
-        rows = (line for line in top if not _is_title(line[1], len(headerless)))
-        number, first = next(rows, (0, []))
-        if headerless and len(first) >= len(headerless) and _is_image(first[0]):
-            return delimiter, number - 1, list(headerless)
-    first_lines = (line for mark in marks for line in tops[mark][:5])
+        return _by_position(tops)
+    layout = _by_header(tops, columns) or _by_first_image(tops, headerless)
+    if layout:
+        return layout
+    first_lines = (line for mark in _header_delimiters(tops) for line in tops[mark][:5])
     number, widest = max(first_lines, key=lambda line: len(line[1]))
     lost = next((column for column in named if not column.matches(widest)), named[0])
     raise InputError(f"{path}, row {number}: {lost.not_in(widest)}")
+
+
+def _by_position(tops: _Tops) -> _Layout:
+    """Where columns are given by position there is no header, and each is named by its number."""
+    steady = [mark for mark, top in tops.items() if all(len(cells) > 1 for _, cells in top)]
+    delimiter = steady[0] if steady else ","
+    _, first_row = tops[delimiter][0]
+    return _Layout(delimiter, 0, [str(index) for index in range(len(first_row))])
+
+
+def _by_header(tops: _Tops, columns: Sequence[Column]) -> _Layout | None:
+    """Find the line that names every required column, and the most of the others."""
+
+    def columns_named(layout: _Layout) -> int:
+        return sum(bool(column.matches(layout.header)) for column in columns)
+
+    layouts = [
+        _Layout(delimiter, number, cells)
+        for delimiter in _header_delimiters(tops)
+        for number, cells in tops[delimiter]
+        if all(column.matches(cells) for column in columns if column.required)
+    ]
+    return max(layouts, key=columns_named, default=None)
+
+
+def _by_first_image(tops: _Tops, headerless: Sequence[str]) -> _Layout | None:
+    """A table has no header if its first row, below any title, starts with an image's name."""
+    for delimiter, top in tops.items():
+        rows = ((number, cells) for number, cells in top if not _is_title(cells, len(headerless)))
+        number, first = next(rows, (0, []))
+        if headerless and len(first) >= len(headerless) and _is_image(first[0]):
+            return _Layout(delimiter, number - 1, list(headerless))
+    return None
+
+
+def _header_delimiters(tops: _Tops) -> list[str]:
+    """Spaces part a header's cells only where nothing else parts the rows."""
+    marks = [",", ";", "\t", "|"]
+    last_rows = [tops[mark][-1][1] for mark in marks if tops[mark]]
+    return marks if any(len(cells) > 1 for cells in last_rows) else [*marks, " "]
 
 
 def _is_image(cell: str) -> bool:

@@ -18,7 +18,7 @@ def read_text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path.") from error
-    if not content:  # which the decoder would warn of
+    if not content:  # the decoder would warn of an empty file
         return ""
     return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
@@ -81,7 +81,7 @@ def claim(folder: Path) -> Iterator[None]:
 
 
 def refuse_to_replace(folder: Path, names: Iterable[str], what: str) -> None:
-    """For a folder that is not `what`, such as a run: no one's files are overwritten."""
+    """Refuse to overwrite these files in a folder that is not `what`, such as a run."""
     for name in names:
         if (folder / name).exists():
             raise InputError(f"{folder} is not {what}, and has its own {name}. Use another --out.")

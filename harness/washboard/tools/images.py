@@ -134,8 +134,9 @@ def _values(source: Any, *, all_bits: bool) -> Array:
 
 
 def _upright_values(picture: PIL.Image.Image) -> Array:
+    # Pillow would write the tags anew and fail on a camera's odd one, so keep only its parsed copy.
     picture.getexif()
-    picture.info.pop("exif", None)  # or Pillow writes it anew, and fails on a camera's odd tag
+    picture.info.pop("exif", None)
     PIL.ImageOps.exif_transpose(picture, in_place=True)
     return picture_values(picture)
 
@@ -154,7 +155,10 @@ def _content(source: Path | bytes) -> bytes:
 def _load(picture: PIL.Image.Image, source: Path | bytes) -> None:
     """Decode it. If a JPEG's data stops short of its end marker, libjpeg fills the rest with grey."""
     picture.load()
-    if picture.format == "JPEG" and np.isin(np.array(picture.getpixel((-1, -1))), (127, 128)).all():
+    if picture.format != "JPEG":
+        return
+    last_pixel = np.array(picture.getpixel((-1, -1)))
+    if np.isin(last_pixel, (127, 128)).all():
         # Spare bytes before the marker change nothing, unless the decoder was still wanting data.
         data, end, rest = _content(source).rpartition(_JPEG_END)
         if _preview(data + end + rest) != _preview(data + b"U" * 1024 + end + rest):

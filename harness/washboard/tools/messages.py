@@ -44,7 +44,8 @@ def explained(
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = sorted(known)
-    if nearest := difflib.get_close_matches(word, names, n=1):
+    nearest = difflib.get_close_matches(word, names, n=1)
+    if nearest:
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {abridge(names, 40)}."
 

@@ -13,7 +13,7 @@ _DEEPEST = 40
 
 
 def outline(value: Any) -> str:
-    """Two outlines that differ are of different objects. Equal ones prove nothing."""
+    """Hash what can be read of an object. Unequal hashes prove a change; equal ones prove nothing."""
     return _outline(value, {}, 0)
 
 

@@ -98,10 +98,12 @@ def _rows(
     wanted: Mapping[str, int],
 ) -> list[Row]:
     # What the wanted columns hold is no metadata, unless it is a group's name or a frame's number.
-    spent = {at for role, at in wanted.items() if role.startswith("label")}
+    no_metadata = {at for role, at in wanted.items() if role.startswith("label")}
     if "image" in wanted and not all(str(name).isdecimal() for name in cells[wanted["image"]]):
-        spent.add(wanted["image"])
-    others = {_unique_name(header, at): values for at, values in cells.items() if at not in spent}
+        no_metadata.add(wanted["image"])
+    others = {
+        _unique_name(header, at): values for at, values in cells.items() if at not in no_metadata
+    }
     rows = [
         Row(places[row], {role: cells[at][row] for role, at in wanted.items()}, metadata)
         for row, metadata in enumerate(metadata_of(others, len(places)))

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ _copy_of = lru_cache(maxsize=32)(_Copy)
 
 
 def columns_of(file: Path) -> tuple[list[str], list[str], dict[str, Any]]:
-    """All its columns, those that hold image files, and Hugging Face's description of each."""
+    """Return a table's columns, those that hold image files, and Hugging Face's features."""
     schema = _open(file).schema_arrow
     notes = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     stored = [field.name for field in schema if _holds_files(field.type)]
@@ -81,6 +82,6 @@ def _open(file: Path) -> pq.ParquetFile:
         return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
 
 
-def _reading(file: Path) -> Any:
+def _reading(file: Path) -> AbstractContextManager[None]:
     errors = pa.ArrowException, OSError
     return tools.explained(f"{file}: cannot read this table", "Replace it.", errors)

@@ -37,8 +37,10 @@ class Finder:
                 if found.setdefault(stem, path) != path:
                     raise wb.InputError(f"{found[stem]} and {path.name} share a name. Remove one.")
         if not found:
-            kind = "images named *{}.*" if self.suffixes == tools.IMAGE_SUFFIXES else "*{}{} files"
-            wanted = kind.format(ending, *self.suffixes)
+            if self.suffixes == tools.IMAGE_SUFFIXES:
+                wanted = f"images named *{ending}.*"
+            else:
+                wanted = f"*{ending}{next(iter(self.suffixes))} files"
             raise wb.InputError(f"{self.folder} holds no {wanted}. Check the path.")
         return found
 
@@ -48,11 +50,13 @@ class Finder:
         Of several files that fit, the one whose name ends the path `prefer` is taken.
         """
         parts, absolute = _split(name)
-        tails = range(len(parts) if absolute or rooted_elsewhere else 1)
-        tries = [(self.folder, parts[at:]) for at in tails] + [(self.beside, parts)]
-        if absolute and Path(name).is_absolute():
-            tries[-1] = Path(Path(name).anchor), parts
-        for base, tail in tries if parts else ():
+        if not parts:
+            return None
+        starts = range(len(parts)) if absolute or rooted_elsewhere else [0]
+        tries = [(self.folder, parts[start:]) for start in starts]
+        is_local = absolute and Path(name).is_absolute()  # and not another system's absolute path
+        tries.append((Path(Path(name).anchor) if is_local else self.beside, parts))
+        for base, tail in tries:
             found = self._below(base, tail)
             found = [path for path in found if path.name == PureWindowsPath(prefer).name] or found
             if len(found) > 1:
@@ -79,7 +83,7 @@ class Finder:
         return any(_folded(entry.stem) == _folded(stem) for entry in entries)
 
     def id(self, image: Path, name: str = "") -> str:
-        """Its path in the folder, which is the same for every spelling; if outside, its `name`."""
+        """An image's id is its path in the folder, however it was spelt, or else its `name`."""
         inside = image.is_relative_to(self.folder)
         return image.relative_to(self.folder).as_posix() if inside else "/".join(_split(name)[0])
 
@@ -101,7 +105,7 @@ class Finder:
         return [path for folder in folders for path in self._below(folder, parts[1:])]
 
     def _entries(self, folder: Path, name: str, is_folder: bool) -> list[Path]:
-        """Those with this very name, or else this very stem, or else either in another spelling."""
+        """Return the entries with this very name, or else this stem, or else another spelling."""
         if (folder, is_folder) not in self._listings:
             listing = defaultdict(list)
             _, folders, files = next(os.walk(folder), (folder, [], []))  # none if it cannot be read
@@ -117,7 +121,7 @@ class Finder:
 
 
 def first_folder(*paths: Path) -> Path:
-    """The first that exists, or else the last."""
+    """Return the first of these folders that exists, or else the last."""
     return next((path for path in paths if path.is_dir()), paths[-1])
 
 
@@ -126,7 +130,8 @@ def _split(name: str) -> tuple[tuple[str, ...], bool]:
     path = PureWindowsPath(name)  # which takes both kinds of slash
     if path.root:
         return path.parts[1:], True
-    return PurePosixPath(name.replace("\\", "/")).parts, False  # in which `t:1.jpg` has no drive
+    # As a Windows path, `t:1.jpg` would name a drive.
+    return PurePosixPath(name.replace("\\", "/")).parts, False
 
 
 def _folded(name: str) -> str:

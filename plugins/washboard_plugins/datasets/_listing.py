@@ -13,10 +13,9 @@ HELD_OUT = ("val", "valid", "validation", "test")
 
 
 def held_out(folder: Path) -> Path:
-    """The folder's subfolder for such a split or for its only one, or else the folder itself."""
-    splits = (
-        (*HELD_OUT, "train") if list(folder.glob("[!._]*/")) == [folder / "train"] else HELD_OUT
-    )
+    """Return the subfolder of a held-out split or of the only split, or else the folder itself."""
+    has_only_train = list(folder.glob("[!._]*/")) == [folder / "train"]
+    splits = ("train",) if has_only_train else HELD_OUT
     return next((folder / split for split in splits if (folder / split).is_dir()), folder)
 
 
@@ -46,7 +45,7 @@ def _folder(sample: wb.Sample) -> str:
 
 
 def by_number(name: str) -> list[str | float]:
-    """Text and numbers in turn. A number with a fraction, such as a time, is one number."""
+    """A sort key by which 9 comes before 10. A number with a fraction, such as a time, is one."""
     pieces = re.split(r"(\d+(?:\.\d+)?)", name)
     return [
         (int(piece) if piece.isdecimal() else float(piece)) if index % 2 else piece

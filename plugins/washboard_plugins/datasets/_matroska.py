@@ -16,7 +16,8 @@ def is_whole(video: Path) -> bool:
     end = video.stat().st_size
     with video.open("rb") as file:
         while file.tell() < end:
-            (name, name_length), (marked_size, length) = _number(file), _number(file)
+            name, name_length = _number(file)
+            marked_size, length = _number(file)
             if not name_length or not length:
                 return False
             marker = 1 << 7 * length

@@ -21,7 +21,7 @@ class RecordTable(LabelTable):
     labelled: bool = Field(True, description="False for images without labels.")
 
     def image_name(self, header: Sequence[str], pictures: Sequence[str]) -> str:
-        """`pictures` are the columns that hold images. Beside those, `image_id` is only metadata."""
+        """Name the image column. One of `pictures`, which hold images, wins over `image_id`."""
         column = tools.Column.image(self.image_column)
         if self.image_column is None:
             named = [pictures[at] for at in column.matches(pictures)]
@@ -39,13 +39,14 @@ class RecordTable(LabelTable):
         if self.label_column is None:
             if any(name in header for name in BOX_KEYS):
                 return [name for name in header if name in LABEL_KEYS]
-            column = column if column.matches(header) else tools.Column("", None, _OTHER_LABELS)
+            if not column.matches(header):
+                column = replace(column, usual=_OTHER_LABELS)
             if not column.matches(header):
                 raise wb.InputError(
                     f"none of the columns ({tools.abridge(header)}) is the label by its name. Set "
                     "`label_column`, or `labelled: false`."
                 )
-        return [header[replace(column, option="label_column").position(header) or 0]]
+        return [header[column.position(header) or 0]]
 
 
 def joined(cells: Mapping[str, Any]) -> Any:

@@ -12,18 +12,8 @@ from washboard import tools
 from washboard_plugins.datasets import _matroska
 
 _SUFFIXES = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".ts",
-    ".flv",
-    ".wmv",
-)
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".flv", ".wmv",
+)  # fmt: skip
 _MISSING_SHARE = 0.02  # some containers only estimate their length
 _MOST_HOLES = 2  # so few long gaps between frames are damage, not a changing rate
 

@@ -45,6 +45,7 @@ class Parquet(RecordTable):
         samples = [sample for part in parts for sample in part.samples]
         names = {sample.id for sample in samples}
         embedded = not all(isinstance(sample.image, Path) for sample in samples)
+        # Where the stored names cannot tell the images apart, the rows' numbers do.
         if embedded and ("" in names or len(names) < len(samples)):
             samples = [replace(sample, id=str(row)) for row, sample in enumerate(samples)]
         return wb.Data(samples, parts[0].facts)
@@ -69,33 +70,33 @@ class Parquet(RecordTable):
             image, label_names = self.image_name(header, stored), self.label_names(header)
         # The table reader keeps the cells of `label`, and of any list, as they are.
         roles = {name: f"label {name}" if len(label_names) > 1 else "label" for name in label_names}
-        wanted = {
-            role: name for name, role in (roles | {image: "image"}).items() if name not in stored
+        plain = {
+            name: role for name, role in (roles | {image: "image"}).items() if name not in stored
         }
-        columns = {role: tools.Column(role, name) for role, name in wanted.items()}
+        columns = {role: tools.Column(role, name) for name, role in plain.items()}
         rows = tools.read_table(file, columns | {"group": self.label_columns()["group"]})
-        pictures = {
-            name: _embedded.pictures(file, name) for name in (image, *roles) if name in stored
-        }
+        masks = {name: _embedded.pictures(file, name) for name in label_names if name in stored}
+        if image in stored:
+            pictures = _embedded.pictures(file, image)
+        else:
+            pictures = [(row.cells["image"], None) for row in rows]
+        if not all(isinstance(path, str) for path, _ in pictures):
+            raise wb.InputError(
+                f"{file}: the column '{image}' holds neither paths nor the bytes of image "
+                "files. Set `image_column` to one that does."
+            )
         finder, samples = Finder(self.images or file.parent, file.parent), []
-        for at, row in enumerate(rows):
+        for at, (row, (path, content)) in enumerate(zip(rows, pictures, strict=True)):
             labels = {name: row.cells.get(role) for name, role in roles.items()}
-            for name in labels.keys() & pictures.keys():  # a mask
-                path, content = pictures[name][at]
+            for name, column in masks.items():
+                mask_path, mask_content = column[at]
                 with tools.located(row.place):
-                    labels[name] = content or finder.image(path)
-            path, content = pictures[image][at] if image in stored else (row.cells["image"], None)
-            if not isinstance(path, str):
-                raise wb.InputError(
-                    f"{file}: the column '{image}' holds neither paths nor the bytes of image "
-                    "files. Set `image_column` to one that does."
-                )
+                    labels[name] = mask_content or finder.image(mask_path)
+            label = joined(labels)
             if content:
-                sample = wb.Sample(
-                    PureWindowsPath(path).name, content, joined(labels), place=row.place
-                )
+                sample = wb.Sample(PureWindowsPath(path).name, content, label, place=row.place)
             else:
-                sample = finder.sample(path, joined(labels), row.place)
+                sample = finder.sample(path, label, row.place)
             samples.append(replace(sample, group=row.cells.get("group"), metadata=row.metadata))
         return wb.Data(samples, class_facts(features, label_names))
 

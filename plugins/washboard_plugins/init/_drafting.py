@@ -75,7 +75,8 @@ def _commented(keys: dict[str, Any], groups: Sequence[type[wb.Options]], folder:
     paths: set[str] = set()
     for options in groups:
         described |= wb.describe_options(options)
-        paths |= {n for n, field in options.model_fields.items() if "Path" in str(field.annotation)}
+        fields = options.model_fields
+        paths |= {name for name in fields if "Path" in str(fields[name].annotation)}
     lines = []
     for name, value in keys.items():
         is_path = name in paths and isinstance(value, str) and Path(value).expanduser().exists()
@@ -85,6 +86,7 @@ def _commented(keys: dict[str, Any], groups: Sequence[type[wb.Options]], folder:
 
 
 def _as_yaml(value: Any, folder: Path) -> str:
+    # Inside a list, whose brackets are then cut off, a lone value gets no end-of-document mark.
     return tools.as_yaml([_portable(value, folder)], one_line=True).strip()[1:-1]
 
 

@@ -32,14 +32,15 @@ class Interview:
             self._answer(key, f"One of {tools.abridge(choices, 20)}.", required=True)
         return self.known(key) or choices[0]
 
-    def complete(self, section: str, options: type[wb.Options], settled: Collection[str]) -> None:
-        """Ask for the keys of these options that are not `settled`, and check every answer."""
+    def complete(self, section: str, options: type[wb.Options], given: Collection[str]) -> None:
+        """Ask for the keys of these options that are not `given`, and check every answer."""
         fields = options.model_fields
+        questions = wb.describe_options(options)
         needed = {name: True for name, field in fields.items() if field.is_required()}
         for name, required in (needed | options.init_questions).items():
             key = f"{section}.{name}"
-            if name not in settled and self.known(key) is None:
-                self._answer(key, fields[name].description or "", options, required=required)
+            if name not in given and self.known(key) is None:
+                self._answer(key, questions[fields[name].alias or name], options, required=required)
         for name in fields:
             problem = self._problem(f"{section}.{name}", options)
             if problem:
@@ -51,7 +52,10 @@ class Interview:
         """Ask until the answer is one that the options take."""
         prompt = f"{key}? {question}{'' if required else ' Leave it empty to skip.'}"
         before = self.answers
-        while self.ask and (answer := self.ask(prompt).strip()):
+        while self.ask:
+            answer = self.ask(prompt).strip()
+            if not answer:
+                break
             self._assign(f"{key}={answer}")
             problem = options and self._problem(key, options)
             if not problem:
@@ -63,7 +67,7 @@ class Interview:
             )
 
     def _assign(self, assignment: str) -> None:
-        """People type a list without its brackets."""
+        """Store an answer, in which a list may be typed without its brackets."""
         key, _, value = assignment.partition("=")
         is_path = os.path.exists(value)  # noqa: PTH110 - Path's own fails on a long list
         bare_list = "," in value and value.strip()[0] not in "[{'\"" and not is_path

@@ -11,7 +11,7 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 
-UNSTATED = dict.fromkeys(("interpolation", "mean", "std", "scale", "color"), False)
+UNSTATED = dict.fromkeys(("interpolation", "color", "scale", "mean", "std"), False)
 """What `washboard init` asks of a model whose file does not say how it was trained."""
 
 WeightsPrefix = Annotated[
@@ -21,6 +21,7 @@ WeightsPrefix = Annotated[
 
 
 def file_of(source: str, *suffixes: str) -> dict[str, Any] | None:
+    """Return the suite's `path` key, if `source` is a file with one of these suffixes."""
     file = Path(source).expanduser().resolve()
     return {"path": file} if file.suffix.lower() in suffixes and file.is_file() else None
 
@@ -36,7 +37,8 @@ def archived(file: Path, name: str) -> bytes | None:
 
 def code_of(source: str) -> wb.CodeReference | None:
     """Read `file.py:name`, or `file.py` alone if it defines only one public name."""
-    if file := file_of(source, ".py"):
+    file = file_of(source, ".py")
+    if file:
         names = [name for name in _definitions(file["path"]) if not name.startswith("_")]
         return wb.CodeReference(file["path"], names[0]) if len(names) == 1 else None
     module, _, name = source.rpartition(":")

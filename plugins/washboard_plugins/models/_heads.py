@@ -28,7 +28,7 @@ class Head:
     def fits(self, shape: tuple[int, ...]) -> bool:
         if len(shape) != 2:
             return False
-        width = (shape[0] if self._is_by_column(shape) else shape[1]) - self.extras
+        width = (shape[0] if self.is_by_column(shape) else shape[1]) - self.extras
         if self._is_final:
             return width == 6
         before_classes = 5 if self.layout == "v5" else 4
@@ -53,7 +53,9 @@ class Head:
             rows = _best(numbers[:, 4], suppression)
             labels, scores = numbers[rows, 5].astype(int), table[rows, 4]
         elif self.layout == "rtdetr":
-            rows, labels = np.divmod(_best(numbers[:, 4:].ravel(), suppression), table.shape[1] - 4)
+            class_scores = numbers[:, 4:]
+            best = _best(class_scores.ravel(), suppression)
+            rows, labels = np.divmod(best, class_scores.shape[1])
             scores = table[rows, 4 + labels]
         else:
             highest = numbers[:, 4] if self.layout == "v5" else numbers[:, 4:].max(axis=1)
@@ -69,6 +71,7 @@ class Head:
         return found | {"masks": np.zeros(0)} if self.extras else found
 
     def fault(self, output: wb.Array) -> str:
+        """Say what in one image's output this layout cannot give, if anything."""
         table = self._table(output)
         table = table[table[:, 4] > 0] if self._is_final else table  # the other rows are padding
         if not (table.size and np.isfinite(table.sum())):
@@ -95,7 +98,7 @@ class Head:
     def _is_in_shares(self) -> bool:
         return self.layout.startswith("rtdetr")
 
-    def _is_by_column(self, shape: tuple[int, ...]) -> bool:
+    def is_by_column(self, shape: tuple[int, ...]) -> bool:
         """Return whether each box is a column, as in v8 unless a converter has turned it."""
         if self.layout != "v8":
             return False
@@ -103,7 +106,7 @@ class Head:
 
     def _table(self, output: Any) -> Any:
         """Return a row for each box, without its extras."""
-        table = output.T if self._is_by_column(tuple(output.shape)) else output
+        table = output.T if self.is_by_column(tuple(output.shape)) else output
         return table[:, : table.shape[1] - self.extras]
 
     def _scores(self, table: Any) -> Any:
@@ -128,10 +131,10 @@ def likely_layout(
     fitting = [name for name in LAYOUTS if Head(name, classes, extras).fits(shape)]
     if not fitting:
         return None
-    rows, columns = shape
+    rows = shape[0]
     if "final" in fitting and rows <= _MOST_FINAL_BOXES:
         return "final"
-    if "v8" in fitting and (rows == 4 + classes + extras if classes else rows < columns):
+    if "v8" in fitting and Head("v8", classes, extras).is_by_column(shape):
         return "v8"
     # With one box a cell and no names, the fifth number may be an objectness or a class's score.
     cells = sum(size[0] // stride * (size[1] // stride) for stride in _STRIDES)

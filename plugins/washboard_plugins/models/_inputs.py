@@ -23,7 +23,8 @@ def stated_input(model: wb.Model, shape: Sequence[Any]) -> dict[str, Any]:
                 f"The model takes shape {list(shape)}, and a history of T frames has the shape "
                 f"(N, T, C, H, W). {fix}"
             )
-    if len(lengths) != 4 or not {lengths[1], lengths[3]} & {1, 3, None}:
+    has_channels = len(lengths) == 4 and (lengths[1] in (1, 3, None) or lengths[3] in (1, 3, None))
+    if not has_channels:
         raise wb.InputError(
             f"The model takes shape {list(shape)}, not a batch of images with one channel or "
             "three. Wrap it in a function, and write `type: callable`."
@@ -35,11 +36,8 @@ def stated_input(model: wb.Model, shape: Sequence[Any]) -> dict[str, Any]:
         batch, height, width, channels = lengths
     if channels == 1:
         keys["color"] = "gray"
-    if (
-        channels
-        and "color" in model.model_fields_set
-        and (model.color == "gray") != (channels == 1)
-    ):
+    colour_fits = not channels or (model.color == "gray") == (channels == 1)
+    if "color" in model.model_fields_set and not colour_fits:
         raise wb.InputError(
             f"The model takes shape {list(shape)}, which does not fit `color: {model.color}`. "
             "Remove `color` from the suite."

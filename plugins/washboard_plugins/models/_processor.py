@@ -75,7 +75,7 @@ class Processor:
     ) -> wb.View:
         resized = resized or self._before_the_crop(frame) or filled
         # Padding goes to the right and the bottom. A centre crop rounds towards the top left.
-        top, left = (int((room - side) / 2) for room, side in zip(filled, resized, strict=True))
+        top, left = (int((whole - side) / 2) for whole, side in zip(filled, resized, strict=True))
         return wb.View(frame, (0, 0), frame, resized, (top, left), size, self._interpolation)
 
     def _before_the_crop(self, frame: wb.Size) -> wb.Size | None:
@@ -87,7 +87,7 @@ class Processor:
         return None
 
     def _colour_keys(self) -> dict[str, Any]:
-        """Measure them, since processors have many options that shift and scale their values."""
+        """Measure its scale, mean and std, since processors have many options that change them."""
         options = self._options
         scale = options["rescale_factor"] if options.get("do_rescale") else 1
         black, white = self._response((0, 0, 0)), self._response((255, 255, 255))

@@ -26,7 +26,7 @@ _SIZES = {"shorter_side", "longer_side", "stretch", "height", "width"}
 
 @contextmanager
 def fetching(what: object) -> Iterator[None]:
-    """Report a model that a library cannot find, download or read as the user's to mend.
+    """Report a model that a library cannot find, download or read as bad input.
 
     Building a model draws its first weights at random, so torch's generator is also put back.
     """
@@ -78,17 +78,17 @@ def described(
 
     if sized_by_user(model):
         keys = {name: value for name, value in keys.items() if name not in _SIZES}
-    digest = hashlib.sha256(repr((keys, classes, config)).encode())
+    identity = hashlib.sha256(repr((keys, classes, config)).encode())
     for name, tensor in module.state_dict().items():
-        digest.update(name.encode())
-        digest.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+        identity.update(name.encode())
+        identity.update(tensor.cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
     # These libraries also build classes that a user's plugin has registered with them.
     packages = {type(part).__module__.partition(".")[0] for part in module.modules()}
     return (kind or wb.TorchNetwork)(
         module,
         keys,
         {"classes": tuple(classes)},
-        identity=digest.hexdigest(),
+        identity=identity.hexdigest(),
         self_contained=packages <= _LIBRARIES,
         device=device,
     )

@@ -40,7 +40,8 @@ def load_weights(
     spare = [key for key in state if key not in expected and not key.startswith(unused)]
     if prefix is not None:
         spare = [key for key in spare if not _AVERAGED.search(key)]
-    if problems := _problems(state, expected, spare):
+    problems = _problems(state, expected, spare)
+    if problems:
         raise wb.InputError(
             f"{path} does not fit {type(module).__name__}: it {'; it '.join(problems)}. {advice}"
         )
@@ -104,7 +105,7 @@ def _only_copy(
 
 
 def _fits(stored: Mapping[str, Stored], expected: Mapping[str, Tensor]) -> Counter[_Copy]:
-    """How well each place fits: a point for each of the module's keys, and one for its shape."""
+    """Score how well each place fits: a point for each of the module's keys, and one for its shape."""
     fits: Counter[_Copy] = Counter()
     for name, (tensor, entry) in stored.items():
         key = name.removeprefix(entry)

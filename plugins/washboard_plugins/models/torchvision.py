@@ -72,13 +72,10 @@ class Torchvision(wb.Model):
                 f"the weights of {self.id} do not say how its input was scaled. Give "
                 "`args: {transform_input: true}` if they began as torchvision's, or else false."
             )
-        bare = (
-            {"weights_backbone": None}
-            if "weights_backbone" in signature(builder).parameters
-            else {}
-        )
+        has_backbone = "weights_backbone" in signature(builder).parameters
+        no_download = {"weights_backbone": None} if has_backbone else {}
         with fetching(self.id):
-            module = builder(weights=None, **bare | self.args)
+            module = builder(weights=None, **no_download | self.args)
         advice = (
             "Give the `args` that built it, such as `num_classes`, and `weights_backbone: DEFAULT` "
             "if it began from a pretrained backbone. If you changed its layers, use `type: torch`."

@@ -65,7 +65,8 @@ class Transformers(wb.Model):
                 weights_only=True,
                 output_loading_info=True,
             )
-        if missing := report["missing_keys"]:
+        missing = report["missing_keys"]
+        if missing:
             raise wb.InputError(
                 f"'{source}' has no weights for {tools.abridge(sorted(missing), 3)}, which would be "
                 f"random. Use a model that was trained for {task}."

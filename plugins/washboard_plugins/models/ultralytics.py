@@ -1,6 +1,7 @@
 """Ultralytics' YOLO and RT-DETR models, from a checkpoint or as an object."""
 
 import copy
+import math
 from typing import Any
 
 from pydantic import Field, PositiveInt
@@ -87,7 +88,9 @@ class Ultralytics(UltralyticsSuppression, wb.Model):
 
         stride = max(int(module.stride.max()), 32)
         imgsz = self.imgsz or _ultralytics.trained_size(module)
-        keys = {name: -(-side // stride) * stride for name, side in size_keys(imgsz).items()}
+        keys: dict[str, Any] = {
+            name: math.ceil(side / stride) * stride for name, side in size_keys(imgsz).items()
+        }
         if module.yaml.get("channels") == 1:
             keys["color"] = "gray"
         facts: dict[str, Any] = {"classes": class_names(module.names)}

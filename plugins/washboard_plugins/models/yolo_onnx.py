@@ -94,12 +94,13 @@ class YoloOnnx(UltralyticsSuppression, Onnx):
             height, width = batch.shape[-3:-1] if is_nhwc else batch.shape[-2:]
             with tools.located(self.path):
                 found = self._detections(outputs, (height, width), export)
-            return found if self.output is None else {self.output: found}  # which is picked again
+            # The core picks the model's `output` from whatever this returns.
+            return found if self.output is None else {self.output: found}
 
         keys = size_keys(export.imgsz or _USUAL_SIZE) | plain.preprocessing
         processor = None
-        # RT-DETR is trained on stretched images.
-        if not (export.is_rtdetr if self.head == "auto" else self.head.startswith("rtdetr")):
+        is_rtdetr = export.is_rtdetr if self.head == "auto" else self.head.startswith("rtdetr")
+        if not is_rtdetr:  # which is trained on stretched images
             keys["letterbox"] = PADDING_GREY
             takes_any_size = "height" not in plain.preprocessing and keys["layout"] == "nchw"
             if takes_any_size and export.stride and not own_keys(self) and "scale" not in keys:

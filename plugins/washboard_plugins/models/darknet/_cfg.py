@@ -76,7 +76,8 @@ def _blocks(path: Path) -> list[_Block]:
     for number, written in enumerate(tools.read_text(path).split("\n"), 1):
         line = re.sub(r"[#;].*|\s", "", written)  # Darknet too drops every space
         key, equals, value = line.partition("=")
-        if heading := re.fullmatch(r"\[(\w+)\]", line):
+        heading = re.fullmatch(r"\[(\w+)\]", line)
+        if heading:
             blocks.append(_Block(path, number, heading[1]))
         elif equals and blocks:
             blocks[-1].settings.append((number, key, value))

@@ -35,9 +35,8 @@ def _image_loss(head: "Head", logits: Tensor, boxes: Tensor, target: Objects) ->
     positive = torch.as_tensor(used, device=device)
     chosen = logits[positive]
 
-    truth, regions = (
-        boxes.new_tensor(part) for part in (objects.boxes, target.boxes[target.ignored])
-    )
+    truth = boxes.new_tensor(objects.boxes)
+    regions = boxes.new_tensor(target.boxes[target.ignored])
     near = (iou(boxes[:, None], truth) > section.ignore_thresh).any(1)
     near &= logits.detach()[:, 5:].amax(1) > _NAMES_A_CLASS
     present = torch.zeros_like(near).index_fill(0, positive, True)
@@ -72,7 +71,8 @@ def _assign(head: "Head", boxes: wb.Array) -> tuple[wb.Array, wb.Array]:
 def _box_errors(head: "Head", logits: Tensor, cells: Tensor, truth: Tensor) -> Tensor:
     places, anchors = head.priors(cells)
     pixels = math.prod(head.size)
-    if (kind := head.section.iou_loss) == "mse":
+    kind = head.section.iou_loss
+    if kind == "mse":
         offsets = _centres(truth) / truth.new_tensor(head.stride) - places
         shifts = (head.offsets(logits) - offsets, logits[:, 2:4] - (_sides(truth) / anchors).log())
         return (2 - area(truth) / pixels) * torch.cat(shifts, 1).square().sum(1) / 2

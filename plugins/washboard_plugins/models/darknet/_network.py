@@ -35,7 +35,9 @@ class DarknetModule(nn.Module):
         super().__init__()
         self.layers = nn.ModuleList(map(_module, cfg.layers))
         self.sources = [layer.sources for layer in cfg.layers]
-        self.last_reader = {s: index for index, read in enumerate(self.sources) for s in read}
+        self.last_reader = {
+            source: index for index, sources in enumerate(self.sources) for source in sources
+        }
         self.heads = {
             index: layer.section
             for index, layer in enumerate(cfg.layers)
@@ -45,8 +47,9 @@ class DarknetModule(nn.Module):
 
     def forward(self, images: Tensor) -> Output:
         size = (images.shape[2], images.shape[3])
-        whole = self.training or not images.is_cpu
-        pieces = images.split(len(images) if whole else max(1, _PIXELS_IN_CACHE // math.prod(size)))
+        in_pieces = images.is_cpu and not self.training
+        at_once = max(1, _PIXELS_IN_CACHE // math.prod(size)) if in_pieces else len(images)
+        pieces = images.split(at_once)
         features = zip(*map(self._features, pieces), strict=True)
         pairs = zip(features, self.heads.values(), strict=True)
         heads = [Head.of(torch.cat(parts), section, size) for parts, section in pairs]
@@ -70,14 +73,15 @@ class DarknetModule(nn.Module):
                 nn.init.kaiming_uniform_(layer.conv.weight, math.sqrt(5), generator=generator)
                 if layer.conv.bias is not None:
                     layer.conv.bias.zero_()
-                    if head := self.heads.get(index + 1):
+                    head = self.heads.get(index + 1)
+                    if head:
                         layer.conv.bias.view(-1, 5 + head.classes)[:, 4:] = math.log(_OBJECT_PRIOR)
 
 
 class DarknetNetwork(wb.TorchNetwork):
     @torch.no_grad()
     def quicker(self, batch: Tensor, /, **inputs: Tensor) -> nn.Module | None:
-        """With each batch norm folded once, rather than on every call."""
+        """Return a copy whose batch norms are folded once, rather than on every call."""
         if not torch.backends.mkldnn.is_available():
             return None
         module = copy.deepcopy(self.function)
@@ -166,7 +170,8 @@ class _Shortcut(nn.Module):
 
 
 def _module(layer: Layer) -> nn.Module:
-    match section := layer.section:
+    section = layer.section
+    match section:
         case sections.Convolutional():
             return Convolution(section, layer.channels_in)
         case sections.Maxpool():

@@ -76,12 +76,13 @@ class Output:
         candidates = zip(*map(self._candidates, self.heads), strict=True)
         images, boxes, scores = (torch.cat(parts).cpu().numpy() for parts in candidates)
         totals = torch.stack([head.logits.sum((1, 2)) for head in self.heads]).sum(0)
-        return [
-            self.suppression.detect(boxes[images == i], scores[images == i])
-            if finite
-            else not_finite()
-            for i, finite in enumerate(totals.isfinite().tolist())
-        ]
+        found = []
+        for index, is_finite in enumerate(totals.isfinite().tolist()):
+            own = images == index
+            found.append(
+                self.suppression.detect(boxes[own], scores[own]) if is_finite else not_finite()
+            )
+        return found
 
     def _candidates(self, head: Head) -> tuple[Tensor, Tensor, Tensor]:
         # No class scores above its cell's objectness, so the other cells are never decoded.

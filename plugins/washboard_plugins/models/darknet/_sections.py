@@ -140,13 +140,13 @@ class Yolo(Section):
     anchors: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_items)]
     mask: Integers = ()
     scale_x_y: PositiveFloat = 1
-    new_coords: int = Field(0, ge=0, le=0)
+    new_coords: int = Field(0, ge=0, le=0)  # declared so that any other value is refused
     nms_kind: Literal["default", "greedynms", "diounms"] = "default"
     beta_nms: PositiveFloat = 0.6
 
     ignore_thresh: float = 0.5
     iou_thresh: float = 1
-    truth_thresh: float = Field(1, ge=1)
+    truth_thresh: float = Field(1, ge=1)  # below 1 it would act, which is not implemented
     iou_loss: Literal["mse", "iou", "giou", "diou", "ciou"] = "mse"
     iou_normalizer: float = 0.75
     obj_normalizer: float = 1
@@ -168,7 +168,8 @@ class Yolo(Section):
                 f"num={self.num} needs as many pairs of `anchors`, and a `mask` that picks from "
                 "them, counting from 0."
             )
-        if inputs[0].channels != (filters := len(self.own_anchors) * (5 + self.classes)):
+        filters = len(self.own_anchors) * (5 + self.classes)
+        if inputs[0].channels != filters:
             raise wb.InputError(
                 f"with classes={self.classes} the layer before it needs filters={filters}, "
                 f"but has {inputs[0].channels}."

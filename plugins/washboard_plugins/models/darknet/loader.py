@@ -36,7 +36,8 @@ class Darknet(Suppression, wb.Model):
         if file.suffix.lower() not in {".cfg", ".weights"}:
             return None
         parts = {"cfg": file.with_suffix(".cfg"), "weights": file.with_suffix(".weights")}
-        if len(names := list(file.parent.glob("*.names"))) == 1:
+        names = list(file.parent.glob("*.names"))
+        if len(names) == 1:
             parts["names"] = names[0]
         return {key: part for key, part in parts.items() if part.exists()}
 

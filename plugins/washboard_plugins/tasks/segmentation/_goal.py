@@ -28,9 +28,8 @@ class Pixels:
     def counts(self, ids: Tensor, weights: Tensor) -> Tensor:
         """Return, for each id from 0, the sum of the weights of the pixels that hold it."""
         classes = int(max(self.labels.max(), self.answers.max())) + 1
-        return torch.zeros(classes, device=ids.device).index_add_(
-            0, ids.clamp(min=0), weights.float()
-        )
+        sums = torch.zeros(classes, device=ids.device)
+        return sums.index_add_(0, ids.clamp(min=0), weights.float())
 
 
 class NoPixelRight(Goal):

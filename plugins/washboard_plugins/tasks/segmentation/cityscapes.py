@@ -42,6 +42,5 @@ class Cityscapes(wb.Dataset):
             "ids": _LABEL_IDS,
             "ignore": [value for value in range(34) if value not in _LABEL_IDS],
         }
-        return wb.Data(
-            in_clips(paired(images, masks, "Unpack both archives in full."), self), facts
-        )
+        samples = paired(images, masks, "Unpack both archives in full.")
+        return wb.Data(in_clips(samples, self), facts)

@@ -21,6 +21,11 @@ def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else [value]
 
 
+def _ignoring(index: int, meanings: dict[Any, int]) -> dict[Any, int]:
+    """Return the ids' or colours' meanings, with those of one class ignored."""
+    return {value: NOTHING if meaning == index else meaning for value, meaning in meanings.items()}
+
+
 Byte = Annotated[int, Field(ge=0, le=255)]
 Colour = Annotated[tuple[Byte, Byte, Byte], BeforeValidator(_from_hex)]
 Ignored = Annotated[int | Colour | str, Field(union_mode="left_to_right")]
@@ -57,12 +62,11 @@ class MaskKeys(wb.Options):
         default = (255,) if len(self.names) != 2 and 255 not in ids else ()
         for item in default if self.ignore is None else self.ignore:
             if isinstance(item, str):
-                index = self._index(item)
-                ids |= {value: NOTHING for value in ids if ids[value] == index}
-                colours |= {colour: NOTHING for colour in colours if colours[colour] == index}
+                ids = _ignoring(self._index(item), ids)
+                colours = _ignoring(self._index(item), colours)
             elif isinstance(item, int):
                 if colours and not self.ids:
-                    colours |= {colour: NOTHING for colour in colours if colours[colour] == item}
+                    colours = _ignoring(item, colours)
                 ids[item] = NOTHING
             elif colours:
                 colours[item] = NOTHING

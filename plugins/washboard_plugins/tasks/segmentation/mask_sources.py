@@ -113,7 +113,7 @@ def palettes_differ(files: Iterable[Path]) -> bool:
 
 
 def _reading_of(greys: wb.Array, used: wb.Array, ids: Collection[int]) -> PaletteReading:
-    """Judged by the whole palette, so that all the files that share one are read alike."""
+    """Tell what holds the ids. The whole palette decides, so files that share one are read alike."""
     shades = set(greys.tolist())
     shows_two_classes = shades == {0, 255} and 1 in ids and 2 not in ids
     if shows_two_classes or not shades <= set(ids):

@@ -9,6 +9,7 @@ import numpy as np
 
 import washboard as wb
 from washboard import tools
+from washboard_plugins.tasks._colours import Colour
 from washboard_plugins.tasks.segmentation.mask_sources import MaskSource, PaletteReading
 
 # A mask is HxW int16: class indices, or one of these.
@@ -19,8 +20,6 @@ FOREIGN = -2
 INVALID = -3
 """Predicted from scores that are not finite."""
 _UNKNOWN = -4
-
-Colour = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Legend:
 
     def _from_ids(self, ids: wb.Array) -> wb.Array:
         if ids.dtype == np.uint8:
-            mask = cv2.LUT(ids, self._bytes)
+            mask = cv2.LUT(ids, self._meaning_of_each_byte)
         else:
             values, places = np.unique(ids, return_inverse=True)
             meanings = [self.ids.get(int(value), _UNKNOWN) for value in values]
@@ -81,7 +80,7 @@ class Legend:
         return np.repeat(meanings[places], lengths).reshape(rgb.shape[:2])
 
     @cached_property
-    def _bytes(self) -> wb.Array:
+    def _meaning_of_each_byte(self) -> wb.Array:
         return np.array([self.ids.get(value, _UNKNOWN) for value in range(256)], np.int16)
 
 
@@ -97,24 +96,25 @@ def _runs(values: wb.Array) -> tuple[wb.Array, wb.Array]:
 
 def overlap(prediction: wb.Array, label: wb.Array) -> wb.Record:
     """Counts of labelled pixels, for each class that is labelled or predicted."""
+    # Each pixel's two int16 are read as one int32, so that runs of equal pairs are counted once.
     pairs = cv2.merge([label, prediction]).reshape(-1, 2)
     starts, lengths = _runs(pairs.view(np.int32).ravel())
     truth, guess = pairs[starts].T
     size = max(truth.max(), guess.max(), 0) + 1
-    labelled, predicted, hits = (
-        np.bincount(ids[kept], lengths[kept], size).astype(np.int32)
-        for ids, kept in (
-            (truth, truth >= 0),
-            (guess, (truth >= 0) & (guess >= 0)),
-            (truth, (truth >= 0) & (guess == truth)),
-        )
-    )
+
+    def pixels_of(classes: wb.Array, kept: wb.Array) -> wb.Array:
+        return np.bincount(classes[kept], lengths[kept], size).astype(np.int32)
+
+    scored = truth >= 0
+    labelled = pixels_of(truth, scored)
+    predicted = pixels_of(guess, scored & (guess >= 0))
+    hits = pixels_of(truth, scored & (guess == truth))
     present = np.flatnonzero(labelled + predicted)
     return {
         "classes": present.astype(np.int16),
         "labelled": labelled[present],
         "predicted": predicted[present],
         "hits": hits[present],
-        "unseen": int(lengths[(truth >= 0) & (guess == NOTHING)].sum()),
+        "unseen": int(lengths[scored & (guess == NOTHING)].sum()),
         "invalid": bool(guess.min() == INVALID),
     }

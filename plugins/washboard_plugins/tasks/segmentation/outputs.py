@@ -99,7 +99,7 @@ class Outputs:
         return range(scored[-1] + 1, len(self.dataset.names) + 1) if len(scored) else range(0)
 
     def _refuse_classes_last(self, shape: tuple[int, ...], input_size: wb.Size) -> None:
-        """The number of classes tells the layout where it is known, and else the proportions do."""
+        """Refuse scores that look like (N, h, w, C), by the count of classes or else by proportions."""
         _, first, middle, last = shape
         counts = {1, *([len(self.model.classes)] if self.model.classes else self._counts)}
         as_last, as_first = _skew((first, middle), input_size), _skew((middle, last), input_size)

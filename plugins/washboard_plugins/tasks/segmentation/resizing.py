@@ -59,7 +59,7 @@ def _contenders(scores: wb.Array) -> wb.Array:
         return np.arange(len(scores))
     # An enlarged score lies between the least and the greatest of those around it.
     around = np.ones((3, 3), np.uint8)
-    bar = cv2.erode(scores[0], around)
+    assured = cv2.erode(scores[0], around)
     for plane in scores[1:]:
-        np.maximum(bar, cv2.erode(plane, around), out=bar)
-    return np.flatnonzero([(cv2.dilate(plane, around) >= bar).any() for plane in scores])
+        np.maximum(assured, cv2.erode(plane, around), out=assured)
+    return np.flatnonzero([(cv2.dilate(plane, around) >= assured).any() for plane in scores])

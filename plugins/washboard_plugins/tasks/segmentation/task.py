@@ -76,7 +76,8 @@ class Segmentation(wb.Task):
         import torch
 
         pixels = self.pixel_losses(output, labels, views)
-        return torch.stack([each.sum() / (ids >= 0).sum().clamp(min=1) for each, ids, _ in pixels])
+        means = [losses.sum() / (ids >= 0).sum().clamp(min=1) for losses, ids, _ in pixels]
+        return torch.stack(means)
 
     def at_stake(self, prediction: wb.Array, label: wb.Array) -> bool:
         return bool(((label != NOTHING) & (prediction != NOTHING)).any())
@@ -140,7 +141,7 @@ class Segmentation(wb.Task):
                 f"The model's crop hides {unseen / labelled.sum():.1%} of the labelled pixels, "
                 "which count as missed."
             )
-        if np.count_nonzero(labelled) == 1 < self.dataset.scored.sum():
+        if np.count_nonzero(labelled) == 1 and self.dataset.scored.sum() > 1:
             found.append(
                 f"Only '{self.title(int(labelled.argmax()))}' has labelled pixels. Check that the "
                 "dataset's `ignore` does not hold a class's id."

@@ -1,18 +1,14 @@
-"""Files as users really save them give the clean file's samples, or a message with the cause."""
+"""Tables and driving logs as users save them give the clean file's samples, or a clear error."""
 
 import csv
 import io
 import json
 
-import cv2
-import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
-from washboard.plan import Plan
-from washboard.suite.suite import load_suite
-from washboard.testing import picture
+from datasets_kit import read
 from washboard.tools import Column, read_table
 
 EXPECTED = {"007.jpg": 1.5, "1479425442982805056.jpg": -0.25, "café.JPG": 3.0}
@@ -26,20 +22,8 @@ def folder(tmp_path):
     return tmp_path
 
 
-def plan(**section):
-    return Plan.read(
-        load_suite(
-            {
-                "task": "steering",
-                "dataset": section,
-                "model": {"type": "callable", "function": "a:b", "unit": 1},
-            }
-        )
-    )
-
-
 def labels(**section):
-    return {sample.id: sample.label for sample in plan(**section).samples}
+    return {sample.id: sample.label for sample in read(**section).samples}
 
 
 def table(folder, text, encoding="utf-8", **keys):
@@ -147,9 +131,10 @@ cells = st.text("ab é,;\t|\"'\n7", min_size=1, max_size=8).map(str.strip).filte
 def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, delimiter, end):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator=end).writerows([("x", "y"), *rows])
-    (file := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(text.getvalue().encode())
-    read = read_table(file, {name: Column(name, name) for name in "xy"})
-    assert [(row.cells["x"], row.cells["y"]) for row in read] == rows
+    file = tmp_path_factory.getbasetemp() / "any.csv"
+    file.write_bytes(text.getvalue().encode())
+    found = read_table(file, {name: Column(name, name) for name in "xy"})
+    assert [(row.cells["x"], row.cells["y"]) for row in found] == rows
 
 
 @pytest.mark.parametrize("ending", ["", ",2018-07-01 17:09:49:789"], ids=["2017", "2018"])
@@ -157,7 +142,7 @@ def test_sullychen_releases(folder, ending):
     (folder / "IMG/data.txt").write_text(f"7.jpg -1.500000{ending}\r\n007.jpg 20{ending}\r\n\r\n")
     assert labels(type="sullychen", path=folder / "IMG") == {"7.jpg": -1.5, "007.jpg": 20}
     (folder / "IMG/data.txt").write_text(f"7.jpg -1,5{ending}")
-    [sample] = plan(type="sullychen", path=folder / "IMG").samples
+    [sample] = read(type="sullychen", path=folder / "IMG").samples
     assert sample.label == -1.5
     assert sample.metadata == ({"timestamp": 1530464989.789} if ending else {})
 
@@ -166,9 +151,8 @@ def test_sullychen_releases(folder, ending):
     "header", ["", "center,left,right,steering,throttle,brake,speed\n", "Track 1\nDriver,me\n"]
 )
 def test_the_simulators_log(folder, header):
-    (log := folder / "driving_log.csv").write_text(
-        header + "IMG/7.jpg, IMG/l.jpg, IMG/r.jpg, -0.2, 1, 0, 30\n"
-    )
+    log = folder / "driving_log.csv"
+    log.write_text(header + "IMG/7.jpg, IMG/l.jpg, IMG/r.jpg, -0.2, 1, 0, 30\n")
     assert labels(type="udacity_sim", path=folder) == {"7.jpg": -5}
     (folder / "IMG/l.jpg").touch()
     assert labels(type="udacity_sim", path=folder, camera="left") == {"l.jpg": -5}
@@ -194,81 +178,3 @@ def test_a_tubs_deleted_records_are_left_out(tmp_path):
     assert labels(type="donkey", path=tmp_path, unit=10) == {"1.jpg": 1, "3.jpg": 3}
     (tmp_path / "images/exclude.json").write_text("[0, 2]")
     assert labels(type="donkey", path=tmp_path / "images", unit=10) == {"1.jpg": 1, "3.jpg": 3}
-
-
-@pytest.fixture
-def video(tmp_path):
-    """Frame n is a flat grey of 8n."""
-    writer = cv2.VideoWriter(
-        str(file := tmp_path / "drive.avi"), cv2.VideoWriter.fourcc(*"FFV1"), 10, (32, 24)
-    )
-    for index in range(30):
-        writer.write(np.full((24, 32, 3), 8 * index, np.uint8))
-    writer.release()
-    return file
-
-
-@pytest.mark.parametrize(
-    ("text", "keys", "count"),
-    [
-        ("angle\n" + "".join(f"{8 * i}\n" for i in range(30)), {}, 30),
-        ("time,angle\n" + "".join(f"{i},{8 * i}\n" for i in range(30)), {"every": 7}, 5),
-        ("frame,angle\n" + "".join(f"{i + 1},{8 * i}\n" for i in range(30)), {}, 30),
-        ("frame,angle\n20,160\n3,24\n", {"first_frame": 0}, 2),
-    ],
-)
-def test_each_video_frame_meets_its_own_label(video, text, keys, count):
-    (table := video.with_suffix(".csv")).write_text(text)
-    dataset = {"type": "video", "path": video, "labels": table, "unit": 1} | keys
-    suite = {"task": "steering", "dataset": dataset, "model": {"unit": 255}}
-    results = wb.run(suite, model=lambda b: b.mean((1, 2, 3)), out=video.parent / "out", workers=3)
-    assert results.samples == count and results.score(metric="mae") < 0.01
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("angle\n1\n2\n", "2 rows for the 30 frames"),
-        ("frame,angle\n3,1", "from 0 or from 1"),
-        ("frame,angle\n0,1\n30,1", "not 30"),
-    ],
-)
-def test_a_table_that_does_not_fit_its_video(video, text, words):
-    (table := video.with_suffix(".csv")).write_text(text)
-    with pytest.raises(wb.InputError, match=words):
-        plan(type="video", path=video, labels=table, unit=1)
-
-
-def test_a_video_that_is_cut_short_is_refused(video):
-    assert plan(type="images", path=video).sequence
-    video.write_bytes(video.read_bytes()[:-1500])
-    with pytest.raises(wb.InputError, match="cut short"):
-        plan(type="images", path=video)
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "gaps"),
-    [
-        ("uneven.mkv", "ffv1", [1, 1, 5, 1, 3] * 8),
-        ("one_pause.mkv", "ffv1", [1] * 20 + [60] + [1] * 19),
-        ("uneven.flv", "flv", [1, 1, 5, 1, 3] * 8),
-    ],
-)
-def test_a_changing_frame_rate_is_no_damage(tmp_path, name, codec, gaps):
-    import av
-
-    with av.open(tmp_path / name, "w") as container:
-        stream = container.add_stream(codec, rate=30, width=32, height=32, pix_fmt="yuv420p")
-        for seed, tick in enumerate(np.cumsum(gaps)):
-            frame = av.VideoFrame.from_ndarray(picture((32, 32), seed), format="rgb24")
-            frame.pts = int(tick)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    assert len(plan(type="images", path=tmp_path / name).samples) == 40
-    whole = (tmp_path / name).read_bytes()
-    third = len(whole) // 3
-    holed = [whole[:third] + bytes(third) + whole[2 * third :]] if codec == "ffv1" else []
-    for damaged in (whole[: 2 * third], *holed):
-        (tmp_path / name).write_bytes(damaged)
-        with pytest.raises(wb.InputError, match="cut short"):
-            plan(type="images", path=tmp_path / name)
