@@ -51,6 +51,7 @@ class MadeUpRun:
             seed=self.seed,
             suite={},
             changed_samples=lambda other: [],
+            has_one_layout=lambda condition: False,
         )
 
     def columns(self, condition: int, positions: np.ndarray, task: wb.Task) -> Mapping[str, Any]:

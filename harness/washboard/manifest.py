@@ -80,6 +80,14 @@ class Manifest(BaseModel):
             if name in theirs and (key is None or key != theirs[name])
         ]
 
+    def has_one_layout(self, condition: str) -> bool:
+        """Whether a condition draws its layout once for a clip that is resampled frame by frame.
+
+        Clips that are named as groups are resampled whole, and their layouts with them.
+        """
+        signed = self.condition_prints.get(condition)
+        return bool(signed and signed.holds_still) and None in (self.groups or [None])
+
     def narrowed(self, positions: Sequence[int], conditions: Sequence[int]) -> Self:
         """The manifest for some of its samples and conditions, given by their indexes."""
 

@@ -40,6 +40,28 @@ def test_three_groups_give_no_interval_but_still_a_paired_test():
     assert change.p_positive() < 0.01
 
 
+def test_a_layout_that_lasts_through_a_clip_gets_an_interval_only_from_several_clips(tmp_path):
+    rng, units = np.random.default_rng(0), {"unit": "degrees"}
+    images = rng.integers(256, size=(24, 16, 16, 3), dtype=np.uint8)
+    lasting = ["rain/3", "sun_flare/3", "shadow/3", "lens_dirt/3"]
+    fresh = ["noise/3", {"type": "shadow", "as": "flicker", "hold_still": False, "levels": [3]}]
+    suite = {"task": "steering", "dataset": units | {"sequence": True}, "model": units}
+    suite |= {"metrics": ["mae"], "scenarios": {"lasting": lasting, "fresh": fresh}}
+
+    def without_interval(clips):
+        frames = [
+            wb.Sample(str(index), image, 3.0 * (index % 2), group=clips[index % len(clips)])
+            for index, image in enumerate(images)
+        ]
+        out = tmp_path / str(len(clips))
+        results = wb.run(suite, model=lambda b: b.mean((1, 2, 3)), dataset=frames, out=out)
+        scored = results.conditions | results.scenarios
+        return {name for name in scored if scored[name].scores["mae"].low is None}
+
+    assert without_interval([None]) == {*lasting, "lasting"}
+    assert without_interval(list("abcd")) == set()
+
+
 def test_samples_without_a_group_are_not_one_group():
     scores = np.random.default_rng(1).normal(size=50)
     assert choose_resampling([scores], 50, ["a"] * 5 + [None] * 45, False, 0).count == 46

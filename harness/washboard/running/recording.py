@@ -14,7 +14,7 @@ from washboard.errors import InputError
 from washboard.manifest import Manifest
 from washboard.parts import write_part
 from washboard.results import Results
-from washboard.running.describing import describe
+from washboard.running.describing import condition_prints, describe
 from washboard.running.engine import Engine, Wanted
 from washboard.running.ledger import Ledger
 from washboard.running.outcome import Probe
@@ -96,7 +96,10 @@ class Recorder:
             if wanted:
                 samples = range(len(plan.samples))
                 cells = np.array([[wanted(p, c) for p in samples] for c in plan.suite.conditions])
-            run = self.fill(engine, describe(engine), cells, title=title)
+            manifest = describe(engine)
+            if plan.sequence:  # a condition that holds still through a clip may have no interval
+                manifest.condition_prints = condition_prints(engine)
+            run = self.fill(engine, manifest, cells, title=title)
         return Scorer.of(run, plan.suite.registry)
 
     def results(self, scorer: Scorer) -> Results:

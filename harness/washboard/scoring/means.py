@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
@@ -54,14 +55,30 @@ class Mean:
             place = f"{self.terms[at][0].condition}: " if len(figures) > 1 else ""
             return Resampled.missing(f"{place}{reason}")
         mean = mean_of(scored)
-        if not mean.resampling.in_order:
-            return mean
+        if mean.resampling.in_order:
+            mean = replace(mean, resampling=self._for_drift(mean.resampling, class_name))
+        if self._one_layout:
+            mean = replace(mean, resampling=replace(mean.resampling, doubt=self._one_layout))
+        return mean
+
+    def _for_drift(self, resampling: Resampling, class_name: str | None) -> Resampling:
         widening, doubt = self._suited.widening, self._suited.doubt
         between_runs = self.terms[0][0].cells is not self.terms[0][-1].cells
         if class_name is not None and between_runs and widening > _NOTABLE_WIDENING:
             # Widened by the whole's drift, a class's test could miss even its total loss.
             widening, doubt = 1, "the changes drift too much from frame to frame for an interval"
-        return replace(mean, resampling=replace(mean.resampling, widening=widening, doubt=doubt))
+        return replace(resampling, widening=widening, doubt=doubt)
+
+    @cached_property
+    def _one_layout(self) -> str | None:
+        """Why there is no interval, if the frames cannot show how much another draw would differ."""
+        for sheet in chain.from_iterable(self.terms):
+            if sheet.cells.run.manifest.has_one_layout(sheet.condition):
+                return (
+                    f"{sheet.condition} has one layout for the whole clip; an interval needs four "
+                    "clips as groups, or `hold_still: false`"
+                )
+        return None
 
     @cached_property
     def _suited(self) -> Resampling:
