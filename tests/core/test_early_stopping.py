@@ -76,23 +76,25 @@ def test_a_gate_on_a_summary_waits_for_the_whole_run(tmp_path):
     assert (results.verdict, results.complete, results.early_stopped) == ("passed", True, False)
 
 
-def test_a_rare_class_keeps_its_condition_running_until_it_is_seen_alive(tmp_path):
-    """Its 15 samples are 1.5 points of the whole, and none of them is among the first 400 drawn."""
-    order = np.random.default_rng(0).permutation(COUNT)
-    labels = np.where(order >= COUNT - 15, 2, np.arange(COUNT) % 2)
+@pytest.mark.parametrize("drawn", [0, 2])
+def test_a_rare_class_keeps_its_condition_running_until_it_is_seen_alive(tmp_path, drawn):
+    """It loses 15 samples, or 1.5 points of the whole. Only those it keeps are drawn early."""
+    turns = np.random.default_rng(0).permutation(COUNT)
+    lost = turns >= COUNT - 15
+    labels = np.where(lost | (turns < drawn), 2, np.arange(COUNT) % 2)
     data = dataset(COUNT, lambda number: int(labels[number]))
 
-    def model(dead):
+    def model(wrong):
         def predict(batch):
-            answers = labels[numbers(batch)]
-            return np.eye(3)[np.where(darkest(batch) & (answers == dead), 0, answers)]
+            number = numbers(batch)
+            return np.eye(3)[np.where(darkest(batch) & wrong[number], 0, labels[number])]
 
         return predict
 
     keys = {"scenarios": {"blue": ["blue_darker/5"]}, "gates": [{"scenario": "*", "max_drop": 3}]}
     options = {"data": data, "keys": keys}
-    base = classify(tmp_path / "base", model=model(None), gates=False, **options)
+    base = classify(tmp_path / "base", model=model(np.zeros_like(lost)), gates=False, **options)
     options |= {"baseline": base, "early_stop": True}
-    results = classify(tmp_path / "out", model=model(2), **options)
+    results = classify(tmp_path / "out", model=model(lost), **options)
     assert counts(results) == [COUNT, COUNT]
     assert failed(results) == {("blue_darker/5", "class 2")}

@@ -1,9 +1,10 @@
 """The default gates on classes, since a mean over many classes hides the loss of one."""
 
 import math
-from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric
@@ -17,6 +18,7 @@ from washboard.tools.messages import abridge
 
 ENOUGH_SUPPORT = 10
 """How many samples must hold a class for it to be compared."""
+_ENOUGH_DRAWN = 5  # a class that fails on half of its samples shows none of that once in 32
 _GATE = Gate.model_validate({"class": "*", "max_drop": LARGE_DROP})
 
 
@@ -77,8 +79,12 @@ def _supported(scorer: Scorer, metric: Metric, condition: str) -> Iterator[Subje
     assert scorer.paired is not None
     whole = Subject(metric.name, condition, (condition,))
     for name, samples in scorer.paired.sheet(metric, condition).class_members.items():
-        if len(set(samples.tolist())) >= ENOUGH_SUPPORT:
+        if len(np.unique(samples)) >= ENOUGH_SUPPORT:
             yield replace(whole, class_name=name)
+
+
+def _class_tolerance(baseline: float, whole_tolerance: float) -> float:
+    return max(3 * whole_tolerance, min(LARGE_DROP, baseline / 2))
 
 
 def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list[GateResult]:
@@ -90,7 +96,7 @@ def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list
         side.sheet(metric, subject.target).per_class.get(subject.class_name, math.nan)
         for side in (look.scorer.shared, look.scorer.paired)
     )
-    tolerance = max(3 * whole_tolerance, min(LARGE_DROP, baseline / 2))
+    tolerance = _class_tolerance(baseline, whole_tolerance)
     if abs(baseline - score) <= tolerance or not comparison.drop.value > tolerance + ROUNDING:
         return []
     p_value = min(comparison.drop.p_positive() * tests / CLASS_SHARE, 1)
@@ -104,24 +110,31 @@ def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list
 def _possibly_lost(
     looks: Looks, metric: Metric, condition: str, whole_tolerance: float, own: Container[Subject]
 ) -> list[GateResult]:
-    """An unsettled result, until the drawn samples show each class keeping over half its score.
+    """An unsettled result, until the drawn samples show that each class keeps its score.
 
-    A class that is wholly lost never does, so it gets the test of a full run.
+    A class that they do not show, or that looks worse, thus gets the test of a full run.
     """
     look = looks.latest([condition])
     assert look.scorer.paired is not None and look.scorer.baseline is not None
-    now, before, before_on_all = (
-        defaultdict(float, side.sheet(metric, condition).per_class)
+    ours, theirs, all_theirs = (
+        side.sheet(metric, condition)
         for side in (look.scorer.shared, look.scorer.paired, look.scorer.baseline)
     )
+
+    def is_safe(name: str) -> bool:
+        now, before, on_all = (side.per_class.get(name, 0) for side in (ours, theirs, all_theirs))
+        tolerance = _class_tolerance(on_all, whole_tolerance)
+        if on_all <= tolerance:  # it has too little to lose
+            return True
+        drawn = len(np.unique(theirs.class_members.get(name, [])))
+        return drawn >= _ENOUGH_DRAWN and now > before / 2 and before - now <= tolerance
+
     whole = Subject(metric.name, condition, (condition,))
-    supported = _supported(looks.latest([CLEAN]).scorer, metric, CLEAN)
     doubtful = [
-        name
-        for name in (str(subject.class_name) for subject in supported)
-        if replace(whole, class_name=name) not in own
-        and before_on_all[name] > 3 * whole_tolerance
-        and now[name] <= before[name] / 2
+        str(subject.class_name)
+        for subject in _supported(looks.latest([CLEAN]).scorer, metric, CLEAN)
+        if replace(whole, class_name=subject.class_name) not in own
+        and not is_safe(str(subject.class_name))
     ]
     if not doubtful:
         return []
