@@ -140,7 +140,7 @@ def test_without_labels_a_constant_or_a_vanished_class_fails(tmp_path, evaluate,
 @pytest.mark.parametrize(
     ("evaluate", "good", "constant"),
     [
-        (steer, lambda b: numbers(b) - 20.0, lambda b: 3 + numbers(b) * 1e-7),
+        (steer, lambda b: numbers(b) - 20.0, lambda b: np.radians(numbers(b) - 20.0)),
         (detect, detector(), detector(look=first)),
         (segment, segmenter, lambda b: np.stack([mask(1).clip(max=2)] * len(b))),
     ],
@@ -149,6 +149,14 @@ def test_a_constant_meets_no_minimum_on_its_consistency(tmp_path, evaluate, good
     options = {"label": None, "keys": {"gates": [{"min": 90}]}}
     assert evaluate(tmp_path / "good", good, **options).verdict == "passed"
     results = evaluate(tmp_path / "constant", constant, **options)
+    assert (results.score("blue"), results.verdict) == (100, "failed")
+    assert wb.check(results, baseline=results).verdict == "failed"
+
+
+def test_a_segmenter_of_one_class_is_constant_on_images_of_any_size(tmp_path):
+    data = [wb.Sample(str(side), np.zeros((side, side, 3), np.uint8)) for side in (8, 12)]
+    keys = {"model_keys": {"classes": ["sky", "road"]}, "keys": {"gates": [{"min": 90}]}}
+    results = run(tmp_path, "segmentation", data, lambda b: np.ones_like(b[:, 0], int), **keys)
     assert (results.score("blue"), results.verdict) == (100, "failed")
 
 
@@ -162,14 +170,12 @@ def test_images_of_one_class_pass_once_a_condition_shows_that_the_model_looks(tm
         assert classify(tmp_path / verdict, model=model, **options).verdict == verdict
 
 
-def test_labels_that_are_cut_off_in_another_way_are_not_compared(tmp_path):
-    def long_boxes(number):
-        return {"boxes": [[0, 0, 5 + number % 3, 7], [9, 9, 12, 2 * SIDE]], "labels": NAMES}
+def test_boxes_that_are_cut_off_in_another_way_are_not_compared(tmp_path):
+    data = dataset(5, lambda number: {"boxes": [[9, 9, 12, 2 * SIDE]], "labels": ["car"]})
 
     def read(past_edge, **options):
         dataset_keys = {"classes": NAMES, "past_edge": past_edge}
         keys = {"model_keys": {"classes": NAMES}, "dataset_keys": dataset_keys}
-        data = dataset(5, long_boxes)
         return run(tmp_path / past_edge, "detection", data, detector(), **keys, **options)
 
     with pytest.raises(wb.InputError, match="read with `past_edge: keep`"):
@@ -185,7 +191,7 @@ def test_masks_whose_palette_is_read_in_another_way_are_not_compared(tmp_path):
         keys = {"label": lambda number: tmp_path / "mask.png", "dataset_keys": {"palette": palette}}
         return segment(tmp_path / palette, **keys, **options)
 
-    with pytest.raises(wb.InputError, match="different objects or pixels of sky"):
+    with pytest.raises(wb.InputError, match="read with `palette: indices`"):
         read("greys", baseline=read("indices"))
 
 

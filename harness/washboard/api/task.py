@@ -140,6 +140,13 @@ class Task(Plugin):
         """
         return {}
 
+    def answers_alike(self, clean: Records) -> bool:
+        """Whether a model's clean answers differ so little that one answer would be right for all.
+
+        The labels of these records are those answers. Equal records are noticed without this.
+        """
+        return False
+
     def label_settings(self) -> dict[str, Any]:
         """The keys by which `label` changes a label unseen by `truth`. A baseline must share them."""
         return {}

@@ -1,4 +1,4 @@
-"""The default gate for data without labels, on which a constant model is perfectly consistent."""
+"""The default gates for data without labels, on which a constant model is perfectly consistent."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from washboard.api.audit import CLEAN
+from washboard.api.metric import Metric
 from washboard.api.records import Ragged, Records
 from washboard.arrays import Array
 from washboard.results import GateResult, Status
@@ -18,37 +19,45 @@ from washboard.tools.messages import abridge
 _DECIMALS = 3  # a constant model's answers can still differ by their rounding errors
 
 
-def judge_agreement(scorer: Scorer, checks: Sequence[Check]) -> list[GateResult]:
-    """Judge the answers on the clean images, which are the truth for a metric without labels."""
-    if not scorer.paired:
-        return _judge_alone(scorer, checks)
-    if scorer.headline.needs_labels:
+def judge_variety(scorer: Scorer, checks: Sequence[Check]) -> list[GateResult]:
+    """Fail a constant model, which would meet any `min` on its consistency."""
+    metrics = {metric.name: metric for metric in scorer.metrics}
+    limited = (
+        metrics.get(check.subject.metric, scorer.headline)  # a summary is of the headline
+        for check in checks
+        if check.gate.min is not None or check.gate.max is not None
+    )
+    metric = next((metric for metric in limited if not metric.needs_labels), None)
+    if metric is None or _looks_at_images(scorer, metric):
+        return []
+    message = (
+        "The model gives much the same answer for every image, so its consistency shows nothing. "
+        "Check its keys. If that answer is right, add images that have another, or give labels."
+    )
+    return [_result(scorer, "no constant answer", "failed", message)]
+
+
+def _looks_at_images(scorer: Scorer, metric: Metric) -> bool:
+    """Whether its answers vary. One image alone cannot show that they do not."""
+    clean = scorer.records(CLEAN, labelled=False)
+    if len(clean) < 2 or (_departures(clean) and not scorer.task.answers_alike(clean)):
+        return True
+    if scorer.task.labels_move:  # a warp would lower even a constant's score
+        return False
+    # Images of one class rightly get one answer, but some condition then sways it.
+    scores = np.array([scorer.resampled(metric, [name]).value for name in scorer.cells.present])
+    return bool((np.abs(scores - scores[0]) > ROUNDING).any())
+
+
+def judge_agreement(scorer: Scorer) -> list[GateResult]:
+    """Compare the clean answers with the baseline's, where no label says which are right."""
+    if not scorer.paired or scorer.headline.needs_labels:
         return []
     ours, theirs = (side.records(CLEAN, labelled=False) for side in (scorer.shared, scorer.paired))
     faults = " ".join(_faults(ours, theirs))
     agrees = "The clean predictions are no constant's, and no class has vanished from them."
     status: Status = "failed" if faults else "passed"
     return [_result(scorer, "agreement with the baseline", status, faults or agrees)]
-
-
-def _judge_alone(scorer: Scorer, checks: Sequence[Check]) -> list[GateResult]:
-    """Without a baseline, a constant model would meet any `min` on its consistency."""
-    metrics = {metric.name: metric for metric in scorer.metrics}
-    gated = [metrics.get(check.subject.metric, scorer.headline) for check in checks]
-    if all(metric.needs_labels for metric in gated) or len(scorer.cells.samples(CLEAN)) < 2:
-        return []
-    # Images of one class may get one answer. A condition that changes it shows that the model looks,
-    # except where the records also change because a warp has moved the truth.
-    answers: set[bytes] = set()
-    for condition in [CLEAN] if scorer.task.labels_move else scorer.cells.present:
-        answers.update(_rows(scorer.records(condition, labelled=False)))
-        if len(answers) > 1:
-            return []
-    message = (
-        "The model gives one and the same answer for every image, so its consistency shows nothing. "
-        "If that answer is right, add images that have another, or give labels."
-    )
-    return [_result(scorer, "no constant answer", "failed", message)]
 
 
 def _result(scorer: Scorer, gate: str, status: Status, message: str) -> GateResult:
@@ -77,7 +86,7 @@ def _faults(ours: Records, theirs: Records) -> Iterator[str]:
 
 def _departures(records: Records) -> int:
     """How many samples have another record than the commonest."""
-    return len(records) - max(Counter(_rows(records)).values())
+    return len(records) - max(Counter(_rows(records)).values(), default=0)
 
 
 def _rows(records: Records) -> Iterator[bytes]:

@@ -105,7 +105,7 @@ def require_same_truth(scorer: Scorer) -> None:
     baseline_name = scorer.run.manifest.baseline_name or scorer.baseline.run.path
     refusal = f"The baseline {baseline_name} cannot be compared with this run"
     now, before = (records.task.label_settings() for records in sides)
-    changed = [f"`{key}: {value}`" for key, value in before.items() if value != now[key]]
+    changed = [f"`{key}: {value}`" for key, value in before.items() if value != now.get(key, value)]
     if changed:
         raise InputError(f"{refusal}: its labels were read with {abridge(changed)}. {_REPLACE}")
     ours, theirs = (records.task.truth(records) for records in sides)

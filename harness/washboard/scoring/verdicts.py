@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from washboard.arrays import Array
 from washboard.results import GateResult, Results, Status
-from washboard.scoring.agreement import judge_agreement
+from washboard.scoring.agreement import judge_agreement, judge_variety
 from washboard.scoring.checks import checks_of
 from washboard.scoring.class_drops import judge_classes
 from washboard.scoring.drops import judge_drops
@@ -22,7 +22,8 @@ def judge(scorer: Scorer) -> list[GateResult]:
     checks, looks = checks_of(scorer, gates), Looks(scorer)
     judged = [*judge_limits(looks, checks), *judge_drops(looks, checks)]
     passed = {result.target for result in judged if result.status == "passed"}
-    return [*judged, *judge_classes(looks, checks, passed), *judge_agreement(scorer, checks)]
+    judged += judge_classes(looks, checks, passed)
+    return [*judged, *judge_variety(scorer, checks), *judge_agreement(scorer)]
 
 
 def gated(scorer: Scorer, results: Results) -> Results:

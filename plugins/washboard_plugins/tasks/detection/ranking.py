@@ -16,6 +16,8 @@ def ranked(curve: wb.Array, score: wb.Array) -> wb.Array:
 
 def _stable_order(integers: wb.Array) -> wb.Array:
     """Sorting numbers that hold their own index is several times faster than a stable argsort."""
+    if integers.max(initial=0) >= 2**31:  # it leaves no room for the index
+        return np.argsort(integers, kind="stable")
     keys = integers.astype(np.int64)
     keys <<= 32
     keys |= np.arange(len(keys))

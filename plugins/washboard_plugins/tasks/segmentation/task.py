@@ -133,6 +133,12 @@ class Segmentation(wb.Task):
         present = np.flatnonzero(pixels.any(axis=0)).tolist()
         return {self.title(index): pixels[:, index] for index in present}
 
+    def answers_alike(self, clean: wb.Records) -> bool:
+        return len(self.truth(clean)) == 1
+
+    def label_settings(self) -> dict[str, Any]:
+        return {"palette": self.dataset.palette} if self.dataset.palette else {}
+
     def findings(self, clean: wb.Records) -> list[str]:
         labelled, found = counts(clean, "labelled").sum(0), []
         unseen = clean["unseen"].sum()

@@ -114,6 +114,9 @@ class Steering(wb.Task):
     def truth(self, records: wb.Records) -> dict[str, wb.Array]:
         return {"the angle": records["label"]}
 
+    def answers_alike(self, clean: wb.Records) -> bool:
+        return bool(np.ptp(clean["label"]) < 2 * min(self.thresholds))
+
     def floor(self, clean: wb.Records) -> tuple[str, wb.Records]:
         straight = {"label": clean["label"], "prediction": np.zeros(len(clean))}
         return "always straight", wb.Records(self, straight)
