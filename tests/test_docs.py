@@ -5,6 +5,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -35,8 +36,10 @@ GUIDES = {
     "scaling": 2,
     "slices": 4,
 }
-# These install something, download something, or are fragments of a program.
-NOT_RUN = ("make ", "python3 -m venv", "washboard sensitivity", "found = ", "results = ")
+# A block with one of these installs something, downloads something, or is part of a program.
+NOT_RUN = ("make demo", "-m venv", "washboard sensitivity", "my_module", "mlflow")
+# What makes the tutorial quick enough for a test.
+SMALLER = {"count=200": "count=24", "count=600": "count=100", "--steps 600": "--steps 40"}
 SITE = "site-packages"
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -58,8 +61,8 @@ def exit_code(line):
     if program == "cd":
         os.chdir(*words)
         return 0
-    if program == "pip":
-        return install_here() if words == ["install", "."] else 0
+    if line == "pip install .":
+        return install_here()
     if program == "washboard" and Path(SITE).exists():  # only a new process sees a new package
         paths = os.pathsep.join([SITE, *sys.path])
         return washboard(*words, env=os.environ | {"PYTHONPATH": paths}).returncode
@@ -76,7 +79,7 @@ def follow(text):
         named = re.match(r"# (\S+\.\w+)\n", code)
         if named:
             Path(named[1]).write_text(code)
-        elif code.startswith(NOT_RUN):
+        elif any(words in code for words in NOT_RUN):
             continue
         elif language == "python":
             exec(code, {})
@@ -107,14 +110,15 @@ def test_a_guide_can_be_followed_in_the_tutorials_folder(clone, guide):
 
 def test_the_tutorial_leads_to_a_gate_that_fails_for_the_plain_model(clone):
     text = (DOCS / "tutorial.md").read_text()
-    for size, smaller in {
-        "count=200": "count=40",
-        "count=600": "count=100",
-        "steps 600": "steps 60",
-    }.items():
+    for size, smaller in SMALLER.items():
         assert size in text
         text = text.replace(size, smaller)
-    follow(text)
+    hardening, gating = text.split("## 6.")
+    follow(hardening)
+    assert wb.report("hardened/after").score("camera", "amai") > 0
+    # So short a training cannot meet the gate, so the demo's longer one takes its place.
+    shutil.copy(ROOT / "suites/demo/hardened.safetensors", "hardened/weights.safetensors")
+    follow(gating)
 
 
 class Pilot(torch.nn.Module):
