@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BENCH := $(BIN)/python benchmarks
 
 .PHONY: demo test lint lowest docs bench
 
@@ -28,8 +29,15 @@ docs: .venv/.extras
 	$(BIN)/python docs/generate.py
 
 bench: .venv/.extras
-	for name in steering corruptions tasks commands scale; do $(BIN)/python benchmarks/$$name.py || exit; done
-	$(BIN)/python benchmarks/attacks.py speed
+	$(BENCH)/steering.py
+	$(BENCH)/corruptions.py
+	$(BENCH)/attacks.py speed
+	$(BENCH)/coco_scale.py map
+	$(BENCH)/coco_scale.py gates
+	$(BENCH)/sensitivity.py
+	$(BENCH)/tasks.py
+	$(BENCH)/commands.py
+	$(BENCH)/scale.py samples scoring 4k
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from measure import SHARED
 
 import washboard as wb
 from washboard_plugins.analyses.scale import Scale, scales_of
@@ -21,7 +22,7 @@ from washboard_plugins.limits.command import LimitsCommand
 from washboard_plugins.limits.mixtures import Ingredients, Mixture, chain_of
 from washboard_plugins.limits.search import STEPS, Limits
 
-SUITES = Path(__file__).resolve().parents[2] / "shared" / "suites"
+SUITES = SHARED / "suites"
 TIMED = ("steering=200", "detection=128", "segmentation=21")
 MIX = 3
 
@@ -38,22 +39,26 @@ def confirm(suite: Path, found: Limits, scales: list[Scale], out: Path, workers:
     """Plain runs one step below each limit, at it, and one step above."""
     expected = {}
     for scale in scales:
-        if (share := found.limits[scale.name].share) is None:
+        share = found.limits[scale.name].share
+        if share is None:
             expected["at the end, without a limit", scale.name] = scale.at(1), False
             continue
         for place, steps in (("a step below", -1), ("at the limit", 0), ("a step above", 1)):
-            if 0 <= (step := round(share * STEPS) + steps) <= STEPS:
+            step = round(share * STEPS) + steps
+            if 0 <= step <= STEPS:
                 expected[place, scale.name] = scale.at(step / STEPS), steps >= 0
-    scenarios = json.dumps({"near": [one.as_written() for one, _ in expected.values()]})
+    scenarios = json.dumps({"near": [condition.as_written() for condition, _ in expected.values()]})
     run = wb.run(suite, set=[f"scenarios={scenarios}"], out=out, workers=workers, gates=False)
     sign = 1 if found.metric.higher_is_better else -1
     for place in dict.fromkeys(place for place, _ in expected):
         cases = [case for (at, _), case in expected.items() if at == place]
-        drops = {one.id: sign * (run.score() - run.score(one.id)) for one, _ in cases}
+        drops = {
+            condition.id: sign * (run.score() - run.score(condition.id)) for condition, _ in cases
+        }
         wrong = [
-            f"{one.id} drops {drops[one.id]:.2f}"
-            for one, breaks in cases
-            if (drops[one.id] >= found.drop - 1e-9) != breaks
+            f"{condition.id} drops {drops[condition.id]:.2f}"
+            for condition, breaks in cases
+            if (drops[condition.id] >= found.drop - 1e-9) != breaks
         ]
         print(f"  {place}: {len(cases) - len(wrong)} of {len(cases)} confirmed", *wrong, sep="; ")
 
@@ -86,8 +91,8 @@ def searches(arguments: argparse.Namespace, out: Path) -> None:
             mixtures: set[Mixture] = set()
             for _ in range(worst.evaluations):
                 members = rng.permutation(len(usable))[:MIX].tolist()
-                mixtures.add(tuple((one, rng.uniform(lowest, 1)) for one in members))
-            points = study.points([ingredients.condition(one) for one in sorted(mixtures)], title)
+                mixtures.add(tuple((index, rng.uniform(lowest, 1)) for index in members))
+            points = study.points(list(map(ingredients.condition, sorted(mixtures))), title)
             drops = [point.drop.value for point in points]
             best = f"best {max(drops):.1f}, median {np.median(drops):.1f}"
             print(f"  {len(drops)} random mixtures, {title}: {best}", flush=True)

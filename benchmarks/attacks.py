@@ -95,16 +95,12 @@ def speed(options):
     our_top1(Fgsm(), [1], subject, samples[:2], cores)  # warm up
     peer_top1(cases[0][2][:1], model, samples[:2], cores)
     clock = time.perf_counter if cores > 1 else time.process_time
-    print(f"{len(samples)} images, {cores} cores")
-    print("| attack | levels | Washboard | torchattacks | speed-up | top-1: ours, theirs |")
-    print("| --- " * 6 + "|")
+    title = f"{len(samples)} images, {cores} cores"
+    header(title, "levels", "Washboard, s", "torchattacks, s", "ratio", "top-1: ours", "theirs")
     for attack, strengths, peers in cases:
         ours, our_score = timed(clock, our_top1, attack, strengths, subject, samples, cores)
         theirs, their_score = timed(clock, peer_top1, peers, model, samples, cores)
-        times = f"{ours:.1f} s | {theirs:.1f} s | {theirs / ours:.2f}x"
-        print(
-            f"| {attack.name} | {len(strengths)} | {times} | {our_score:.1f}, {their_score:.1f} |"
-        )
+        row(attack.name, len(strengths), ours, theirs, theirs / ours, our_score, their_score)
 
 
 def scored(options, conditions):

@@ -2,7 +2,7 @@
 
 python benchmarks/camera.py speed    processor time at 640x480, on one thread
 python benchmarks/camera.py codec    the real bit rates on a drive
-python benchmarks/camera.py optics   beside pyBSM (pip install --no-deps pybsm, and numba)
+python benchmarks/camera.py optics   beside pyBSM (pip install --no-deps pybsm)
 python benchmarks/camera.py dusk     which CamVid classes simulated and real dusk hurt
 """
 
@@ -20,6 +20,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from corruptions import PLUGINS, milliseconds
+from measure import SHARED
 from threadpoolctl import threadpool_limits
 
 import washboard as wb
@@ -27,7 +28,6 @@ from washboard import testing, tools
 from washboard.cli.process import set_up_process
 
 ROOT = Path(__file__).resolve().parents[1]
-SHARED = ROOT.parent / "shared"
 
 
 def drive(count):

@@ -46,7 +46,7 @@ def suite_for(drive, **model):
     return {"task": "driving", "model": model, "drive": drive}
 
 
-def lessons():
+def demonstrations():
     """Frames and ideal angles from a car that swerves, so that they also show the way back."""
     suite = wb.SuiteCommand(suite=suite_for(TRAINING_TRACKS)).read_suite()
     rng, frames, angles = np.random.default_rng(0), [], []
@@ -63,7 +63,7 @@ def lessons():
 
 
 def train(file):
-    frames, angles = lessons()
+    frames, angles = demonstrations()
     torch.manual_seed(0)
     model = Racer()
     optimizer = torch.optim.Adam(model.parameters())

@@ -23,13 +23,13 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+from measure import SHARED
 
 import washboard as wb
 from washboard import tools
 from washboard_plugins.perturbations.imagenet_c import COMMON, VALIDATION
 
 ROOT = Path(__file__).resolve().parents[1]
-SHARED = ROOT.parent / "shared"
 SEVERITIES = range(1, 6)
 PUBLISHED_CLEAN = 76.72
 # The others settle within 12 draws. Glass blur takes the package a second for each.

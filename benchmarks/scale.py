@@ -26,7 +26,8 @@ FRAMES = sorted((SHARED / "data/steering/udacity_ch2/center").glob("*.jpg"))
 
 def dataset(folder: Path, images: list[Path], count: int) -> tuple[str, str]:
     """`count` links to the images, as arguments for `run`."""
-    (folder := folder / f"{images[0].stem}-{count}").mkdir()
+    folder = folder / f"{images[0].stem}-{count}"
+    folder.mkdir()
     for index in range(count):
         (folder / f"{index}.jpg").symlink_to(images[index % len(images)])
     rows = "".join(f"{index}.jpg,{index % 7}\n" for index in range(count))
@@ -49,7 +50,8 @@ def scoring(folder: Path, count: int = 50_000, part: int = 50) -> None:
     manifest.samples = [f"{index:019}.jpg" for index in range(count)]
     manifest.sample_keys = manifest.record_keys = [f"{index:016x}" for index in range(count)]
     manifest.metadata, condition_keys = {}, as_numbers(manifest.condition_keys)
-    write_manifest(large := folder / "large", manifest)
+    large = folder / "large"
+    write_manifest(large, manifest)
     ids = [condition.id for condition in manifest.conditions]
     for start in range(0, count, part):
         positions = np.arange(start, start + part).repeat(len(ids))
@@ -70,7 +72,8 @@ def scoring(folder: Path, count: int = 50_000, part: int = 50) -> None:
 
 
 def frames_of_4k(folder: Path) -> None:
-    cv2.imwrite(large := folder / "4k.jpg", cv2.resize(cv2.imread(FRAMES[0]), (3840, 2160)))
+    large = folder / "4k.jpg"
+    cv2.imwrite(large, cv2.resize(cv2.imread(FRAMES[0]), (3840, 2160)))
     cost = run(SUITE, *dataset(folder, [large], 2))
     header("4K frames", "s", "GB")
     row("2 frames, 117 conditions", cost.seconds, cost.gigabytes)

@@ -98,7 +98,7 @@ def evaluations(monkeypatch):
     made, rows = [], wb.Engine.rows
 
     def counting(self, batch):
-        made.extend((one.condition.id, one.sample) for one in batch)
+        made.extend((outcome.condition.id, outcome.sample) for outcome in batch)
         return rows(self, batch)
 
     monkeypatch.setattr(wb.Engine, "rows", counting)

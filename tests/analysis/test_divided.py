@@ -116,9 +116,8 @@ def test_shards_and_a_cluster_give_the_plain_result(call, name, evaluations, par
         assert not Path(f"part{index}/report.html").exists()
         done.append(set(evaluations))
     assert name == "export" or (done[0] - done[1] and done[1] - done[0])
-    assert {cell for cell in cells if "+" not in cell[0] and cell[0] != "worst/1"} == done[
-        0
-    ] | done[1]
+    unmixed = {cell for cell in cells if "+" not in cell[0] and cell[0] != "worst/1"}
+    assert unmixed == done[0] | done[1]
     stored = {file.name for file in Path().glob("part*/**/records/*")}
     assert call("merge", "part2 part1 --out whole") == 0
     assert findings("whole", name) == expected

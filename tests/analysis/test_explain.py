@@ -29,11 +29,11 @@ def test_saliency_lands_on_each_models_patch(project, tmp_path):
     result = wb.explain(project(scenarios=LIGHT), against=other, frames=2, out=tmp_path / "out")
     assert [view.name for view in result.models] == ["suite", "other"]
     for view, patch in zip(result.models, [(4, 20), (20, 2)], strict=True):
-        assert [one.condition for one in view.maps] == ["clean", "lift/2", "idle/2"] * 2
-        for one in view.maps:
-            assert one.method == "gradient"
-            assert on_patch(one.heat, *patch)
-            assert inside(one.heat, *patch, margin=1) > 0.95
+        assert [drawn.condition for drawn in view.maps] == ["clean", "lift/2", "idle/2"] * 2
+        for drawn in view.maps:
+            assert drawn.method == "gradient"
+            assert on_patch(drawn.heat, *patch)
+            assert inside(drawn.heat, *patch, margin=1) > 0.95
     saved = np.load(tmp_path / "out/saliency.npz")
     assert np.array_equal(saved["model1_map4"], result.models[1].maps[4].heat)
 
@@ -63,10 +63,10 @@ def test_occlusion_without_gradients(project, tmp_path, model):
     (view,) = result.models
     assert view.hidden is None
     assert "no t-SNE" in (tmp_path / "out/report.html").read_text()
-    for one in view.maps:
-        assert one.method == "occlusion"
-        assert on_patch(one.heat, 4, 20)
-        assert inside(one.heat, 4, 20, margin=5) > 0.9
+    for drawn in view.maps:
+        assert drawn.method == "occlusion"
+        assert on_patch(drawn.heat, 4, 20)
+        assert inside(drawn.heat, 4, 20, margin=5) > 0.9
 
 
 def test_occlusion_for_an_output_without_a_loss(tmp_path):

@@ -40,11 +40,13 @@ def test_a_limit_is_a_crossing_and_costs_a_third_of_a_grid(drops, spread, monoto
     if monotone:
         assert limit.strength == first
     if limit.strength is None:
-        assert all(one.drop.value < 5 for one in limit.points)
+        assert all(point.drop.value < 5 for point in limit.points)
         assert limit.holds == STEPS
     else:
         assert drops[int(limit.strength)] >= 5
-        assert all(one.drop.value < 5 for one in limit.points if one.strength < limit.strength)
+        assert all(
+            point.drop.value < 5 for point in limit.points if point.strength < limit.strength
+        )
         assert limit.holds == (limit.strength - 1 if limit.strength else None)
         assert limit.low <= limit.strength <= (STEPS if limit.high is None else limit.high)
 
@@ -67,7 +69,7 @@ def test_a_missing_score_counts_as_a_break():
 
 def test_scales():
     def strengths(count, **traits):
-        return [one.strength for one in scale(**traits).spread(count)]
+        return [condition.strength for condition in scale(**traits).spread(count)]
 
     assert strengths(4, levels=(1, 2)) == [0.5, 1, 1.5, 2]
     assert strengths(3, levels=(1, 999), logarithmic=True) == [9, 99, 999]
@@ -86,12 +88,14 @@ def test_the_search_beats_random_mixtures():
 
         def harm(mixtures, alone=alone, together=together, calls=calls):
             calls += mixtures
-            shares = np.array([[dict(one).get(at, 0) for at in range(20)] for one in mixtures])
+            shares = np.array(
+                [[dict(mixture).get(at, 0) for at in range(20)] for mixture in mixtures]
+            )
             return shares @ alone + ((shares @ np.triu(together, 1)) * shares).sum(1)
 
         best = search_mixtures(harm, 20, 3, 80, rng)
         assert len(calls) == len(set(calls)) == 80
-        rivals = [tuple((one, 1) for one in rng.permutation(20)[:3]) for _ in range(80)]
+        rivals = [tuple((index, 1) for index in rng.permutation(20)[:3]) for _ in range(80)]
         wins += harm([best])[0] > max(harm(rivals))
     assert wins >= 8
 
@@ -101,7 +105,7 @@ def test_limits_and_the_worst_mixture(project, tmp_path, evaluations):
     result = wb.limits(suite, drop=12.5, budget=14, mix=2, out=out)
     limits = json.loads((out / "limits.json").read_text())
     # Halving the whole range would find the hump's second crossing, at 44.
-    assert {name: one["strength"] for name, one in limits.items()} == {
+    assert {name: limit["strength"] for name, limit in limits.items()} == {
         "hump": 7,
         "lift": 13,
         "sink": None,
@@ -114,9 +118,7 @@ def test_limits_and_the_worst_mixture(project, tmp_path, evaluations):
     assert worst.held_back.drop.value == pytest.approx(24, abs=1e-3)
     held_back = set(worst.held_back_samples)
     assert len(held_back) == len(worst.searched_samples) == 6
-    assert {
-        condition for condition, sample in evaluations if sample in held_back and "+" in condition
-    } == set()
+    assert not any("+" in condition for condition, sample in evaluations if sample in held_back)
     assert worst.evaluations == 14
 
     done = len(evaluations)
@@ -178,7 +180,6 @@ def test_another_report_is_not_overwritten(project, tmp_path):
 
 
 def test_an_interrupted_search_resumes(project, tmp_path, evaluations, monkeypatch):
-
     suite, keys = project(), {"drop": 12.5, "budget": 0, "workers": 1}
     whole = wb.limits(suite, out=tmp_path / "whole", **keys)
     needed, rows = len(evaluations), wb.Engine.rows

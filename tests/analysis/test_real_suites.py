@@ -14,5 +14,5 @@ def test_limits_and_explain(shared, tmp_path, task):
     assert below < 5 <= at
 
     (view,) = wb.explain(suite, frames=1, out=tmp_path / "explain", **small).models
-    assert [(one.method, one.heat.max()) for one in view.maps] == [("gradient", 1)] * 2
+    assert [(drawn.method, drawn.heat.max()) for drawn in view.maps] == [("gradient", 1)] * 2
     assert view.hidden.width == {"detection": 144, "segmentation": 48}[task]

@@ -17,9 +17,9 @@ from washboard_plugins.sensitivity.fid import Gaussian
 
 
 def textbook_fid(a, b):
-    one, other = np.cov(a, rowvar=False), np.cov(b, rowvar=False)
-    root = scipy.linalg.sqrtm(one @ other).real
-    return np.square(a.mean(0) - b.mean(0)).sum() + np.trace(one + other - 2 * root)
+    first, second = np.cov(a, rowvar=False), np.cov(b, rowvar=False)
+    root = scipy.linalg.sqrtm(first @ second).real
+    return np.square(a.mean(0) - b.mean(0)).sum() + np.trace(first + second - 2 * root)
 
 
 def fid(a, b):
@@ -52,7 +52,7 @@ curves = st.lists(st.floats(0, 1), min_size=10, max_size=10)
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(curves, curves, st.integers(2, 10), st.booleans())
 def test_levels_equal_brute_force(scores, distances, count, score_only):
-    distances = [300 * one + 1 for one in distances]
+    distances = [300 * share + 1 for share in distances]
 
     def smallest_gap(kept):
         return min(

@@ -65,7 +65,8 @@ class Road:
             table = csv.writer(file)
             table.writerow(["image", "label", "clock", "wheel", "kmh"])
             for number, time in enumerate(times):
-                if not (image := self.folder / f"{number}.png").exists():
+                image = self.folder / f"{number}.png"
+                if not image.exists():
                     self.frame.save(image)
                 table.writerow([image.name, angle, time, angle, 36])
         camera = {"focal": 60, "height": 1.5, "horizon": 8, "fps": 5}

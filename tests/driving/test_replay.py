@@ -66,6 +66,15 @@ def test_a_gap_starts_an_episode_but_one_lost_frame_does_not(road):
     assert records(wb.drive(suite))["metres"] == pytest.approx([40, 40, 40])
 
 
+def test_each_clip_is_an_episode_though_the_clock_is_only_a_rate(road):
+    suite = road.suite("straight", range(30), dataset={"sequence": True}, drive={"time": None})
+    log = road.folder / "log.csv"
+    header, *rows = log.read_text().splitlines()
+    clips = [f"{row},{'a' if number < 12 else 'b'}" for number, row in enumerate(rows)]
+    log.write_text("\n".join([f"{header},clip", *clips]))
+    assert records(wb.drive(suite))["metres"] == pytest.approx([24, 36])
+
+
 def test_memory_starts_afresh_in_each_episode_and_frozen_frames_mislead(road):
     scenarios = {"link": ["frozen_frames@2"]}
     plain = wb.drive(road.suite("follow", scenarios=scenarios))

@@ -83,7 +83,7 @@ class Replay(Simulator):
 
     def _parts(self, recording: "wb.Plan") -> list[tuple[wb.Array, wb.Array]]:
         """Each episode's positions, and the seconds that each of its frames lasts."""
-        groups = [sample.group for sample in recording.samples]
+        groups = [recording.clip_of(sample) or sample.group for sample in recording.samples]
         parts: list[tuple[wb.Array, wb.Array]] = []
         for positions, durations in stretches(self._times(recording), groups):
             seconds = round(durations.sum(), 3)
