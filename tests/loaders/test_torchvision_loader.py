@@ -62,7 +62,7 @@ def test_a_detector_equals_torchvision_and_has_a_gradient(tmp_path, photos, pred
     assert gradient(subject, photos[0], label_of(subject.task, [9, 9, 60, 70], photos[0])).any()
 
 
-def test_weights_that_began_as_coco_v1_have_its_epsilon_of_0(tmp_path, monkeypatch):
+def test_the_epsilon_of_frozen_batch_norms_is_never_guessed(tmp_path, monkeypatch):
     """A network of one norm stands in for the detector, which takes seconds to build."""
 
     def build(weights, weights_backbone):
@@ -76,7 +76,10 @@ def test_weights_that_began_as_coco_v1_have_its_epsilon_of_0(tmp_path, monkeypat
     monkeypatch.setattr(models, "get_model_builder", lambda name: build)
     live = build(None, None).state_dict() | {"0.running_var": torch.tensor([1e-6])}
     frozen = {key: value for key, value in live.items() if "num_batches" not in key}
-    assert gain(frozen) == gain(live, version="COCO_V1") == pytest.approx(1000)
+    with pytest.raises(wb.InputError, match=r"`norm_epsilon: 0` .* or `norm_epsilon: 1e-5`"):
+        gain(frozen)
+    assert gain(frozen, norm_epsilon=0) == gain(live, version="COCO_V1") == pytest.approx(1000)
+    assert gain(frozen, norm_epsilon=3e-6, version="COCO_V1") == pytest.approx(500)
     assert gain(live) == pytest.approx((1e-6 + 1e-5) ** -0.5)
     assert gain(frozen, args={"weights_backbone": "DEFAULT"}) == gain(live)
 

@@ -3,7 +3,7 @@
 from inspect import signature
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
 import washboard as wb
 from washboard import tools
@@ -31,6 +31,9 @@ class Torchvision(wb.Model):
     weights: wb.ExistingPath | None = Field(None, description="Your own, instead of the published.")
     weights_prefix: WeightsPrefix = None
     args: wb.Arguments = Field({}, description="For the model's builder, such as num_classes.")
+    norm_epsilon: NonNegativeFloat | None = Field(
+        None, description="The epsilon of its batch norms, which your own `weights` do not record."
+    )
 
     def load(self, task: str, device: str) -> wb.Network:
         from torchvision import models
@@ -45,6 +48,8 @@ class Torchvision(wb.Model):
             raise wb.InputError(f"{self.id} has no version '{self.version}'. {hint}")
         published = versions[self.version]
         module = self._build(models.get_model_builder(self.id), published)
+        if self.norm_epsilon is not None:
+            _set_epsilon(module, self.norm_epsilon)
 
         keys: dict[str, Any] = {}
         if task != "detection":  # a detector resizes and normalises for itself
@@ -81,8 +86,9 @@ class Torchvision(wb.Model):
             "if it began from a pretrained backbone. If you changed its layers, use `type: torch`."
         )
         keys = load_weights(module, self.weights, self.weights_prefix, advice, ("aux_classifier.",))
-        if str(published) in _WITHOUT_EPSILON and self._began_as_published(keys):
-            _freeze_norms(module)
+        may_lack_epsilon = str(published) in _WITHOUT_EPSILON and self.norm_epsilon is None
+        if may_lack_epsilon and self._began_as_published(keys):
+            _set_epsilon(module, 0.0)
         return module
 
     def _began_as_published(self, keys: set[str]) -> bool:
@@ -91,14 +97,25 @@ class Torchvision(wb.Model):
             return True
         # Their batch norms are frozen, and so count no batches.
         counts_batches = any(key.endswith("num_batches_tracked") for key in keys)
-        return not counts_batches and self.args.get("weights_backbone") is None
+        if counts_batches or self.args.get("weights_backbone") is not None:
+            return False
+        raise wb.InputError(
+            f"the weights of {self.id} do not record the epsilon of their frozen batch norms, which "
+            "changes its detections. Give `norm_epsilon: 0` if they began as torchvision's COCO_V1, "
+            "or `norm_epsilon: 1e-5` if they began from an ImageNet backbone."
+        )
 
 
-def _freeze_norms(module: Any) -> None:
+def _set_epsilon(module: Any, epsilon: float) -> None:
+    """torch's own batch norm needs an epsilon above 0, so for 0 a frozen one takes its place."""
     from torchvision.ops import FrozenBatchNorm2d
 
     for name, norm in list(module.named_modules()):
-        if hasattr(norm, "running_var"):
+        if not hasattr(norm, "running_var"):
+            continue
+        if epsilon:
+            norm.eps = epsilon
+        else:
             frozen = FrozenBatchNorm2d(len(norm.running_var), eps=0.0)
             frozen.load_state_dict(norm.state_dict())
             module.set_submodule(name, frozen)
