@@ -1,6 +1,8 @@
 import json
+import shutil
 from collections import Counter
 from itertools import pairwise, product
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.error import URLError
 
@@ -97,7 +99,9 @@ def test_curves_slopes_and_resume(project, tmp_path, evaluations):
 
 
 @pytest.mark.usefixtures("mean_colour")
-def test_the_levels_run_as_they_are(project, tmp_path, monkeypatch):
+def test_the_levels_run_as_they_are_from_a_project_that_has_moved(
+    project, tmp_path_factory, monkeypatch
+):
     gates = [{"condition": "lift/3", "max": 1}]
     scenarios = {"light": [{"type": "lift", "as": "1e3", "levels": [1]}, "lift/3", "combined/1"]}
     suite = project(plugins=[], scenarios=scenarios, gates=gates)
@@ -105,8 +109,9 @@ def test_the_levels_run_as_they_are(project, tmp_path, monkeypatch):
     changes = {"plugins": ["made_up.py"], "set": ["model.unit=2", "dataset.every=2", "seed=4"]}
     suite.write_text(suite.read_text().replace("1e3", "'1e3'"))
     result = wb.sensitivity("suite.yaml", out="out", levels=4, **changes)
-    monkeypatch.chdir(tmp_path)
-    run = wb.run(suite.parent / "out/levels.yaml")
+    monkeypatch.chdir(tmp_path_factory.mktemp("current"))
+    moved = shutil.move(suite.parent, tmp_path_factory.mktemp("elsewhere"))
+    run = wb.run(Path(moved, "out/levels.yaml"))
     assert (run.samples, run.seed, run.exit_code, len(run.conditions)) == (6, 4, 0, 1 + 4 + 4 + 1)
     for curve in result.curves.values():
         for point in curve.points:

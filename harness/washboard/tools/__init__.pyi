@@ -31,4 +31,4 @@ from .messages import (
 from .parallel import in_parallel as in_parallel, progress_bar as progress_bar
 from .tables import Row as Row, read_table as read_table
 from .thumbnails import data_uri as data_uri, thumbnail as thumbnail
-from .yaml_writing import as_yaml as as_yaml
+from .yaml_writing import as_yaml as as_yaml, portable as portable

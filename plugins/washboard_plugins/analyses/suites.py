@@ -33,14 +33,16 @@ def write_suite(
             notes.append(f"The {key} was a Python object: pass it again, as {key}=...")
             del written[key]["type"]
             # An object takes its preprocessing from the model that it replaces.
-            if replaced := getattr(loader, "replaces", None):
+            replaced = getattr(loader, "replaces", None)
+            if replaced:
                 written[key] = replaced.as_written() | written[key]
     keys = [*_INHERITED, *suite.sections]
     changed = _changed_by(command) if suite.file else keys
     own = {key: written[key] for key in keys if key in changed}
     document = {"extends": _name_to_extend(command, suite), "description": description, **own}
     document |= {"scenarios": dict(scenarios), "baseline": None, "gates": []}
-    tools.write_file(file, "".join(f"# {note}\n" for note in notes) + tools.as_yaml(document))
+    comments = "".join(f"# {note}\n" for note in notes)
+    tools.write_file(file, comments + tools.as_yaml(tools.portable(document, file.parent)))
 
 
 def _as_written(keys: wb.Options) -> dict[str, Any]:

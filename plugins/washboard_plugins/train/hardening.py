@@ -1,7 +1,6 @@
 """Trains a copy of a suite's model, and scores it before and after."""
 
 import json
-import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -138,19 +137,6 @@ def _write_suite(folder: Path, suite: wb.Suite) -> None:
     """Write a suite that evaluates the new weights. No file can name a Python object."""
     if "object" in (suite.require_model().model.name, suite.dataset.dataset.name):
         return
-    document = suite.as_written()
-    for name in ("dataset", "model"):
-        document[name] = {key: _portable(value, folder) for key, value in document[name].items()}
-    if "plugins" in document:
-        document["plugins"] = [_portable(file, folder) for file in document["plugins"]]
+    document = tools.portable(suite.as_written(), folder)
     document["model"]["weights"] = WEIGHTS
     tools.write_file(folder / SUITE, tools.as_yaml(document))
-
-
-def _portable(value: Any, folder: Path) -> Any:
-    """A path within the current folder becomes relative, so that the project can be moved whole."""
-    project, folder = Path.cwd().resolve(), folder.resolve()
-    inside = isinstance(value, str) and Path(value).is_relative_to(project)
-    if inside and folder.is_relative_to(project):
-        return Path(os.path.relpath(value, folder)).as_posix()
-    return value
