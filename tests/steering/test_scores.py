@@ -92,3 +92,13 @@ def test_a_prediction_that_is_not_finite_counts_as_wrong_and_is_reported(tmp_pat
 def test_a_unit_is_never_guessed(section):
     with pytest.raises(wb.InputError, match=f"the {section} has no `unit`"):
         wb.run(suite(**{section: {}}), model=predict, dataset=frames(2))
+
+
+def test_labels_that_all_lie_within_the_first_threshold_are_refused():
+    [(image, _)] = frames(1)
+    objects = {"model": predict, "dataset": [(image, lock) for lock in np.linspace(-1, 1, 21)]}
+    with pytest.raises(wb.InputError, match=r"never steers would score 100.*`unit`.*`thresholds`"):
+        wb.validate(suite(), limit=2, **objects)
+    small = {"type": "steering", "thresholds": [0.1, 0.3]}
+    for keys in ({"dataset": {"unit": 25}}, {"task": small}, {"metrics": ["mae"]}):
+        assert wb.validate(suite(**keys), **objects).samples == 21

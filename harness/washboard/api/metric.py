@@ -1,13 +1,13 @@
 """Metrics score one condition's records; summaries condense a scenario's scores."""
 
-import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from washboard.api.plugin import Plugin
+from washboard.api.plugin import Plugin, summary_of
 from washboard.api.records import Records
 from washboard.arrays import Array
 from washboard.errors import Undefined
@@ -46,13 +46,16 @@ class Metric(Plugin):
     def check(self, task: Any) -> None:
         """Raise `InputError`, before the run, if an option does not fit the completed task."""
 
+    def check_labels(self, task: Any, labels: Sequence[Any]) -> None:
+        """Raise `InputError`, before the run, if the parsed labels would make the score void."""
+
     def title_for(self, records: Records) -> str:
         """How to print its name, given the clean records."""
         return self.title or self.name
 
     def describe(self, task: Any) -> str:
         """What the score means, for a reader of the report. By default, the docstring says it."""
-        return first_paragraph(type(self))
+        return summary_of(type(self))
 
     def per_sample(self, records: Records) -> Array:
         """Each sample's own score, (N,); NaN where the metric does not apply to it."""
@@ -104,11 +107,6 @@ class Metric(Plugin):
         """The score of each class that has one. Define this alone for scores without intervals."""
         scores = self.class_scores(records, np.ones((1, len(records))))
         return {name: float(values[0]) for name, values in scores.items()}
-
-
-def first_paragraph(plugin: type[Plugin]) -> str:
-    """The opening of a plugin's own docstring, on one line."""
-    return " ".join(inspect.cleandoc(plugin.__doc__ or "").partition("\n\n")[0].split())
 
 
 @dataclass(frozen=True)

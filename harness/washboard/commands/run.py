@@ -12,7 +12,7 @@ from washboard.arrays import Array
 from washboard.commands.declarations import Run
 from washboard.commands.finished import attach, publish, with_gating
 from washboard.commands.folders import OUTPUTS, check_same_pixels, start, withdraw_verdict
-from washboard.commands.validation import check_questions
+from washboard.commands.validation import check_scoring
 from washboard.errors import InputError
 from washboard.gallery import GALLERY
 from washboard.manifest import Manifest
@@ -44,7 +44,7 @@ def run_suite(command: Run) -> Results:
     if command.conditions:
         plan = replace(plan, suite=plan.suite.only(plan.suite.matching(command.conditions)))
     registry = plan.suite.registry
-    check_questions(plan)
+    check_scoring(plan)
     chosen_reports(registry, command.reports)  # one that cannot be written is refused now
     source = command.baseline or (plan.suite.baseline if command.gates else None)
     with command.engine(plan) as engine:

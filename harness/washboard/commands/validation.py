@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from washboard.plan import Plan
 from washboard.scoring.slicing import check_slices
+from washboard.tools.messages import blame, located
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Validation:
 
 
 def validate_suite(plan: Plan) -> Validation:
-    check_questions(plan)
+    check_scoring(plan)
     plan.suite.require_model()
     plan.check_files()
     plan.check_labels()
@@ -40,8 +41,13 @@ def validate_suite(plan: Plan) -> Validation:
     )
 
 
-def check_questions(plan: Plan) -> None:
-    """A typo in a gate or a slice must not wait until the end of the run."""
+def check_scoring(plan: Plan) -> None:
+    """Refuse a gate, a slice or a metric that does not fit now, and not at the end of the run."""
     plan.suite.check_gates(plan.metrics, plan.suite.gates)
     metadata = [sample.metadata for sample in plan.samples]
     check_slices(plan.suite.slices, metadata, labelled=plan.labelled)
+    if plan.labelled:
+        labels = [sample.label for sample in plan.whole().samples]
+        for metric in plan.metrics:
+            with blame(f"The metric {metric.name} failed"), located(plan.suite.dataset.place):
+                metric.check_labels(plan.task, labels)

@@ -6,7 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from washboard.api.audit import CLEAN, Audit
-from washboard.api.metric import Metric, PublishedBaseline, Summary, first_paragraph
+from washboard.api.metric import Metric, PublishedBaseline, Summary
+from washboard.api.plugin import summary_of
 from washboard.errors import Undefined
 from washboard.results import (
     BaselineInfo,
@@ -65,7 +66,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
             for summary in summaries
         },
         baseline_summaries=[summary.name for summary in summaries if summary.needs_baseline],
-        summary_descriptions={summary.name: first_paragraph(summary) for summary in summaries},
+        summary_descriptions={summary.name: summary_of(summary) for summary in summaries},
         conditions=conditions,
         scenarios=scenarios,
         class_metric=scorer.class_metric and scorer.class_metric.name,

@@ -1,10 +1,13 @@
 """Scores of steering angles, in degrees."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import washboard as wb
+
+_ENOUGH_ANGLES = 20  # fewer different ones say little about their unit
 
 
 def _errors(records: wb.Records) -> wb.Array:
@@ -21,6 +24,18 @@ class MeanAccuracy(wb.Metric):
     name = "ma"
     title = "MA"
     tasks = ("steering",)
+
+    def check_labels(self, task: Any, labels: Sequence[float]) -> None:
+        """Radians or shares of full lock, read as degrees, would give any model an MA near 100."""
+        if "thresholds" in task.model_fields_set or len(set(labels)) < _ENOUGH_ANGLES:
+            return
+        largest, threshold = max(map(abs, labels)), min(task.thresholds)
+        if largest < threshold:
+            raise wb.InputError(
+                f"no label is over {largest:.3g} degrees and MA's first threshold is {threshold:g}, "
+                "so a model that never steers would score 100. Correct the dataset's `unit` or, if "
+                "the angles are that small, give the task smaller `thresholds`."
+            )
 
     def describe(self, task: Any) -> str:
         thresholds = ", ".join(f"{threshold:g}" for threshold in sorted(task.thresholds))
@@ -77,6 +92,7 @@ class Bias(MeanAbsoluteError):
 
 def _finite_errors(records: wb.Records) -> wb.Array:
     errors = _errors(records)
-    if unbounded := int(np.isinf(errors).sum()):
+    unbounded = int(np.isinf(errors).sum())
+    if unbounded:
         raise wb.Undefined(f"{unbounded} predictions are not finite")
     return errors
