@@ -72,8 +72,11 @@ class Registry:
 
     def _add(self, classes: Iterable[type[Plugin]]) -> None:
         for cls in classes:
-            first = self._classes.setdefault((_namespace(cls), cls.name), cls)
-            if first is not cls:
+            key = _namespace(cls), cls.name
+            first = self._classes.setdefault(key, cls)
+            if first is cls or _are_copies(first, cls):
+                self._classes[key] = cls  # a listed file wins over its installed copy
+            else:
                 raise InputError(
                     f"Two plugins have the {cls.kind} name '{cls.name}': {_origin(first)} and "
                     f"{_origin(cls)}. Rename one, or stop loading it."
@@ -117,5 +120,18 @@ def _namespace(cls: type[Plugin]) -> str:
     return "perturbation" if cls.kind == "bundle" else cls.kind
 
 
+def _are_copies(first: type, second: type) -> bool:
+    """Whether they are one class in two files of equal content, as installing a plugin leaves."""
+    ours, theirs = _file_of(first), _file_of(second)
+    if ours is None or theirs is None or ours == theirs:
+        return False
+    return first.__qualname__ == second.__qualname__ and ours.read_bytes() == theirs.read_bytes()
+
+
+def _file_of(cls: type) -> Path | None:
+    file = getattr(inspect.getmodule(cls), "__file__", None)
+    return Path(file) if file and Path(file).is_file() else None
+
+
 def _origin(cls: type) -> str:
-    return f"{cls.__name__} in {getattr(inspect.getmodule(cls), '__file__', cls.__module__)}"
+    return f"{cls.__name__} in {_file_of(cls) or cls.__module__}"

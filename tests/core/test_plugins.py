@@ -1,4 +1,5 @@
 import contextlib
+import inspect
 import json
 import os
 import random
@@ -91,6 +92,20 @@ def test_two_plugins_with_one_name_are_an_error(tmp_path):
     file = tmp_path / "mine.py"
     file.write_text(BANDING.replace('"banding"', '"fog"'))
     with pytest.raises(wb.InputError, match=r"Two plugins .* 'fog'.*mine\.py"):
+        Registry([file])
+
+
+def test_a_plugin_file_may_be_listed_beside_its_installed_copy(tmp_path, monkeypatch):
+    site, file = tmp_path / "site", tmp_path / "installed_banding.py"
+    (site / "banding-1.dist-info").mkdir(parents=True)
+    (site / "banding-1.dist-info/METADATA").write_text("Name: banding")
+    (site / "banding-1.dist-info/entry_points.txt").write_text(f"[washboard]\nb = {file.stem}")
+    for copy in (file, site / file.name):
+        copy.write_text(BANDING)
+    monkeypatch.syspath_prepend(site)
+    assert inspect.getfile(Registry([file]).get(wb.Perturbation, "banding")) == str(file)
+    file.write_text(BANDING.replace("0.9", "1.0"))
+    with pytest.raises(wb.InputError, match="Two plugins"):
         Registry([file])
 
 
