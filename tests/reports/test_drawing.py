@@ -49,12 +49,13 @@ def test_what_is_drawn_agrees_with_the_record_and_can_be_drawn_again_from_it():
         assert TASK.caption(label, TASK.prediction_in(record)) == TASK.caption(label, answer)
 
 
-def test_an_angle_leans_to_the_side_that_the_dataset_calls_positive():
+def test_an_angle_leans_to_the_side_that_the_dataset_calls_positive(tmp_path):
     def column_of_needle(**keys):
         picture = Steering(dataset=keys).draw(np.zeros((*SIZE, 3), np.uint8), 1, 45.0, None)
         return np.nonzero(picture.any(axis=-1))[1].mean()
 
     assert column_of_needle(positive="left") < SIZE[1] / 2 < column_of_needle()
+    assert Steering(dataset={"positive": "left"}).export(tmp_path, [])["positive"] == "left"
 
 
 def test_a_mask_comes_with_its_truth_a_map_of_its_errors_and_a_key():

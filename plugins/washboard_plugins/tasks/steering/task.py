@@ -129,7 +129,8 @@ class Steering(wb.Task):
         with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
             rows = ((f"images/{name}", repr(angle)) for name, _, angle in labels)
             csv.writer(file).writerows([("image", "label"), *rows])
-        return {"type": "csv", "path": "labels.csv", "images": "images", "unit": "degrees"}
+        section = {"type": "csv", "path": "labels.csv", "images": "images", "unit": "degrees"}
+        return section | self.dataset.model_dump(include={"positive"}, exclude_none=True)
 
     def _angles(self, output: Any, count: int) -> Any:
         """Return an array or a tensor of outputs as `count` angles in degrees."""
