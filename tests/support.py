@@ -41,6 +41,7 @@ class Banding(wb.Perturbation):
 def washboard_plugins():
     return [Banding]
 '''
+ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 def unavailable(reason):
@@ -53,6 +54,13 @@ def frames(count, size=(24, 32)):
     images = [picture(size, seed) for seed in range(count)]
     half = size[1] // 2
     return [(image, float(image[:, half:].mean() - image[:, :half].mean())) for image in images]
+
+
+def touch(folder, names):
+    """Make empty files, for a test that never decodes them."""
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
 
 
 def predict(batch):

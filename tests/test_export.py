@@ -5,10 +5,8 @@ import washboard as wb
 
 @pytest.mark.parametrize("task", ["detection", "segmentation", "classification"])
 def test_an_exported_warp_read_back_scores_as_the_run_does(shared, tmp_path, task):
-    suite, options = (
-        shared / f"suites/{task}.yaml",
-        {"limit": 4, "set": ["scenarios={a: [combined/4]}"]},
-    )
+    suite = shared / f"suites/{task}.yaml"
+    options = {"limit": 4, "set": ["scenarios={a: [combined/4]}"]}
     results = wb.run(suite, out=tmp_path / "run", **options)
     exported = wb.export(suite, out=tmp_path / "files", conditions=["combined/4"], **options)
     again = wb.run(exported["combined/4"], out=tmp_path / "again")

@@ -180,7 +180,7 @@ class Plan:
         return self.suite.dataset.dataset
 
     def _clip_seed(self, sample: Sample) -> str | None:
-        """What stays in place through a clip is drawn for each group, as baselines expect."""
+        """Return what seeds the draws that a clip's frames share. Baselines rely on its form."""
         return str(sample.group or "") if self.sequence else None
 
     @cached_property

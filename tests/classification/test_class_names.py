@@ -58,8 +58,6 @@ def test_a_name_that_two_classes_share_is_refused(torchvision_names, name):
 
 
 def test_a_map_settles_which_crane():
-    assert match_classes(WORDS, ["crane"], {"517": "crane"})[[134, 517]].tolist() == [
-        -1,
-        0,
-    ]
+    bird, machine = match_classes(WORDS, ["crane"], {"517": "crane"})[[134, 517]]
+    assert (bird, machine) == (-1, 0)
     assert len(set(titles(WORDS))) == 1000

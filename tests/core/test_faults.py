@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import washboard as wb
-from support import BANDING, MODEL, predict, predictions, unavailable
+from support import ASCII_LOCALE, BANDING, MODEL, predict, predictions, unavailable
 from washboard import tools
 from washboard.running.cluster import uses_gpu
 from washboard.store import StoredRun
@@ -160,13 +160,12 @@ def forks(batch):
     (project.folder / "model.py").write_text(MODEL + forking)
     model = {"type": "callable", "function": "model.py:forks", "unit": "degrees"}
     project.write(model=model, scenarios={"n\u00e9": ["blur/1"]}, gates=[{"min": 5}])
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     reader, writer = os.pipe()
     os.close(reader)
     done = subprocess.run(
         [sys.executable, "-m", "washboard", "run", "suite.yaml", "--limit", "2"],
         cwd=project.folder,
-        env=os.environ | ascii_only,
+        env=os.environ | ASCII_LOCALE,
         stdout=writer,
         stderr=subprocess.PIPE,
         text=True,

@@ -6,13 +6,12 @@ import pytest
 
 import washboard as wb
 from datasets_kit import read
+from support import touch
 
 
 @pytest.fixture
 def folder(tmp_path):
-    for name in ("a/1.jpg", "a/10.jpg", "a/2.jpg", "b/2.jpg"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
+    touch(tmp_path, ("a/1.jpg", "a/10.jpg", "a/2.jpg", "b/2.jpg"))
     return tmp_path
 
 

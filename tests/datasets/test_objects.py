@@ -128,18 +128,16 @@ def test_an_image_folders_numbers_are_never_taken_for_other_classes(tmp_path):
     from torch.utils.data import Subset
     from torchvision.datasets import ImageFolder
 
-    for channel, name in enumerate(["cat", "dog"]):
+    for name, green in (("cat", 0), ("dog", 255)):
         (tmp_path / "pets" / name).mkdir(parents=True)
-        PIL.Image.new("RGB", (4, 4), (0, 255 * channel, 99)).save(
-            tmp_path / "pets" / name / "a.png"
-        )
+        image = PIL.Image.new("RGB", (4, 4), (0, green, 99))
+        image.save(tmp_path / "pets" / name / "a.png")
     pets = ImageFolder(tmp_path / "pets")
 
     def score(dataset, outputs, **keys):
         def model(batch):
-            return np.eye(3)[
-                [outputs.index("dog" if green else "cat") for green in batch[:, 1, 0, 0]]
-            ]
+            seen = ["dog" if green else "cat" for green in batch[:, 1, 0, 0]]
+            return np.eye(3)[[outputs.index(name) for name in seen]]
 
         suite = {"task": "classification", "dataset": keys, "model": {"classes": outputs}}
         out = tmp_path / f"{outputs[0]} {len(keys)}"

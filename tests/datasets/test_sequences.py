@@ -6,12 +6,7 @@ import pytest
 
 import washboard as wb
 from datasets_kit import read
-
-
-def touch(folder, names):
-    for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).touch()
+from support import touch
 
 
 def test_folders_of_frames_can_be_clips(tmp_path):

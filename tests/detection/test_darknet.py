@@ -21,10 +21,8 @@ from washboard_plugins.tasks.detection.task import Detection
 @given(st.randoms(use_true_random=False))
 def test_spacing_comments_and_line_ends_do_not_matter(cfg_of, random):
     def untidy(line):
-        gap, remark = (
-            random.choice(["", " ", "\t "]),
-            random.choice(["", " # a=b", "\n; [x]", "\n"]),
-        )
+        gap = random.choice(["", " ", "\t "])
+        remark = random.choice(["", " # a=b", "\n; [x]", "\n"])
         return gap + line.replace("=", f"{gap}={gap}").replace(",", f",{gap}") + remark
 
     text = random.choice(["\n", "\r\n"]).join(map(untidy, TINY.splitlines()))

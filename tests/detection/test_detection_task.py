@@ -46,9 +46,8 @@ def test_every_form_of_output_gives_the_same_detections():
         (plain, 1),
     ):
         decoded = TASK.decode(output, [VIEW] * count)
-        assert [(d.boxes.tolist(), d.classes.tolist()) for d in decoded] == [
-            ([BOX, OTHER], [0, 1])
-        ] * count
+        assert [seen.boxes.tolist() for seen in decoded] == [[BOX, OTHER]] * count
+        assert [seen.classes.tolist() for seen in decoded] == [[0, 1]] * count
 
 
 @pytest.mark.parametrize(

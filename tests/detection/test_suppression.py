@@ -18,10 +18,8 @@ from washboard_plugins.models.darknet.loader import Darknet
 def test_suppression_equals_torchvisions(seed, count, most):
     rng = np.random.default_rng(seed)
     corners = rng.uniform(-20, 10, (count, 2))
-    boxes, scores = (
-        np.hstack([corners, corners + rng.uniform(20, 40, (count, 2))]),
-        rng.random((count, 3)),
-    )
+    boxes = np.hstack([corners, corners + rng.uniform(20, 40, (count, 2))])
+    scores = rng.random((count, 3))
     ours = Suppression(confidence=0.2, max_detections=most).detect(boxes, scores)
     rows, labels = np.nonzero(scores > 0.2)
     parts = (boxes[rows] + 20, scores[rows, labels], labels)
@@ -55,12 +53,9 @@ def darknets_survivors(boxes, scores, size, exponent):
 def test_suppression_is_that_of_the_cfg(cfg_of, lines, options, exponent):
     rng = np.random.default_rng(0)
     corners = rng.uniform(0, 12, (300, 2))
-    boxes, scores = (
-        np.hstack([corners, corners + rng.uniform(8, 16, (300, 2))]),
-        rng.random((300, 2)),
-    )
+    boxes = np.hstack([corners, corners + rng.uniform(8, 16, (300, 2))])
+    scores = rng.random((300, 2))
     model = Darknet(cfg=cfg_of(TINY + lines), weights=None, confidence=1e-9, **options)
     ours = model.load("detection", "cpu").function.suppression.select(boxes, scores)
-    assert (
-        list(zip(*ours, strict=True)) == darknets_survivors(boxes, scores, (16, 32), exponent)[:100]
-    )
+    wanted = darknets_survivors(boxes, scores, (16, 32), exponent)[:100]
+    assert list(zip(*ours, strict=True)) == wanted

@@ -5,6 +5,7 @@ import pytest
 
 import washboard as wb
 from detection.formats_kit import BOX, boxes_of, picture, write
+from support import touch
 from washboard import tools
 from washboard_plugins.tasks.detection.formats.yolo import Yolo
 
@@ -138,9 +139,7 @@ def test_a_repeated_row_is_one_object(tmp_path):
 
 
 def yolo_set(folder, images, labels):
-    for name in images:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
+    touch(folder, images)
     for name in labels:
         write(folder / name, "0 .5 .5 .1 .1")
     sources = sorted({name.rpartition("/")[0] for name in images})

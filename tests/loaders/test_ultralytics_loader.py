@@ -180,10 +180,9 @@ def test_mistakes(checkpoint):
     path = checkpoint("obb")
     with pytest.raises(wb.InputError, match="`trusted: true`"):
         Ultralytics(path=path).load("detection", "cpu")
+    renamed = path.rename(path.with_name("it's.pt"))
     with pytest.raises(wb.InputError, match="for 'obb', not detection"):
-        Ultralytics(path=path.rename(path.with_name("it's.pt")), trusted=True).load(
-            "detection", "cpu"
-        )
+        Ultralytics(path=renamed, trusted=True).load("detection", "cpu")
 
 
 def test_its_import_is_offline_and_leaves_the_process_as_it_was(tmp_path, monkeypatch):

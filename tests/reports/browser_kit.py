@@ -1,5 +1,7 @@
 """Finds a page's charts in a browser, and what they were given to draw."""
 
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 700}
+
 
 def chart(page, title):
     return page.locator(f'.charts figure:has(figcaption:text-is("{title}")) .chart')

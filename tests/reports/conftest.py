@@ -3,9 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from reports.browser_kit import DESKTOP
 from support import unavailable
-
-DESKTOP = {"width": 1280, "height": 720}
 
 
 @pytest.fixture(scope="module")

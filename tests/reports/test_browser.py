@@ -7,7 +7,7 @@ import pypdf
 import pytest
 
 from reports import made_up
-from reports.browser_kit import chart, lines
+from reports.browser_kit import DESKTOP, PHONE, chart, lines
 from washboard.gallery import Gallery
 from washboard.reports.text import printable
 from washboard.results import Estimate
@@ -17,7 +17,6 @@ RESULTS = made_up.results()
 RESULTS.gates += [made_up.gate("fog/1", "passed", -index / 1000) for index in range(106)]
 RESULTS.gates[3].id, RESULTS.gates[3].description = "SR-12", "Keeps its lane when out of focus."
 GALLERY = made_up.gallery(RESULTS)
-DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 700}
 
 
 @pytest.fixture(scope="module")
@@ -255,9 +254,8 @@ def test_names_stay_text(opened):
         assert page.text_content("h1") == printable(text)
         assert page.text_content(".small .xtitle >> nth=0") == "level"
         assert page.text_content(".ytitle >> nth=0") == f"{printable(text)} (%)"
-        assert page.text_content(".xtitle >> nth=0") == printable(text).replace("_", " ").replace(
-            ".", ""
-        )
+        measure = printable(text).replace("_", " ").replace(".", "")
+        assert page.text_content(".xtitle >> nth=0") == measure
         for row, name in enumerate(names):
             page.locator("#heat .scroll tbody tr").nth(row).locator("button").first.click()
             assert page.text_content("#condition h3") == f"{printable(name)}/1"

@@ -8,7 +8,7 @@ import PIL.Image
 import pytest
 
 import washboard as wb
-from support import MODEL, Project, frames, predict, predictions, suite
+from support import ASCII_LOCALE, MODEL, Project, frames, predict, predictions, suite
 from washboard.gallery import GALLERY, Gallery
 
 # In dark frames its error grows with the frame's own angle, so no two frames tie.
@@ -146,9 +146,8 @@ def test_damaged_pictures_are_a_clear_error_and_a_run_draws_them_again(tmp_path)
     with pytest.raises(wb.InputError, match=r"pictures.json is damaged. Run the suite"):
         wb.report(folder)
     assert (folder / "summary.md").exists()
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = project.command(
-        "run", "suite.yaml", "--out", "out", "--reuse", env=os.environ | ascii_only
+        "run", "suite.yaml", "--out", "out", "--reuse", env=os.environ | ASCII_LOCALE
     )
     assert (done.returncode, "Traceback" in done.stderr) == (0, False)
     assert r"n\xe9" in done.stdout

@@ -86,8 +86,8 @@ def test_another_process_writes_the_same_bytes(tmp_path):
         "import pathlib, sys; from reports import made_up, test_files; results = made_up.results(); "
         "test_files.write(pathlib.Path(sys.argv[1]), results, made_up.gallery(results))"
     )
-    environment = os.environ | {"PYTHONHASHSEED": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
-    subprocess.run([sys.executable, "-c", script, tmp_path / "a"], env=environment, check=True)
+    command, environment = [sys.executable, "-c", script, tmp_path / "a"], {"PYTHONHASHSEED": "7"}
+    subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | environment, check=True)
     write(tmp_path / "b", made_up.results(), made_up.gallery(made_up.results()))
     for name in NAMES:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()

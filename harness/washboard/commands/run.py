@@ -162,7 +162,7 @@ def _concluded(run: StoredRun, recorder: Recorder) -> StoredRun:
         changed = [
             name
             for name in manifest.versions
-            if len({v.get(name) for v in run.versions} - {None}) > 1
+            if len({versions.get(name) for versions in run.versions} - {None}) > 1
         ]
         manifest.findings = [*manifest.findings, *(_MIXED.format(name) for name in changed)]
     if recorder.computed:

@@ -117,7 +117,7 @@ class SuiteCommand(Command):
         plan, suite = engine.plan, engine.plan.suite
         given_as_object = suite.dataset.dataset.name == "object"
         data = plan.fingerprint if given_as_object else suite.dataset.as_written()
-        source = str(suite.file) if suite.file else [c.id for c in suite.conditions]
+        source = str(suite.file) if suite.file else [condition.id for condition in suite.conditions]
         if engine.model_fingerprint is None or data is None:
             return None
         return digest(engine.model_fingerprint, data, source, suite.seed, self.limit, self.set)

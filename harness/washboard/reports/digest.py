@@ -138,10 +138,9 @@ def heading(metric: MetricInfo) -> str:
 
 def weakest(results: Results) -> list[ConditionResult]:
     """The perturbed conditions that have a headline score, worst first."""
-    scores = {name: results.score(name) for name in results.conditions if name != CLEAN}
-    return _worst_first(
-        results, {name: score for name, score in scores.items() if score is not None}
-    )
+    scores = by_condition(results, results.headline)
+    scores.pop(CLEAN, None)
+    return _worst_first(results, scores)
 
 
 def changed(results: Results) -> list[ConditionResult]:
@@ -211,6 +210,16 @@ def sizes(result: ConditionResult) -> dict[str, float]:
 
 def link(condition: str) -> Cell:
     return Cell(condition, opens=condition)
+
+
+def by_condition(results: Results, name: str, part: str | None = None) -> dict[str, float]:
+    """A metric's score in each condition that has one: of all samples, or of the slice `part`."""
+    scores = {}
+    for condition, result in results.conditions.items():
+        score = (result if part is None else result.slices[part]).scores[name].value
+        if score is not None:
+            scores[condition] = score
+    return scores
 
 
 def worst_of(scores: Mapping[str, float], metric: MetricInfo) -> Cell:

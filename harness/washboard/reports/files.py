@@ -46,9 +46,8 @@ def withdraw_reports(folder: Path, keep: Collection[str]) -> None:
     for name in _written(folder).difference(keep):
         file = folder / name
         if file.parent.resolve().is_relative_to(folder.resolve()):
-            with suppress(
-                OSError
-            ):  # a folder that cannot be written is reported when that is tried
+            # A folder that cannot be written is reported when that is tried.
+            with suppress(OSError):
                 file.unlink()
 
 

@@ -8,6 +8,7 @@ from washboard.api.audit import CLEAN
 from washboard.reports.digest import (
     BRIEF,
     NONE,
+    by_condition,
     change_cells,
     changed,
     compared,
@@ -42,11 +43,7 @@ def slice_table(results: Results) -> Table:
     name, metric = results.headline, results.metrics[results.headline]
     ranked: list[tuple[float, list[Value]]] = []
     for title, clean in results.conditions[CLEAN].slices.items():
-        found = {
-            condition: result.slices[title].scores[name].value
-            for condition, result in results.conditions.items()
-        }
-        scores = {condition: score for condition, score in found.items() if score is not None}
+        scores = by_condition(results, name, title)
         row: list[Value] = [
             title,
             counted_in(clean, name),

@@ -50,7 +50,7 @@ def hash_sample(sample: Sample, dataset: Dataset, clip: str | None) -> Hashes:
     framing = dataset.resize, dataset.crop, camera, sample.depth or dataset.depth
     content = short_digest(picture, label, framing)
     # Baselines pair by less than a label may hold: they leave out the areas of its objects.
-    in_full = is_dataclass(sample.label) and digest_or_none(_all_fields(sample.label))
+    in_full = digest_or_none(_all_fields(sample.label)) if is_dataclass(sample.label) else False
     record = short_digest(content, sample.id, clip, repr(sample.metadata), in_full)
     return Hashes(picture, label, whole, content, record)
 

@@ -55,7 +55,8 @@ class Timm(wb.Model):
         if not classes and module.num_classes == 1000:
             classes = list(imagenet().values())
         elif isinstance(classes, dict):
-            classes = [classes.get(str(i), classes.get(i, "")) for i in range(module.num_classes)]
+            by_number = {str(number): name for number, name in classes.items()}
+            classes = [by_number.get(str(number), "") for number in range(module.num_classes)]
         keys = self._keys(timm.data.resolve_model_data_config(module))
         if (stored_args | self.args).get("in_chans", published["input_size"][0]) == 1:
             keys |= self._grey_keys(keys)

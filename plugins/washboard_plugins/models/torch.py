@@ -42,7 +42,8 @@ class TorchModule(wb.Model):
 
     @classmethod
     def recognise(cls, source: str) -> dict[str, Any] | None:
-        if file := file_of(source, *_WEIGHT_FILES):
+        file = file_of(source, *_WEIGHT_FILES)
+        if file:
             return None if TorchScript.recognise(source) else {"weights": file["path"]}
         code = code_of(source)
         return {"factory": code} if code and not takes_a_batch(code) else None

@@ -57,14 +57,9 @@ def slices_under(results: Results, result: ConditionResult) -> list[Table]:
 def _scores(results: Results, name: str) -> Table:
     metric, rows = results.metrics[name], []
     for title, parts in _by_slice(results).items():
-        everywhere = {
-            condition: (result if title is None else result.slices[title]).scores[name].value
-            for condition, result in results.conditions.items()
-        }
-        known = {condition: score for condition, score in everywhere.items() if score is not None}
         row: list[Value] = [title or _WHOLE, digest.counted_in(parts[0], name)]
         row += [cell(part.scores[name], metric.unit) for part in parts]
-        rows.append([*row, digest.worst_of(known, metric)])
+        rows.append([*row, digest.worst_of(digest.by_condition(results, name, title), metric)])
     columns = [digest.heading(metric), "Samples", CLEAN, *results.scenarios, "Worst condition"]
     return Table(columns, rows, fold=12)
 

@@ -52,6 +52,7 @@ def find(command: Failures) -> WorstFrames:
     drawn = frames[:MOST_DRAWN]
     options = {name: getattr(command, name) for name in _ENGINE_OPTIONS}
     with run.engine(focus.condition, [frame.sample for frame in drawn], **options) as engine:
-        budget = min(_PAGE_BYTES // (2 * len(drawn) or 1), _LARGEST_IMAGE)
+        answers = max(1, 2 * len(drawn))  # each frame has the baseline's beside its own
+        budget = min(_PAGE_BYTES // answers, _LARGEST_IMAGE)
         pictures = draw_frames(engine, scorer, focus.condition, drawn, _SIDE, budget)
     return WorstFrames(focus, frames, len(ranked), command.out.expanduser(), run.results, pictures)

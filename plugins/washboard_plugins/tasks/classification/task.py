@@ -90,7 +90,10 @@ class Classification(wb.Task):
         """Return which of `count` outputs are right for a label, and which compete with those."""
         right = np.zeros(count, bool)
         right[self._labels.outputs(label, count)] = True
-        return right, ~right & (self._labels.to_dataset(count) >= 0 if self.restrict else True)
+        rivals = ~right
+        if self.restrict:
+            rivals &= self._labels.to_dataset(count) >= 0
+        return right, rivals
 
     def title(self, index: int) -> str:
         return self._labels.title(index)

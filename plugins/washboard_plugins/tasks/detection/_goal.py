@@ -41,8 +41,8 @@ def _worth(record: wb.Record) -> float:
     those images in turn.
     """
     scores, classes = record["scores"].clip(1e-6, 1), record["classes"]
-    hit = record["matched"] & 1 > 0
-    false = ~hit & (record["excused"] & 1 == 0)
+    hit = (record["matched"] & 1) > 0  # the lowest bit is for an IoU of 0.5
+    false = ~hit & ((record["excused"] & 1) == 0)
     tightness = np.bitwise_count(record["matched"]) / _THRESHOLDS
     precisions = []
     for name, count in zip(*np.unique(record["objects"], return_counts=True), strict=True):

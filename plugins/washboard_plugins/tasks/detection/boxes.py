@@ -117,7 +117,8 @@ def from_centres(boxes: wb.Array) -> wb.Array:
 
 
 def clipped(boxes: wb.Array, size: wb.Size) -> wb.Array:
-    return boxes.clip(0, size[::-1] * 2)
+    height, width = size
+    return boxes.clip(0, (width, height, width, height))
 
 
 def overlaps(boxes: wb.Array, objects: Objects) -> wb.Array:

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 from washboard_plugins.tasks._colours import ORANGE, Colour
+from washboard_plugins.tasks.segmentation import resizing
 
 _MOST_IN_KEY = 24
 
@@ -55,4 +57,4 @@ def _palette(highest: int, own_colours: Mapping[Colour, int]) -> wb.Array:
 
 
 def _fitted(mask: wb.Array, picture: wb.Image) -> wb.Array:
-    return cv2.resize(mask, picture.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return resizing.nearest(mask, tools.size_of(picture))

@@ -29,7 +29,8 @@ class _PixelShare(wb.Metric):
         return self._over_classes(counts(records, "hits"), self._whole(records))
 
     def score(self, records: wb.Records, weights: wb.Array) -> wb.Array:
-        if not (whole := self._whole(records)).any():
+        whole = self._whole(records)
+        if not whole.any():
             raise wb.Undefined("every pixel is ignored")
         return self._over_classes(weights @ counts(records, "hits"), weights @ whole)
 

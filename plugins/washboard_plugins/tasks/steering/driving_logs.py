@@ -100,11 +100,10 @@ class UdacitySimulator(wb.Dataset):
 
     def read(self) -> wb.Data:
         log = self.path / "driving_log.csv" if self.path.is_dir() else self.path
+        other_labels = "type: csv, and label_column"  # what an error tells the user to set
         columns = {
             "image": tools.Column("view", None, (self.view,)),
-            "label": tools.Column(
-                "type: csv, and label_column", None, ("steering", "steering_angle")
-            ),
+            "label": tools.Column(other_labels, None, ("steering", "steering_angle")),
         }
         finder = Finder(self.images or log.parent / "IMG", log.parent)
         samples = []
@@ -131,11 +130,8 @@ class Donkey(wb.Dataset):
     def read(self) -> wb.Data:
         tub = self.path if self.path.is_dir() else self.path.parent
         finder, samples = Finder(tub / "images", tub), []
-        records = (
-            _records_in_catalogs(tub)
-            if (tub / "manifest.json").exists()
-            else _records_in_files(tub)
-        )
+        has_catalogs = (tub / "manifest.json").exists()
+        records = _records_in_catalogs(tub) if has_catalogs else _records_in_files(tub)
         for place, record in records:
             for key in (self.image_key, self.label_key):
                 if record.get(key) is None:
@@ -156,10 +152,11 @@ class Donkey(wb.Dataset):
 def _records_in_catalogs(tub: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     manifest = tub / "manifest.json"
     lines = [parse_json(*line) for line in _lines(manifest)]
-    if len(lines) < 5 or "paths" not in lines[4]:
+    catalogs = lines[4] if len(lines) > 4 else {}
+    if "paths" not in catalogs:
         raise wb.InputError(f"{manifest}: its fifth line should list the catalogs. Restore it.")
-    deleted = set(lines[4].get("deleted_indexes", ()))
-    records = (line for catalog in lines[4]["paths"] for line in _lines(tub / catalog))
+    deleted = set(catalogs.get("deleted_indexes", ()))
+    records = (line for catalog in catalogs["paths"] for line in _lines(tub / catalog))
     for position, (place, line) in enumerate(records):  # Donkey counts lines, whatever `_index` is
         if position not in deleted:
             yield place, parse_json(place, line)
