@@ -1,16 +1,19 @@
 """Time the 19 ImageNet-C corruptions beside imagecorruptions, on one thread.
 
-python benchmarks/corruptions.py [IMAGE] [--repeat N] [--parity]
+python benchmarks/corruptions.py [IMAGE ...] [--size 455x256] [--parity]
+
+Every call is timed once, on a new image or at a new severity. The first image pays for the tables
+and photographs that later ones reuse, so it is shown apart as well.
 """
 
 import argparse
 import sys
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
-import imagecorruptions
 import numpy as np
 import skimage.data
 from threadpoolctl import threadpool_limits
@@ -19,13 +22,13 @@ import washboard as wb
 from washboard import tools
 from washboard_plugins.corruptions import corrupt, get_corruption_names
 
-SIZES = ((224, 224), (640, 480), (1280, 720))
 NAMES = get_corruption_names("all")
 SEVERITIES = range(1, 6)
+PHOTOGRAPHS = ("coffee", "astronaut", "chelsea", "rocket")
 PLUGINS = {kind.name: kind for kind in wb.plugins_in("washboard_plugins.perturbations")}
 
 
-def milliseconds(work, repeat):
+def milliseconds(work, repeat=1):
     """The least processor time of some runs, which other programs disturb less than the clock."""
     times = []
     for _ in range(repeat):
@@ -47,73 +50,73 @@ def as_in_a_run(name, image):
         pass
 
 
-def print_table(corner, rows):
-    print(f"\n| {corner} | " + " | ".join(f"{width}x{height}" for width, height in SIZES) + " |")
-    print("| --- " * (len(SIZES) + 1) + "|")
-    for title, cells in rows.items():
-        print(f"| {title} | " + " | ".join(cells) + " |")
+def timed(way, images):
+    """The milliseconds that each corruption takes on each image, for its five severities."""
+    times = [[milliseconds(partial(way, name, image)) for name in NAMES] for image in images]
+    return np.transpose(times)
 
 
-def speed(images, repeat):
-    times = np.empty((len(NAMES), len(images), 3))
-    for column, image in enumerate(images):
-        for row, name in enumerate(NAMES):
-            theirs = partial(one_by_one, imagecorruptions.corrupt, name)
-            ways = theirs, partial(one_by_one, corrupt, name), partial(as_in_a_run, name)
-            theirs(image[:32, :32])  # compiles
-            for _ in range(5):  # fills our caches, as a run's first samples do
-                ways[1](image)
-            times[row, column] = [milliseconds(partial(way, image), repeat) for way in ways]
+def print_table(titles, rows):
+    for cells in (titles, ["---"] * len(titles), *rows):
+        print("|", " | ".join(cells), "|")
+    print()
 
-    def cells(row, way=1):
-        return [f"{t[0]:.0f} / {t[way]:.1f} = {t[0] / t[way]:.1f}x" for t in row]
 
-    rows = {f"`{name}`": cells(row) for name, row in zip(NAMES, times, strict=True)}
-    rows["**all 19**"] = cells(times.sum(axis=0))
-    rows["all 19 in a run, where levels share work"] = cells(times.sum(axis=0), way=2)
-    print_table("ms for five severities: imagecorruptions / Washboard", rows)
+def speed(images):
+    # Washboard goes first, so that it gains nothing from what its peer imports or allocates.
+    ours = timed(partial(one_by_one, corrupt), images)
+    in_a_run = timed(as_in_a_run, images)
 
-    steering = [*PLUGINS["basic"].members, "combined", *PLUGINS["unseen"].members]
-    count = sum(len(PLUGINS[name]().standard_levels()) for name in steering)
-    total = sum(milliseconds(partial(as_in_a_run, n, images[1]), repeat + 1) for n in steering)
-    print(f"\nThe {count} steering conditions at 640x480: {total / count:.2f} ms each")
+    import imagecorruptions
+
+    one_by_one(imagecorruptions.corrupt, "glass_blur", images[0][:32, :32])  # compiles it
+    theirs = timed(partial(one_by_one, imagecorruptions.corrupt), images)
+
+    def row(title, slow, fast):
+        parts = [np.s_[:], np.s_[:1], np.s_[1:]] if len(images) > 1 else [np.s_[:]] * 3
+        ratios = [f"{slow[part].sum() / fast[part].sum():.1f}x" for part in parts]
+        return [title, f"{slow.mean():.0f}", f"{fast.mean():.1f}", *ratios]
+
+    rows = [row(f"`{name}`", *pair) for name, *pair in zip(NAMES, theirs, ours, strict=True)]
+    rows.append(row("**all 19**", theirs.sum(axis=0), ours.sum(axis=0)))
+    rows.append(row("in a run, where levels share work", theirs.sum(axis=0), in_a_run.sum(axis=0)))
+    titles = ["ms for five severities", "imagecorruptions", "Washboard", "ratio"]
+    print_table([*titles, "first image", "later images"], rows)
 
 
 def agreement(images):
+    import imagecorruptions
+
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
     from perturbations import parity
 
-    def pixelwise(name, image):
-        pairs = (
-            (corrupt(image, s, name), imagecorruptions.corrupt(image, s, name)) for s in SEVERITIES
-        )
-        return f"{max(parity.share_off(*pair) for pair in pairs):.3%}"
+    cases = list(product(images, SEVERITIES))
+    rows = []
+    for name in parity.DETERMINISTIC:
+        pairs = ((corrupt(*case, name), imagecorruptions.corrupt(*case, name)) for case in cases)
+        rows.append([f"`{name}`", f"{max(parity.share_off(*pair) for pair in pairs):.3%}"])
+    print_table(["worst case", "pixels over 2 grey levels off"], rows)
 
-    def in_distribution(name, image):
-        brightness, change, *octaves = np.max([parity.gaps(name, s, image) for s in SEVERITIES], 0)
-        return f"{brightness:.1%}, {change:.1%}, {max(octaves):.1%}"
-
-    for corner, names, measure in (
-        ("pixels over 2 grey levels off", parity.DETERMINISTIC, pixelwise),
-        ("worst gap in brightness, RMS change, octave power", parity.RANDOM, in_distribution),
-    ):
-        print_table(corner, {f"`{n}`": [measure(n, image) for image in images] for n in names})
+    rows = []
+    for name in parity.RANDOM:
+        gaps = [parity.gaps(name, severity, image) for image, severity in cases]
+        brightness, change, *octaves = np.max(gaps, axis=0)
+        rows.append([f"`{name}`", f"{brightness:.1%}", f"{change:.1%}", f"{max(octaves):.1%}"])
+    print_table(["worst gap", "mean brightness", "RMS change", "power in an octave"], rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("image", nargs="?", type=Path, help="default: a scikit-image photograph")
-    parser.add_argument("--repeat", type=int, default=2, help="runs to take the fastest of")
+    parser.add_argument("images", nargs="*", type=Path, help="default: scikit-image's photographs")
+    parser.add_argument("--size", default="455x256", help="the width and height to resize them to")
     parser.add_argument("--parity", action="store_true", help="measure agreement instead of speed")
     args = parser.parse_args()
-    photo = tools.read_image(args.image) if args.image else skimage.data.coffee()
-    images = [cv2.resize(photo, size, interpolation=cv2.INTER_CUBIC) for size in SIZES]
+    sources = args.images or [getattr(skimage.data, name)() for name in PHOTOGRAPHS]
+    size = [int(length) for length in args.size.split("x")]
+    images = [cv2.resize(tools.read_image(source), size) for source in sources]
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        if args.parity:
-            agreement(images)
-        else:
-            speed(images, args.repeat)
+        (agreement if args.parity else speed)(images)
 
 
 if __name__ == "__main__":

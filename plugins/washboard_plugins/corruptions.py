@@ -18,6 +18,19 @@ _SUBSETS = {
     "all": imagenet_c.COMMON + imagenet_c.VALIDATION,
     **imagenet_c.GROUPS,
 }
+_KERNELS = any_size_forms()
+
+
+def _warm_up() -> None:
+    """Do once, on import, what each of a data loader's forked workers would otherwise repeat."""
+    # glibc keeps freed memory for reuse only up to twice the largest block that it has seen freed.
+    # Without this one, which is never written to, page faults take a sixth of a corruption's time.
+    np.empty(16 << 20, np.uint8)
+    for kernel in _KERNELS.values():  # this compiles their loops, or loads them from disk
+        kernel.apply(np.zeros((32, 32, 3), np.uint8), 1, np.random.default_rng(0))
+
+
+_warm_up()
 
 
 def get_corruption_names(subset: str = "common") -> list[str]:
@@ -49,10 +62,10 @@ def corrupt(
         if corruption_number == -1:
             raise ValueError("Give corruption_name or corruption_number.")
         corruption_name = _SUBSETS["all"][corruption_number]
-    if corruption_name not in any_size_forms():
-        hint = tools.suggest(str(corruption_name), any_size_forms())
+    if corruption_name not in _KERNELS:
+        hint = tools.suggest(str(corruption_name), _KERNELS)
         raise KeyError(f"There is no corruption {corruption_name!r}. {hint}")
     if image.shape[2:] != (3,):
         image = np.dstack([image] * 3)
     rng = np.random.default_rng(np.random.randint(1 << 62) if seed is None else seed)
-    return any_size_forms()[corruption_name].apply(np.ascontiguousarray(image), severity, rng)
+    return _KERNELS[corruption_name].apply(np.ascontiguousarray(image), severity, rng)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import washboard as wb
+from perturbations.plugins import PLUGINS
 from washboard.testing import picture, scene
 
-PLUGINS = {kind.name: kind for kind in wb.plugins_in("washboard_plugins.perturbations")}
 NAMES = [
     name
     for name, kind in PLUGINS.items()

@@ -6,12 +6,11 @@ import pytest
 from pydantic import ValidationError
 from scipy import stats
 
-import washboard as wb
 from perturbations.parity import share_off
+from perturbations.plugins import PLUGINS
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations.combined import Combined
 
-PLUGINS = {kind.name: kind for kind in wb.plugins_in("washboard_plugins.perturbations")}
 BASIC = PLUGINS["basic"].members
 
 
@@ -49,7 +48,7 @@ def test_noise_matches_the_yardstick_in_distribution(photo, yardstick):
         ours = [PLUGINS["noise"]().apply(photo, sigma, rng(seed)) for seed in range(3)]
         theirs = [yardstick["noise"](photo, sigma) for _ in range(3)]
         assert np.mean(ours) == pytest.approx(np.mean(theirs), rel=0.03)
-        changes = [sum(cv2.norm(one, photo) for one in side) for side in (ours, theirs)]
+        changes = [sum(cv2.norm(image, photo) for image in side) for side in (ours, theirs)]
         assert changes[0] == pytest.approx(changes[1], rel=0.03)
 
 

@@ -158,6 +158,15 @@ def test_a_freeze_lasts_its_seconds_whichever_frames_are_scored(every, limit, sh
     assert list(answers.values()) == pytest.approx(shown, abs=0.01)
 
 
+@pytest.mark.parametrize(
+    "freeze", ["frozen_frames", {"type": "chain", "steps": ["fog/1", "frozen_frames@0.1"]}]
+)
+def test_a_freeze_that_ends_before_the_next_sample_is_refused(freeze, tmp_path):
+    document = clip_suite(scenarios={"link": [freeze]}, dataset={"every": 4})
+    with pytest.raises(wb.InputError, match=r"0\.1 s ends before the next sample.*`every`"):
+        run_on_clip(document, tmp_path)
+
+
 def test_the_bundled_suite_runs_and_says_where_the_codec_could_not_go_so_low(tmp_path):
     document = clip_suite(extends="camera", dataset={"camera": CAMERA | {"horizon": 10}})
     results = run_on_clip(document, tmp_path, count=4)

@@ -83,3 +83,47 @@ def test_an_earlier_warp_is_not_undone_silently(folder):
 def test_bad_levels_are_refused(options, cause, folder):
     with pytest.raises(ValidationError, match=cause):
         Prerendered(path=folder({"1/a.png": 0, "2/a.png": 0}), **options)
+
+
+def brightest_channel(batch):
+    return batch.mean((2, 3))
+
+
+@pytest.fixture
+def against_alexnet(tmp_path):
+    """Gives the mCE of four red samples, from how many turn green at each level of each folder."""
+
+    def mce(**turned_green):
+        red, green = (np.full((6, 8, 3), rgb, np.uint8) for rgb in [(255, 0, 0), (0, 255, 0)])
+        for name, counts in turned_green.items():
+            for level, count in enumerate(counts, 1):
+                (tmp_path / name / str(level)).mkdir(parents=True)
+                for number in range(4):
+                    picture = PIL.Image.fromarray(green if number < count else red)
+                    picture.save(tmp_path / name / str(level) / f"{number}.png")
+        folders = [{"type": "prerendered", "path": str(tmp_path / name)} for name in turned_green]
+        suite = {
+            "task": "classification",
+            "dataset": {"classes": list("rgb")},
+            "scenarios": {"stored": folders},
+        }
+        samples = [wb.Sample(str(number), red, 0) for number in range(4)]
+        options = {"baseline": "alexnet", "out": tmp_path / "run", "progress": False}
+        results = wb.run(suite, model=brightest_channel, dataset=samples, **options)
+        return results.scenarios["stored"].scores["mce"]
+
+    return mce
+
+
+def test_the_mce_of_released_folders_divides_by_alexnets_published_errors(against_alexnet):
+    mce = against_alexnet(fog=[0, 1, 2, 3, 4], elastic_transform=[0, 0, 1, 1, 2])
+    assert mce.value == pytest.approx(100 * (50 / 81.9324 + 20 / 64.6056) / 2)
+
+
+@pytest.mark.parametrize(
+    ("folders", "reason"), [({"fog": [1, 2, 3]}, "levels"), ({"night": [1] * 5}, "night")]
+)
+def test_folders_that_alexnet_never_saw_have_no_mce(folders, reason, against_alexnet):
+    mce = against_alexnet(**folders)
+    assert mce.value is None
+    assert reason in mce.reason

@@ -84,6 +84,9 @@ class Perturbation(Plugin):
     def check_samples(self, samples: Samples) -> None:
         """Raise `InputError` if the dataset lacks what this needs. `validate` calls it too."""
 
+    def check_strength(self, strength: float, samples: Samples) -> None:
+        """Raise `InputError` if a suite asks for a strength that this dataset cannot show."""
+
     def check(self, subject: Subject, samples: Sequence[str]) -> None:
         """Raise `InputError`, before the run starts, if this cannot serve that model or ids."""
 
@@ -114,11 +117,13 @@ class Perturbation(Plugin):
         self, scenes: Sequence[Scene], strengths: Sequence[float], subject: Subject
     ) -> Iterator[Scene]:
         """The first scene at each strength, then the second, and so on."""
+        moves_pixels = type(self).warp is not Perturbation.warp  # a generator is slow to make
         for scene in scenes:
-            new_rng = partial(self.random_stream, scene)
+            size, new_rng = size_of(scene.image), partial(self.random_stream, scene)
             images = self.apply_many(scene.pixels(), strengths, new_rng)
             for strength, image in zip(strengths, images, strict=True):
-                yield scene.showing(image, self.warp(size_of(scene.image), strength, new_rng()))
+                warp = self.warp(size, strength, new_rng()) if moves_pixels else None
+                yield scene.showing(image, warp)
 
     def perturb_clip(self, scenes: Iterator[Scene], strength: float) -> Iterator[Scene]:
         """A scene for each frame of a clip, in order. It may read ahead before it yields."""

@@ -42,7 +42,7 @@ def validate_suite(plan: Plan) -> Validation:
 
 
 def check_scoring(plan: Plan) -> None:
-    """Refuse a gate, a slice or a metric that does not fit now, and not at the end of the run."""
+    """Refuse a gate, slice, metric or strength that does not fit, before the run starts."""
     plan.suite.check_gates(plan.metrics, plan.suite.gates)
     metadata = [sample.metadata for sample in plan.samples]
     check_slices(plan.suite.slices, metadata, labelled=plan.labelled)
@@ -51,3 +51,7 @@ def check_scoring(plan: Plan) -> None:
         for metric in plan.metrics:
             with blame(f"The metric {metric.name} failed"), located(plan.suite.dataset.place):
                 metric.check_labels(plan.task, labels)
+    for condition in plan.suite.conditions:
+        if condition.perturbation:
+            with blame(f"Preparing {condition.id} failed"), located(condition.id):
+                condition.perturbation.check_strength(condition.strength, plan)

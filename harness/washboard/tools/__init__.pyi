@@ -1,4 +1,5 @@
 from .columns import Column as Column
+from .compiling import Quickened as Quickened, compiled as compiled
 from .console import say as say
 from .files import (
     claim as claim,

@@ -1,7 +1,8 @@
 """Resizing as OpenCV and Pillow do it."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Literal
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 import PIL.Image
 
 from washboard.arrays import Array, Image, Size
+from washboard.tools.compiling import Quickened, compiled
 from washboard.tools.images import size_of
 
 Interpolation = Literal[
@@ -38,20 +40,18 @@ _PILLOW = {
 def resize(image: Array, size: Size, interpolation: Interpolation) -> Array:
     if size_of(image) == size:
         return image
-    if (
-        interpolation == "area"
-        and image.dtype == np.uint8
-        and _slow_in_opencv(size_of(image), size)
-    ):
+    if interpolation == "area" and _area_is_slow_in_opencv(image, size):
         return _shrink_rows_first(image, size)
     if interpolation in _OPENCV:
         return cv2.resize(image, size[::-1], interpolation=_OPENCV[interpolation])
     return np.asarray(PIL.Image.fromarray(image).resize(size[::-1], _PILLOW[interpolation]))
 
 
-def _slow_in_opencv(old: Size, new: Size) -> bool:
-    whole_factors = old[0] % new[0] == old[1] % new[1] == 0
-    return old[0] >= 2 * new[0] and old[1] >= new[1] and not whole_factors
+def _area_is_slow_in_opencv(image: Array, size: Size) -> bool:
+    (height, width), (rows, columns) = size_of(image), size
+    shrinks_much = height >= 2 * rows and width >= columns
+    whole_factors = height % rows == width % columns == 0
+    return image.dtype == np.uint8 and shrinks_much and not whole_factors
 
 
 def _shrink_rows_first(image: Image, size: Size) -> Image:
@@ -60,10 +60,38 @@ def _shrink_rows_first(image: Image, size: Size) -> Image:
     Only an exact half may round the other way.
     """
     rows, weights = _row_weights(len(image), size[0])
-    sums = np.einsum("nk,nkw->nw", weights, image.reshape(len(image), -1)[rows])
-    short = sums.astype(np.float32, copy=False).reshape(size[0], *image.shape[1:])
+    short = row_sums(image.reshape(len(image), -1), rows, weights)
+    short = short.reshape(size[0], *image.shape[1:])
     small = cv2.resize(short, size[::-1], interpolation=cv2.INTER_AREA)
     return cv2.convertScaleAbs(small, alpha=1 / float(weights[0].sum()))
+
+
+def _row_sums(lines: Array, rows: Array, weights: Array) -> Array:
+    """The weighted sum of the lines that each of `rows` lists, in float32."""
+    return np.einsum("nk,nkw->nw", weights, lines[rows]).astype(np.float32, copy=False)
+
+
+def _row_sums_by_loop(lines: Array, rows: Array, weights: Array) -> Array:
+    return _compiled_loop()(np.ascontiguousarray(lines), rows, weights.astype(np.float32))
+
+
+@cache
+def _compiled_loop() -> Callable[..., Array]:
+    return compiled(_add_up_rows)
+
+
+def _add_up_rows(lines: Array, rows: Array, weights: Array) -> Array:
+    sums = np.zeros((len(rows), lines.shape[1]), np.float32)
+    for y in range(len(rows)):
+        total = sums[y]
+        for term in range(rows.shape[1]):
+            line, weight = lines[rows[y, term]], weights[y, term]
+            for x in range(len(total)):
+                total[x] += weight * np.float32(line[x])
+    return sums
+
+
+row_sums = Quickened(_row_sums, _row_sums_by_loop)
 
 
 @lru_cache(maxsize=64)
@@ -74,9 +102,8 @@ def _row_weights(old: int, new: int) -> tuple[Array, Array]:
     tops = np.arange(new)[:, None] * new_step
     most_rows = math.ceil((new_step + old_step - 1) / old_step)
     rows = tops // old_step + np.arange(most_rows)
-    overlaps = np.minimum((rows + 1) * old_step, tops + new_step) - np.maximum(
-        rows * old_step, tops
-    )
+    starts = np.maximum(rows * old_step, tops)
+    stops = np.minimum((rows + 1) * old_step, tops + new_step)
     # Sums in 16 bits take half the time of those in floats.
     kind = np.uint16 if 255 * new_step < 2**16 else np.float32
-    return rows.clip(max=old - 1), overlaps.clip(min=0).astype(kind)
+    return rows.clip(max=old - 1), (stops - starts).clip(min=0).astype(kind)

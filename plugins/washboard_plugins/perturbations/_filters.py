@@ -1,7 +1,8 @@
-"""Linear filters that several perturbations share."""
+"""Filters and conversions that several perturbations share."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -10,11 +11,26 @@ import washboard as wb
 from washboard import tools
 
 _FAINTEST_TAP = 5e-4
+_LEAST_VARIANCE = 3.5  # in the pixels of a pyramid's smallest copy; less would alias
+_LARGEST_DIRECT_KERNEL = 129  # in cells; OpenCV applies a larger one by Fourier transforms
+_CHUNK = 1 << 15
 
 
+@lru_cache(maxsize=256)
 def gaussian_taps(sigma: float, reach: float = 4) -> wb.Array:
     """A Gaussian kernel that ends `reach` sigmas from its centre, as SciPy's does."""
     return cv2.getGaussianKernel(2 * int(reach * sigma + 0.5) + 1, sigma, cv2.CV_32F)
+
+
+def separable(
+    image: wb.Array, across: wb.Array, down: wb.Array, border: int = cv2.BORDER_REPLICATE
+) -> wb.Array:
+    """Filter along the rows by one kernel, and along the columns by another."""
+    if image.dtype == np.uint8:
+        return cv2.sepFilter2D(image, -1, across, down, borderType=border)
+    # On floats, two plain filters take half the time of OpenCV's separable one.
+    rows_done = cv2.filter2D(image, -1, across.reshape(1, -1), borderType=border)
+    return cv2.filter2D(rows_done, -1, down.reshape(-1, 1), borderType=border)
 
 
 def smooth(
@@ -22,26 +38,27 @@ def smooth(
 ) -> wb.Array:
     """Filter by two Gaussian kernels. Wide ones run on a smaller copy, at a cost near constant."""
     variances = [_variance(across), _variance(down)]
-    halvings = int(math.log(max(min(variances) / 3.5, 1), 4))
+    halvings = int(math.log(max(min(variances) / _LEAST_VARIANCE, 1), 4))
     if not halvings:
-        return cv2.sepFilter2D(image, -1, across, down, borderType=border)
-    if image.ndim == 3:  # OpenCV's pyramids are much faster on single planes
-        return cv2.merge([smooth(plane, across, down, border) for plane in cv2.split(image)])
+        return separable(image, across, down, border)
     step = 2**halvings
     left, top = (step * (len(taps) // 2 // step + 1) for taps in (across, down))
-    layer = cv2.copyMakeBorder(image, top, top, left, left, border)
-    for _ in range(halvings):
-        layer = cv2.pyrDown(layer)
     # Going down the pyramid and up again has a variance of its own.
     sigmas = [math.sqrt(variance - 2 * (step**2 - 1) / 3) / step for variance in variances]
-    layer = cv2.sepFilter2D(layer, -1, gaussian_taps(sigmas[0]), gaussian_taps(sigmas[1]))
     height, width = tools.size_of(image)
-    layer = layer[
+    needed = np.s_[
         top // step - 2 : (top + height) // step + 3, left // step - 2 : (left + width) // step + 3
     ]
-    for _ in range(halvings):
-        layer = cv2.pyrUp(layer)
-    return layer[2 * step : 2 * step + height, 2 * step : 2 * step + width].copy()
+    planes = []
+    for plane in cv2.split(image):  # OpenCV's pyramids are much faster on single planes
+        layer = cv2.copyMakeBorder(plane, top, top, left, left, border)
+        for _ in range(halvings):
+            layer = cv2.pyrDown(layer)
+        layer = separable(layer, gaussian_taps(sigmas[0]), gaussian_taps(sigmas[1]))[needed]
+        for _ in range(halvings):
+            layer = cv2.pyrUp(layer)
+        planes.append(layer[2 * step : 2 * step + height, 2 * step : 2 * step + width])
+    return cv2.merge(planes)
 
 
 def gaussian(image: wb.Array, sigma: float) -> wb.Array:
@@ -55,24 +72,40 @@ def _variance(taps: wb.Array) -> float:
 
 
 def streaks(
-    image: wb.Array, degrees: float, shapes: Iterable[Sequence[float]], longest: int
+    image: wb.Array, degrees: float, shapes: Iterable[Sequence[float]]
 ) -> Iterator[wb.Array]:
-    """Smear along one direction by half a Gaussian, for each (radius, sigma). Gives float32."""
+    """Smear along one direction by half a Gaussian, for each (radius, sigma). It gives float32."""
+    trails = [_half_gaussian(radius, sigma) for radius, sigma in shapes]
     direction = np.array([math.sin(math.radians(degrees)), math.cos(math.radians(degrees))])
-    offsets = np.ceil(np.arange(2 * longest + 1)[:, None] * direction - 0.5).astype(int)
+    offsets = np.ceil(np.arange(max(map(len, trails)))[:, None] * direction - 0.5).astype(int)
     (top, left), (bottom, right) = -offsets.min(0), offsets.max(0)
     padded = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REPLICATE)
-    padded = padded.astype(np.float32, copy=False)
-    height, width = tools.size_of(image)
-    corners = (offsets + np.array([top, left])).tolist()
-    for radius, sigma in shapes:
-        weights = np.exp(-0.5 * (np.arange(round(2 * radius) + 1) / sigma) ** 2)
-        weights = weights[weights > _FAINTEST_TAP * weights.sum()]
-        first, *rest = (weights / weights.sum()).tolist()
-        total = padded[top : top + height, left : left + width] * first
-        for (y, x), weight in zip(corners[1:], rest, strict=False):
-            cv2.scaleAdd(padded[y : y + height, x : x + width], weight, total, total)
-        yield total
+    padded = padded.astype(np.float32)
+    corners = offsets - offsets.min(0)
+    for weights in trails:
+        yield _sum_of_windows(padded, tools.size_of(image), corners[: len(weights)], weights)
+
+
+def _half_gaussian(radius: float, sigma: float) -> wb.Array:
+    weights = np.exp(-0.5 * (np.arange(round(2 * radius) + 1) / sigma) ** 2)
+    weights = weights[weights > _FAINTEST_TAP * weights.sum()]
+    return weights / weights.sum()
+
+
+def _sum_of_windows(
+    values: wb.Array, size: wb.Size, corners: wb.Array, weights: wb.Array
+) -> wb.Array:
+    """The weighted sum of the windows of this size whose top left corners lie along a line."""
+    (top, left), (rows, columns) = corners.min(0), abs(corners[-1] - corners[0]) + 1
+    if rows * columns > _LARGEST_DIRECT_KERNEL:
+        half = len(weights) // 2
+        total = _sum_of_windows(values, size, corners[:half], weights[:half])
+        return cv2.add(total, _sum_of_windows(values, size, corners[half:], weights[half:]), total)
+    kernel = np.zeros((rows, columns))  # OpenCV skips its zeros
+    np.add.at(kernel, (corners[:, 0] - top, corners[:, 1] - left), weights)
+    height, width = size
+    covered = values[top : top + height + rows - 1, left : left + width + columns - 1]
+    return cv2.filter2D(covered, -1, kernel, anchor=(0, 0))[:height, :width]
 
 
 def stretch(
@@ -87,10 +120,36 @@ def stretch(
     return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
+def padded_rows(image: wb.Image, margin: int) -> wb.Array:
+    """The image with a mirrored margin on every side, and each row's RGB values in one line."""
+    padded = cv2.copyMakeBorder(image, margin, margin, margin, margin, cv2.BORDER_REFLECT_101)
+    return padded.reshape(len(padded), -1)
+
+
+def look_up(table: wb.Array, places: wb.Array) -> wb.Array:
+    """The flattened table's entry at each place."""
+    flat = places.ravel()
+    found = np.empty(flat.shape, table.dtype)
+    # `take` widens its indexes to 64 bits, which is cheap only within the processor's cache.
+    for start in range(0, flat.size, _CHUNK):
+        part = slice(start, start + _CHUNK)
+        table.take(flat[part], out=found[part], mode="wrap")
+    return found.reshape(places.shape)
+
+
 def to_bytes(values: wb.Array, scale: float = 1) -> wb.Array:
     """Scale values that are not negative, then round and clip them to uint8."""
     return cv2.convertScaleAbs(values, alpha=scale)
 
 
 def grey_to_rgb(plane: wb.Array) -> wb.Array:
-    return cv2.merge([plane] * 3)
+    return cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
+
+
+def to_rgba(image: wb.Image) -> wb.Array:
+    """The image with a fourth channel, because pixels of four bytes are much quicker to move."""
+    return cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
+
+
+def from_rgba(pixels: wb.Array) -> wb.Image:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)

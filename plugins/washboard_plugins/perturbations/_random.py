@@ -1,15 +1,14 @@
 """Random fields from a generator's raw bits, several times faster than its own samplers."""
 
+import math
 from functools import cache
-from math import prod
-from statistics import NormalDist
 
 import cv2
 import numpy as np
 
 import washboard as wb
+from washboard_plugins.perturbations._filters import look_up
 
-_CHUNK = 1 << 16  # `take` widens its indexes to 64 bits, which is cheap only within the cache
 _QUANTILE_BITS = 12
 WORDS = 1 << 16
 SIGMA = 7500
@@ -18,19 +17,31 @@ SIGMA = 7500
 
 def words(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
     """Independent, uniform uint16 values."""
-    count = prod(shape)
-    raw = rng.integers(1 << 64, size=-(-count // 4), dtype=np.uint64)
+    count = math.prod(shape)
+    raw = rng.integers(1 << 64, size=math.ceil(count / 4), dtype=np.uint64)
     return raw.view(np.uint16)[:count].reshape(shape)
+
+
+def signed_integers(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
+    """Independent, uniform int32 values, which rise and fall with those of `rng.random`."""
+    draws = words((*shape, 2), rng).view(np.uint32).reshape(shape)
+    draws -= 1 << 31
+    return draws.view(np.int32)
 
 
 def normal(shape: tuple[int, ...], rng: wb.Rng) -> wb.Array:
     """Independent, normal int16 values, with standard deviation `SIGMA`."""
-    draws = words((prod(shape),), rng)
-    field = draws.view(np.int16)
-    for start in range(0, draws.size, _CHUNK):
-        part = slice(start, start + _CHUNK)
-        field[part] = _normal_quantiles().take(draws[part], mode="wrap")
-    return field.reshape(shape)
+    return look_up(normal_quantiles(), words(shape, rng))
+
+
+@cache
+def normal_quantiles() -> wb.Array:
+    """The value that `normal` gives for each word."""
+    sizes = np.arange(WORDS // 2, dtype=np.int16)
+    chances = np.exp(-0.5 * (sizes / SIGMA) ** 2) / (SIGMA * math.sqrt(math.tau))
+    at_most = 2 * chances.cumsum() - chances[0]  # each size but 0 has two signs
+    upper = _quantiles(sizes, at_most[:-1], WORDS // 2)
+    return np.concatenate([-upper[::-1], upper])
 
 
 def add_noise(image: wb.Image, field: wb.Array, sigma: float) -> wb.Image:
@@ -38,23 +49,31 @@ def add_noise(image: wb.Image, field: wb.Array, sigma: float) -> wb.Image:
     return cv2.addWeighted(image, 1, field, sigma / SIGMA, 0, dtype=cv2.CV_8U)
 
 
-def noise_table(at_most: wb.Array) -> wb.Array:
-    """For noise that depends on the grey level: each level's noisy values, all equally likely.
+def noise_table(results: wb.Array, at_most: wb.Array) -> wb.Array:
+    """Each grey level's noisy values, all equally likely, for noise that depends on the level.
 
-    `at_most[level, result]` is the chance that a level becomes that result or a darker one.
+    `at_most[level, n]` is the chance that a level becomes its nth result or an earlier one.
+    It leaves out the last result.
     """
-    shares = (np.arange(1 << _QUANTILE_BITS) + 0.5) / (1 << _QUANTILE_BITS)
-    return np.array([row.searchsorted(shares) for row in at_most], np.uint8)
+    return _quantiles(results.astype(np.uint8), at_most, 1 << _QUANTILE_BITS).reshape(256, -1)
 
 
-def noise_places(image: wb.Image, rng: wb.Rng) -> wb.Array:
-    """For each of the image's values, a random place in its row of a flattened `noise_table`."""
-    places = np.left_shift(image, _QUANTILE_BITS, dtype=np.uint32)
-    places |= words(image.shape, rng) >> (16 - _QUANTILE_BITS)
-    return places
+def table_draws(image: wb.Image, rng: wb.Rng) -> wb.Array:
+    """A random column of a `noise_table` for each of the image's values."""
+    draws = words((image.size,), rng)
+    draws >>= 16 - _QUANTILE_BITS
+    return draws
 
 
-@cache
-def _normal_quantiles() -> wb.Array:
-    middles = (np.arange(WORDS) + 0.5) / WORDS
-    return np.rint(list(map(NormalDist(0, SIGMA).inv_cdf, middles.tolist()))).astype(np.int16)
+def table_noise(image: wb.Image, table: wb.Array, draws: wb.Array) -> wb.Image:
+    """The image with each value replaced by the noisy one that was drawn for it."""
+    from washboard_plugins.perturbations._loops import pick
+
+    return pick(table, image.ravel(), draws).reshape(image.shape)
+
+
+def _quantiles(values: wb.Array, at_most: wb.Array, count: int) -> wb.Array:
+    """Repeat each value in proportion to its chance, `count` times in all for each row."""
+    ends = np.rint(at_most * count).astype(int)
+    repeats = np.diff(ends, prepend=0, append=count)
+    return np.broadcast_to(values, repeats.shape).repeat(repeats.ravel())

@@ -20,5 +20,6 @@ class Series(wb.Perturbation):
     def apply_many(
         self, image: wb.Image, strengths: Sequence[float], new_rng: Callable[[], wb.Rng]
     ) -> Iterator[wb.Image]:
-        changed = self.render(image, [strength for strength in strengths if strength], new_rng())
+        above_zero = [strength for strength in strengths if strength]
+        changed = self.render(image, above_zero, new_rng()) if above_zero else iter(())
         return (next(changed) if strength else image.copy() for strength in strengths)

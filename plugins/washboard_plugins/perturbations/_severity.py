@@ -1,9 +1,8 @@
 """Perturbations whose strength is a severity, which sets several parameters at once."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
-
-import numpy as np
 
 import washboard as wb
 from washboard_plugins.perturbations._series import Series
@@ -16,11 +15,12 @@ class Parameters:
     """Each parameter's value at severities 0 to 5, between which it is interpolated."""
 
     def __init__(self, **columns: tuple[float, ...]) -> None:
-        self.columns = columns
+        self._rows = list(zip(*columns.values(), strict=True))
 
-    def at(self, severities: Sequence[float]) -> Settings:
-        found = [np.interp(severities, range(6), values) for values in self.columns.values()]
-        return np.transpose(found).tolist()
+    def at(self, severity: float) -> list[float]:
+        severity = min(float(severity), 5)
+        below, above = self._rows[math.floor(severity)], self._rows[math.ceil(severity)]
+        return [low + (high - low) * (severity % 1) for low, high in zip(below, above, strict=True)]
 
 
 class Corruption(Series):
@@ -39,4 +39,4 @@ class Corruption(Series):
     def render(
         self, image: wb.Image, strengths: Sequence[float], rng: wb.Rng
     ) -> Iterator[wb.Image]:
-        return self.corrupt(image, self.parameters.at(strengths), rng)
+        return self.corrupt(image, [self.parameters.at(strength) for strength in strengths], rng)

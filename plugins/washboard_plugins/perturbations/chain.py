@@ -64,6 +64,10 @@ class Chain(wb.Perturbation):
         for step in self.steps:
             step.perturbation.check_samples(samples)
 
+    def check_strength(self, strength: float, samples: wb.Samples) -> None:
+        for step in self.steps:
+            step.perturbation.check_strength(step.strength, samples)
+
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         for step in self.steps:
             step.perturbation.check(subject, samples)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 import washboard as wb
+from washboard_plugins.perturbations._filters import look_up
 
 WHITE = 65535
 """Light is counted up to this, which leaves 20 steps between the two darkest grey levels."""
@@ -31,7 +32,7 @@ def to_grey(light: wb.Array) -> wb.Array:
     """The 8-bit image that shows this light, rounded and clipped."""
     # This is OpenCV's quickest way to round and clip to 16 bits.
     steps: wb.Array = cv2.addWeighted(light, 1, light, 0, 0, dtype=cv2.CV_16U)
-    return _grey_table().take(steps)
+    return look_up(_grey_table(), steps)
 
 
 @cache

@@ -11,6 +11,7 @@ from pydantic import Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.perturbations._cache import keep
+from washboard_plugins.perturbations._filters import from_rgba, to_rgba
 from washboard_plugins.perturbations.camera._light import to_grey, to_light
 from washboard_plugins.perturbations.camera._physical import Physical, check_focal
 
@@ -64,9 +65,8 @@ def _smeared(light: wb.Array, length: float, upright: bool) -> wb.Array:
 
 
 def _moved(image: wb.Image, warp: wb.Warp) -> wb.Image:
-    wide = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)  # remaps in a third of the time
-    moved = cv2.remap(wide, warp.source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
+    border = cv2.BORDER_REPLICATE
+    return from_rgba(cv2.remap(to_rgba(image), warp.source, None, cv2.INTER_LINEAR, None, border))
 
 
 @keep(megabytes=256, weigh=lambda warp: warp.source.nbytes * 4 // 3)

@@ -6,7 +6,7 @@ import numpy as np
 
 import washboard as wb
 from washboard_plugins.perturbations._cache import keep
-from washboard_plugins.perturbations._random import noise_places, noise_table
+from washboard_plugins.perturbations._random import noise_table, table_draws, table_noise
 from washboard_plugins.perturbations.camera._light import LEVEL_BOUNDS, LEVEL_LIGHT
 from washboard_plugins.perturbations.camera._physical import Physical
 
@@ -30,10 +30,11 @@ class Underexposure(Physical):
 
     def render(self, scene: wb.Scene, strengths: Sequence[float]) -> Iterator[wb.Scene]:
         full_well, read_noise = scene.camera.need("full_well", "read_noise", purpose=self.name)
-        places = noise_places(scene.pixels(), scene.rng(self.name))
+        image = scene.pixels()
+        draws = table_draws(image, scene.rng(self.name))
         for stops in strengths:
             table = _sensor_table(full_well / 2**stops, max(read_noise, _LEAST_NOISE))
-            yield scene.showing(table.take(places, mode="wrap"))
+            yield scene.showing(table_noise(image, table, draws))
 
 
 @keep(megabytes=32)
@@ -46,4 +47,4 @@ def _sensor_table(white: float, read_noise: float) -> wb.Array:
     chances = np.diff(pdtr(counts, means), prepend=0)
     few = chances @ ndtr((bounds - counts[:, None]) / read_noise)
     many = ndtr((bounds - means) / np.sqrt(means + read_noise**2))
-    return noise_table(np.where(means < _MANY_ELECTRONS, few, many))
+    return noise_table(np.arange(256), np.where(means < _MANY_ELECTRONS, few, many))

@@ -1,13 +1,11 @@
 """ImageNet-C's changes of colour. Those in HSV are solved for RGB, and so skip the round trip."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.perturbations._filters import to_bytes
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 
@@ -18,14 +16,9 @@ class Brightness(Corruption):
     parameters = Parameters(gain=(0, 0.1, 0.2, 0.3, 0.4, 0.5))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        planes = cv2.split(image)
-        value = reduce(cv2.max, planes)
-        black = (value == 0).view(np.uint8)  # has no hue, and turns grey
-        divisor = (value | black).astype(np.float32)
-        shares = [(plane | black) / divisor for plane in planes]
-        for (gain,) in settings:
-            raised = cv2.LUT(value, np.minimum(np.arange(256, dtype=np.float32) + 255 * gain, 255))
-            yield cv2.merge([to_bytes(share * raised) for share in shares])
+        from washboard_plugins.perturbations._loops import brighten
+
+        return (_recoloured(image, brighten, 255 * gain) for (gain,) in settings)
 
 
 class Saturate(Corruption):
@@ -35,17 +28,15 @@ class Saturate(Corruption):
     parameters = Parameters(gain=(1, 0.3, 0.1, 2, 5, 20), offset=(0, 0, 0, 0, 0.1, 0.2))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        planes = cv2.split(image)
-        top = reduce(cv2.max, planes)
-        spread = top - reduce(cv2.min, planes)
-        grey = (spread == 0).view(np.uint8)  # has hue 0, and turns red
-        red, green, blue = (top - plane for plane in planes)
-        divisor = (spread | grey).astype(np.float32)
-        depths = [gap / divisor for gap in (red, green | grey, blue | grey)]
-        value, chroma = top.astype(np.float32), spread.astype(np.float32)
-        for gain, offset in settings:
-            wanted = cv2.min(cv2.addWeighted(chroma, gain, value, offset, 0), value)
-            yield cv2.merge([to_bytes(value - depth * wanted) for depth in depths])
+        from washboard_plugins.perturbations._loops import saturate
+
+        return (_recoloured(image, saturate, gain, offset) for gain, offset in settings)
+
+
+def _recoloured(image: wb.Image, change: Callable[..., None], *parameters: float) -> wb.Image:
+    planes = cv2.split(image)
+    change(*(plane.ravel() for plane in planes), *parameters)
+    return cv2.merge(planes)
 
 
 class Contrast(Corruption):

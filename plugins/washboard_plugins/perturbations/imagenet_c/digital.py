@@ -1,5 +1,6 @@
 """ImageNet-C's resampling and compression."""
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -9,7 +10,8 @@ import PIL.Image
 import washboard as wb
 from washboard import tools
 from washboard_plugins.perturbations._cache import keep
-from washboard_plugins.perturbations._filters import gaussian_taps, smooth
+from washboard_plugins.perturbations._filters import from_rgba, gaussian_taps, smooth, to_rgba
+from washboard_plugins.perturbations._random import signed_integers
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
 
@@ -22,14 +24,16 @@ class ElasticTransform(Corruption):
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         height, width = tools.size_of(image)
         taps = [gaussian_taps(0.01 * length, reach=3) for length in (width, height)]
-        draws = (rng.random((2, height, width), np.float32) - 0.5) * (0.01 * height)
-        across, down = (smooth(draw, taps[0], taps[1], cv2.BORDER_REFLECT) for draw in draws)
-        y, x = np.indices((height, width), np.float32, sparse=True)
-        wide = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)  # remaps in a third of the time
+        across, down = (
+            smooth(draws.astype(np.float32), taps[0], taps[1], cv2.BORDER_REFLECT)
+            for draws in signed_integers((2, height, width), rng)
+        )
+        unit = 0.01 * height / 2**32  # so that the draws span 1% of the height
+        pixels = to_rgba(image)
         for (gain,) in settings:
-            maps = across * gain + x, down * gain + y
-            moved = cv2.remap(wide, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-            yield cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB)
+            shifts = across * (gain * unit), down * (gain * unit)
+            flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+            yield from_rgba(cv2.remap(pixels, *shifts, flags, borderMode=cv2.BORDER_REFLECT))
 
 
 class Pixelate(Corruption):
@@ -40,14 +44,39 @@ class Pixelate(Corruption):
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         height, width = tools.size_of(image)
-        # With four bytes a pixel, Pillow reads the array in place and NumPy moves whole pixels.
-        wide = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA)
-        picture = PIL.Image.frombuffer("RGBX", (width, height), wide, "raw", "RGBX", 0, 1)
+        sideways = cv2.transpose(to_rgba(image))  # whole rows are the quickest to add and repeat
         for (scale,) in settings:
             rows, columns = (max(int(length * scale), 1) for length in (height, width))
-            small = np.asarray(picture.resize((columns, rows), PIL.Image.Resampling.BOX))
-            lines = cv2.cvtColor(small.take(_nearest(columns, width), 1), cv2.COLOR_RGBA2RGB)
+            small = _shrink_rows(cv2.transpose(_shrink_rows(sideways, columns)), rows)
+            lines = from_rgba(small.take(_nearest(columns, width), 1))
             yield lines.take(_nearest(rows, height), 0)
+
+
+def _shrink_rows(pixels: wb.Array, rows: int) -> wb.Array:
+    """Pillow's box filter along one axis, in a third of its time."""
+    firsts, counts = _boxes(len(pixels), rows)
+    shrunk = np.empty((rows, *pixels.shape[1:]), np.uint8)
+    for count in set(counts.tolist()):
+        alike = counts == count
+        members = firsts[alike] + np.arange(count)[:, None]
+        sums = pixels[members].sum(axis=0, dtype=np.uint16, initial=count // 2)
+        shrunk[alike] = sums // count
+    return shrunk
+
+
+@keep(megabytes=4)
+def _boxes(long: int, short: int) -> wb.Array:
+    """Where each of Pillow's boxes starts on a line, and how many pixels it holds.
+
+    A pixel can lie on the very edge of a box, so this follows the steps of Pillow's arithmetic.
+    """
+    side = long / short
+    centres = (np.arange(short)[:, None] + 0.5) * side
+    starts, stops = np.floor(centres - side / 2 + 0.5), np.floor(centres + side / 2 + 0.5)
+    places = starts + np.arange(math.ceil(side) + 1)
+    offsets = (places - centres + 0.5) * (1 / side)
+    inside = (places < stops) & (offsets > -0.5) & (offsets <= 0.5)
+    return np.array([starts[:, 0] + inside.argmax(axis=1), inside.sum(axis=1)], int)
 
 
 @keep(megabytes=4)

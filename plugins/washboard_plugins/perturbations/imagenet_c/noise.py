@@ -1,5 +1,6 @@
 """ImageNet-C's noises. Each is independent for every pixel and channel."""
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -10,14 +11,15 @@ from washboard_plugins.perturbations._cache import keep
 from washboard_plugins.perturbations._random import (
     WORDS,
     add_noise,
-    noise_places,
     noise_table,
     normal,
+    table_draws,
+    table_noise,
     words,
 )
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
-_LEAST_PHOTON = 1e-9
+_LEAST_PHOTON = 1e-6  # its noise is a quarter of a grey level at most
 
 
 class GaussianNoise(Corruption):
@@ -38,7 +40,8 @@ class SpeckleNoise(Corruption):
     parameters = Parameters(sigma=(0, 0.15, 0.2, 0.35, 0.45, 0.6))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        field = cv2.multiply(normal(image.shape, rng), image, scale=1 / 255, dtype=cv2.CV_16S)
+        field = normal(image.shape, rng)
+        cv2.multiply(field, image.astype(np.int16), field, scale=1 / 255)
         return (add_noise(image, field, 255 * sigma) for (sigma,) in settings)
 
 
@@ -49,19 +52,22 @@ class ShotNoise(Corruption):
     parameters = Parameters(photon=(0, 1 / 60, 1 / 25, 1 / 12, 1 / 5, 1 / 3))
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        places = noise_places(image, rng)
+        draws = table_draws(image, rng)
         for (photon,) in settings:
-            yield _poisson_quantiles(max(photon, _LEAST_PHOTON)).take(places, mode="wrap")
+            yield table_noise(image, poisson_quantiles(max(photon, _LEAST_PHOTON)), draws)
 
 
 @keep(megabytes=32)
-def _poisson_quantiles(photon: float) -> wb.Array:
+def poisson_quantiles(photon: float) -> wb.Array:
     """Each grey level's noisy values, all equally likely, if a photon is this share of white."""
-    from scipy.special import pdtr
-
-    counts = np.arange(256) / (255 * photon)
-    most = np.floor((np.arange(255) + 0.5) / (255 * photon))  # that still round to each level
-    return noise_table(pdtr(most, counts[:, None]))
+    means = np.arange(256)[:, None] / (255 * photon)
+    reach = math.ceil(6 / math.sqrt(photon))  # six standard deviations of the count for white
+    counts = np.maximum(np.floor(means) - reach, 0) + np.arange(2 * reach)
+    # A count's chance is that of the count before it, times the mean, over the count itself.
+    log_chances = np.log(means.clip(min=1e-30) / counts.clip(min=1)).cumsum(axis=1)
+    totals = np.exp(log_chances - log_chances.max(axis=1, keepdims=True)).cumsum(axis=1)
+    greys = np.ceil(counts * (255 * photon) - 0.5).clip(0, 255)
+    return noise_table(greys, totals[:, :-1] / totals[:, -1:])
 
 
 class ImpulseNoise(Corruption):

@@ -7,7 +7,13 @@ import numpy as np
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.perturbations._filters import gaussian, gaussian_taps, grey_to_rgb, to_bytes
+from washboard_plugins.perturbations._filters import (
+    gaussian,
+    gaussian_taps,
+    grey_to_rgb,
+    separable,
+    to_bytes,
+)
 from washboard_plugins.perturbations._random import SIGMA, normal
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
 
@@ -30,12 +36,12 @@ class Spatter(Corruption):
     )
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        field = normal(tools.size_of(image), rng) * np.float32(1 / SIGMA)
+        field = normal(tools.size_of(image), rng).astype(np.float32)
         for mean, spread, sigma, threshold, water, mud in settings:
-            taps = gaussian_taps(sigma)  # at full size: the edges found below magnify any error
-            liquid = cv2.sepFilter2D(
-                field, -1, taps * spread, taps, delta=mean, borderType=cv2.BORDER_REPLICATE
-            )
+            # This runs at full size, because the edges found below magnify any error.
+            taps = gaussian_taps(sigma)
+            liquid = separable(field, taps * (spread / SIGMA), taps)
+            liquid += mean
             cv2.threshold(liquid, threshold, 0, cv2.THRESH_TOZERO, liquid)
             out = _wet(image, liquid, water) if water else image
             yield _muddy(out, liquid, mud) if mud else out
@@ -43,14 +49,16 @@ class Spatter(Corruption):
 
 def _wet(image: wb.Image, liquid: wb.Array, opacity: float) -> wb.Image:
     depth = (liquid * 255).astype(np.uint8)
-    shore = cv2.distanceTransform(np.invert(cv2.Canny(depth, 50, 150)), cv2.DIST_L2, 5)
+    edges = cv2.Canny(*cv2.spatialGradient(depth, borderType=cv2.BORDER_REPLICATE), 50, 150)
+    shore = cv2.distanceTransform(np.invert(edges), cv2.DIST_L2, 5)
     cv2.threshold(shore, 20, 0, cv2.THRESH_TRUNC, shore)
     relief = cv2.equalizeHist(cv2.blur(shore, (3, 3)).astype(np.uint8))
     relief = cv2.blur(cv2.filter2D(relief, -1, _EMBOSS), (3, 3))
-    shine = cv2.multiply(depth, relief, dtype=cv2.CV_32F)
-    scale = opacity / max(float(shine.max()), 1)
-    # Rounded down, as in the original: the drops are so faint that half a grey level shows.
-    return cv2.add(image, cv2.merge([(shine * (scale * tint)).astype(np.uint8) for tint in _WATER]))
+    shine = np.multiply(depth, relief, dtype=np.uint16)
+    scale = opacity / max(int(shine.max()), 1)
+    # This rounds down, as the original does: the drops are so faint that half a grey level shows.
+    planes = [cv2.convertScaleAbs(shine, alpha=scale * tint, beta=-0.499) for tint in _WATER]
+    return cv2.add(image, cv2.merge(planes))
 
 
 def _muddy(image: wb.Image, liquid: wb.Array, opacity: float) -> wb.Image:

@@ -2,18 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import ClassVar, NamedTuple
 
-import cv2
 import numpy as np
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins.perturbations._filters import stretch, to_bytes
+from washboard_plugins.perturbations._filters import from_rgba, stretch, to_bytes, to_rgba
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
-
-_BAND_PIXELS = 1 << 16
 
 
 class Zoom(NamedTuple):
@@ -43,43 +39,30 @@ class ZoomBlur(Corruption):
     """Whether a layer's spare pixels are cut from both ends, rather than from the far one."""
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        height, width = tools.size_of(image)
-        zoom = partial(Zoom.of, trims_evenly=self.trims_evenly)
-        stacks = [
-            [(zoom(width, factor), zoom(height, factor)) for factor in _factors(*setting)]
-            for setting in settings
-        ]
-        # Severities share many layers, so each is made once and added wherever it belongs.
-        users = {
-            zooms: [index for index, stack in enumerate(stacks) for pair in stack if pair == zooms]
-            for zooms in sorted(set().union(*stacks))
-        }
-        outs = [np.empty(image.shape, np.uint8) for _ in stacks]
-        band = max(_BAND_PIXELS // width, 1)  # keeps the totals small, and in the processor's cache
-        for top in range(0, height, band):
-            rows = slice(top, min(top + band, height))
-            # The image counts twice: as itself, and as its zoom by 1.
-            totals = [np.multiply(image[rows], 2, dtype=np.float32) for _ in stacks]
-            for zooms, indexes in users.items():
-                layer = _layer(image, *zooms, rows)
-                for index in indexes:
-                    cv2.accumulate(layer, totals[index])
-            for out, total, stack in zip(outs, totals, stacks, strict=True):
-                out[rows] = to_bytes(total, 1 / (len(stack) + 2))
-        return iter(outs)
+        pixels = to_rgba(image)
+        total, added = None, []
+        for step, layers in settings:
+            factors = _factors(step, layers)
+            # A severity often has the layers of the one before it, and a few more.
+            if total is None or factors[: len(added)] != added:
+                total, added = pixels.astype(np.uint16), []
+                total *= 2  # the image counts as itself, and as its zoom by 1
+            for factor in factors[len(added) :]:
+                total += self._layer(pixels, factor)
+            added = factors
+            yield from_rgba(to_bytes(total, 1 / (len(factors) + 2)))
+
+    def _layer(self, pixels: wb.Array, factor: float) -> wb.Array:
+        size = tools.size_of(pixels)
+        down, across = (Zoom.of(length, factor, self.trims_evenly) for length in size)
+        layer = stretch(pixels, (across.start, across.step), (down.start, down.step), size)
+        if across.overshoots:
+            layer[:, -1] = 0
+        if down.overshoots:
+            layer[-1] = 0
+        return layer
 
 
 def _factors(step: float, layers: float) -> list[float]:
     # The original's factors carry this rounding of the step, which can decide a crop's size.
     return [1 + index * (1 + step - 1) for index in range(1, round(layers))]
-
-
-def _layer(image: wb.Image, across: Zoom, down: Zoom, rows: slice) -> wb.Array:
-    height, width = tools.size_of(image)
-    grids = (across.start, across.step), (down.start + rows.start * down.step, down.step)
-    layer = stretch(image, *grids, (rows.stop - rows.start, width))
-    if across.overshoots:
-        layer[:, -1] = 0
-    if down.overshoots and rows.stop == height:
-        layer[-1] = 0
-    return layer

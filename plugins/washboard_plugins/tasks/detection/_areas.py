@@ -3,26 +3,15 @@
 The loops are compiled, because NumPy would need an array of every hit under every resample.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numba
 import numpy as np
 
 import washboard as wb
+from washboard import tools
 
 _RECALL_STEP, _RECALL_LEVELS = 0.01, 101
 
 
-def _compiled(function: Callable[..., Any]) -> Any:
-    options = {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # no folder can be written to, as in a read-only container
-        return numba.njit(function, **options)
-
-
-@_compiled
+@tools.compiled
 def areas_under(
     bounds: wb.Array,
     sample: wb.Array,
@@ -76,7 +65,7 @@ def areas_under(
     return areas
 
 
-@_compiled
+@tools.compiled
 def _raise_envelope(
     area: wb.Array,
     best: wb.Array,
@@ -97,7 +86,7 @@ def _raise_envelope(
         area[draw] += rise * reached * (1 / _RECALL_LEVELS)
 
 
-@_compiled
+@tools.compiled
 def _most_notable(bounds: wb.Array, matched: wb.Array, excused: wb.Array) -> int:
     """The most detections of one curve that are matched or excused at some threshold."""
     most = 0
@@ -109,13 +98,13 @@ def _most_notable(bounds: wb.Array, matched: wb.Array, excused: wb.Array) -> int
     return most
 
 
-@_compiled
+@tools.compiled
 def _add(totals: wb.Array, amounts: wb.Array) -> None:
     for draw in range(len(totals)):
         totals[draw] += amounts[draw]
 
 
-@_compiled
+@tools.compiled
 def _subtract(totals: wb.Array, amounts: wb.Array) -> None:
     for draw in range(len(totals)):
         totals[draw] -= amounts[draw]
