@@ -12,14 +12,15 @@ from washboard.arrays import Array
 _SECONDS_TO_START_NUMBA = 0.5
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], *, inline: bool = False) -> Any:
     """Return the function as Numba compiles it, at its first call. This imports Numba.
 
     The machine code is kept on disk. It checks no index, and releases the interpreter as it runs.
+    With `inline`, other compiled functions hold a copy of it, and so save the cost of a call.
     """
     import numba
 
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "forceinline": inline}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # no folder can be written to, as in a read-only container

@@ -3,12 +3,15 @@
 The loops are compiled, because NumPy would need an array of every hit under every resample.
 """
 
+from functools import partial
+
 import numpy as np
 
 import washboard as wb
 from washboard import tools
 
 _RECALL_STEP, _RECALL_LEVELS = 0.01, 101
+_inlined = partial(tools.compiled, inline=True)
 
 
 @tools.compiled
@@ -29,43 +32,45 @@ def areas_under(
     curves, draws = objects.shape
     areas = np.zeros((thresholds, curves, draws))
     most = _most_notable(bounds, matched, excused)
-    notable, claims = np.empty(most, np.intp), np.empty((most + 1, draws), np.float32)
-    true, spared, best = np.zeros(draws), np.zeros(draws), np.zeros(draws)
+    notable, claims = np.empty(most, np.intp), np.empty((most, draws), np.float32)
+    claimed = np.zeros(draws, np.float32)
+    true, spared, best = np.zeros_like(claimed), np.zeros_like(claimed), np.zeros(draws)
     for curve in range(curves):
         # Most detections miss at every threshold, so they are added up once for all thresholds.
         count = 0
-        claims[0] = 0
+        claimed.fill(0)
         for rank in range(bounds[curve], bounds[curve + 1]):
-            _add(claims[count], weights[sample[rank]])
+            _add(claimed, 1, weights, sample[rank])
             if matched[rank] or excused[rank]:
                 notable[count] = rank
+                for draw in range(draws):
+                    claims[count, draw] = claimed[draw]
                 count += 1
-                claims[count] = 0
-                _add(claims[count], claims[count - 1])
 
+        drawn = objects[curve]
         for threshold in range(thresholds):
             bit, area = 1 << threshold, areas[threshold, curve]
             for rank in notable[:count]:
                 if excused[rank] & bit:
-                    _add(spared, weights[sample[rank]])
+                    _add(spared, 1, weights, sample[rank])
                 elif matched[rank] & bit:
-                    _add(true, weights[sample[rank]])
+                    _add(true, 1, weights, sample[rank])
 
             best.fill(0)
             later_hit = -1
             for place in range(count - 1, -1, -1):
                 rank = notable[place]
                 if excused[rank] & bit:
-                    _subtract(spared, weights[sample[rank]])
+                    _add(spared, -1, weights, sample[rank])
                 elif matched[rank] & bit:
                     if rank + 1 != later_hit:  # precision only rises within a run of hits
-                        _raise_envelope(area, best, true, claims[place], spared, objects[curve])
+                        _raise_envelope(area, best, true, claims[place], spared, drawn)
                     later_hit = rank
-                    _subtract(true, weights[sample[rank]])
-    return areas
+                    _add(true, -1, weights, sample[rank])
+    return areas / _RECALL_LEVELS
 
 
-@tools.compiled
+@_inlined
 def _raise_envelope(
     area: wb.Array,
     best: wb.Array,
@@ -76,14 +81,18 @@ def _raise_envelope(
 ) -> None:
     """A hit that is more precise than all later ones lifts every recall level that it reaches."""
     for draw in range(len(area)):
-        precision = true[draw] / (claimed[draw] - spared[draw])
+        found = np.float64(true[draw])
+        precision = found / (claimed[draw] - spared[draw])
         rise = precision - best[draw] if precision > best[draw] else 0.0
         best[draw] += rise
-        # This is COCO's own floating-point comparison with its recall levels.
-        recall = true[draw] / objects[draw]
-        nearest = np.floor(recall * (_RECALL_LEVELS - 1) + 0.5)
-        reached = nearest + (1.0 if recall >= nearest * _RECALL_STEP else 0.0)
-        area[draw] += rise * reached * (1 / _RECALL_LEVELS)
+        area[draw] += rise * _levels_reached(found / objects[draw])
+
+
+@_inlined
+def _levels_reached(recall: float) -> float:
+    """How many of COCO's recall levels are reached, by its own floating-point comparison."""
+    nearest = np.floor(recall * (_RECALL_LEVELS - 1) + 0.5)
+    return nearest + (1.0 if recall >= nearest * _RECALL_STEP else 0.0)
 
 
 @tools.compiled
@@ -98,13 +107,8 @@ def _most_notable(bounds: wb.Array, matched: wb.Array, excused: wb.Array) -> int
     return most
 
 
-@tools.compiled
-def _add(totals: wb.Array, amounts: wb.Array) -> None:
+@_inlined
+def _add(totals: wb.Array, sign: int, weights: wb.Array, sample: int) -> None:
+    """Add a sample's weight in each draw to the totals, or take it away."""
     for draw in range(len(totals)):
-        totals[draw] += amounts[draw]
-
-
-@tools.compiled
-def _subtract(totals: wb.Array, amounts: wb.Array) -> None:
-    for draw in range(len(totals)):
-        totals[draw] -= amounts[draw]
+        totals[draw] += np.float32(sign) * weights[sample, draw]
