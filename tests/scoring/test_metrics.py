@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -27,6 +29,34 @@ def test_a_sample_that_a_metric_skips_is_counted_but_a_broken_answer_is_wrong(tm
     assert (clean.scores["on_curves"].value, clean.left_out) == (85, {"on_curves": 2})
     assert (darker.scores["on_curves"].value, darker.left_out) == (45, {"on_curves": 2})
     assert results.metrics["on_curves"].description == "How close the steering is on curves."
+
+
+class Sided(wb.Metric):
+    """Whether the car turns the right way, where a right answer scores `worth`."""
+
+    name = "sided"
+    worth: Any = 100
+
+    def per_sample(self, records):
+        return self.worth * ~(records["prediction"] * records["label"] < 0)
+
+
+def sided(folder, worth, answers, **options):
+    keys = {"metrics": [{"type": "sided", "worth": worth}]}
+    options["plugins"] = [Sided]
+    return run(folder, "steering", [1, 2, 3, 4], answers, options=options, **keys)
+
+
+def test_a_broken_answer_is_wrong_even_where_a_comparison_takes_it_for_right(tmp_path):
+    assert sided(tmp_path, 100, [1, -1, np.nan, 1]).score() == 50
+
+
+def test_shares_from_0_to_1_are_not_gated_as_percentages(tmp_path):
+    with pytest.raises(wb.InputError, match="gives True and False"):
+        sided(tmp_path / "bool", True, [1])
+    old = sided(tmp_path / "old", 1, [1])
+    with pytest.raises(wb.InputError, match="no sample scores above 1"):
+        sided(tmp_path / "new", 1, [-1], baseline=old)
 
 
 def test_bias_is_signed_and_a_pull_to_either_side_is_a_drop(tmp_path):

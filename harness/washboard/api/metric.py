@@ -10,7 +10,7 @@ from pydantic import Field
 from washboard.api.plugin import Plugin, summary_of
 from washboard.api.records import Records
 from washboard.arrays import Array
-from washboard.errors import Undefined
+from washboard.errors import InputError, Undefined
 
 if TYPE_CHECKING:
     from washboard.api.audit import ConditionInfo
@@ -80,13 +80,20 @@ class Metric(Plugin):
 
     def own_scores(self, records: Records) -> Array:
         """`per_sample`, in which a prediction that is not finite is wrong and never left out."""
-        scores = np.asarray(self.per_sample(records), np.float64)
+        scores = np.asarray(self.per_sample(records))
+        if scores.dtype == bool and self.unit == "%":
+            raise InputError(
+                f"The metric {self.name} is in percent, but gives True and False. Multiply them by "
+                "100, or give it another `unit`."
+            )
+        scores = scores.astype(np.float64)
         if "invalid" not in records.columns:
             return scores
-        unscored = np.isnan(scores) & records["invalid"].astype(bool)
-        if self.unit == "%":
-            return np.where(unscored, 0 if self.higher_is_better else 100, scores)
-        return np.where(unscored, -np.inf if self.higher_is_better else np.inf, scores)
+        invalid = records["invalid"].astype(bool)
+        if self.unit == "%":  # a comparison with NaN is false, which may well count as right
+            return np.where(invalid, 0 if self.higher_is_better else 100, scores)
+        worst = -np.inf if self.higher_is_better else np.inf
+        return np.where(invalid & np.isnan(scores), worst, scores)
 
     def rare_share(self, records: Records, weights: Array) -> float:
         """The share of the score that may vanish on more samples. It lowers the interval's low end.

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from washboard.api.metric import Metric
 from washboard.errors import InputError
 from washboard.results import GateResult, Status
 from washboard.scoring.bounds import largest_drop, samples_to_rule_out, samples_to_show
@@ -97,6 +98,8 @@ def comparisons_of(looks: Looks, checks: Sequence[Check]) -> list[Comparison]:
 def judge_drops(looks: Looks, checks: Sequence[Check]) -> list[GateResult]:
     """A drop beyond its tolerance fails if it is real, with the error rate held over them all."""
     comparisons = comparisons_of(looks, checks)
+    for name in {comparison.check.subject.metric for comparison in comparisons}:
+        _refuse_fractions(looks.scorer, looks.scorer.metric(name))
     # Two tolerances on one score are still one test.
     p_values = {
         comparison.check.subject: comparison.drop.p_positive() if comparison.look.final else 1.0
@@ -113,6 +116,27 @@ def judge_drops(looks: Looks, checks: Sequence[Check]) -> list[GateResult]:
     ]
 
 
+def _refuse_fractions(scorer: Scorer, metric: Metric) -> None:
+    """A mean of shares from 0 to 1, taken for a percentage, could never drop by a tolerance."""
+    is_mean = type(metric).score is Metric.score
+    if not (is_mean and metric.unit == "%" and metric.higher_is_better):
+        return
+    assert scorer.paired is not None
+    sheets = (
+        side.sheet(metric, name) for name in scorer.cells.present for side in (scorer.paired, scorer)
+    )
+    highest = 0.0
+    for sheet in sheets:
+        highest = np.nanmax(sheet.per_sample, initial=highest)
+        if highest > 1:
+            return
+    if highest > 0:
+        raise InputError(
+            f"The metric {metric.name} is in percent, but no sample scores above 1, so no gate on it "
+            "could fail. Multiply its scores by 100, or give it another `unit`."
+        )
+
+
 def _same_model(scorer: Scorer, comparisons: Sequence[Comparison]) -> bool:
     """Whether every sample scores as it did, and nothing shows that the model is another."""
     assert scorer.baseline is not None
@@ -122,7 +146,8 @@ def _same_model(scorer: Scorer, comparisons: Sequence[Comparison]) -> bool:
         hashes.append((ours.fingerprints.model, theirs.fingerprints.model))
     if any(new and old and new != old for new, old in hashes):
         return False
-    return not any((np.abs(each.drop.values) > _SAME_SCORE).any() for each in comparisons)
+    drops = (comparison.drop.values for comparison in comparisons)
+    return not any((np.abs(values) > _SAME_SCORE).any() for values in drops)
 
 
 def _final(comparison: Comparison, p_value: float, tests: int, unchanged: bool) -> GateResult:
