@@ -1,6 +1,7 @@
 """The small runs that `core/stored` pins, one of each task.
 
 To pin a new format, run this file with the folder to write: `python pinned.py core/stored/format-N`.
+Format 3 is the detection baseline alone, written with `baseline_file.LARGEST_FILE` set to 0.
 """
 
 import sys

@@ -1,14 +1,10 @@
-"""Parquet files that carry their own checksum, and the regrouping of their rows by condition."""
+"""Parquet files that carry their own checksum."""
 
 import hashlib
 import io
 import json
 import math
-import tempfile
-import threading
 import uuid
-import weakref
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,9 +12,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from washboard.tools.files import unwritable, write_file
+from washboard.tools.files import write_file
 
-BATCH_BYTES = 64 * 2**20
+_BATCH_BYTES = 64 * 2**20
 """How much of a run's records is regrouped or written at once."""
 _SEAL = b"washboard-sha256:"
 _BLANK = b"0" * 64
@@ -79,51 +75,18 @@ def note(file: pq.ParquetFile, name: str) -> Any:
 
 
 def in_batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """The same rows, joined into tables of about `BATCH_BYTES`."""
+    """The same rows, joined into tables of about `_BATCH_BYTES`."""
     waiting, size = [], 0
     for table in tables:
         waiting.append(table)
         size += table.get_total_buffer_size()
-        if size >= BATCH_BYTES:
-            yield _joined(waiting)
+        if size >= _BATCH_BYTES:
+            yield joined(waiting)
             waiting, size = [], 0
     if waiting:
-        yield _joined(waiting)
+        yield joined(waiting)
 
 
-class Shelf:
-    """Rows by condition. They wait in a temporary file, once they are too many for memory."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        """How many bytes it holds."""
-        self._schema = pa.schema([])
-        self._places: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        self._lock = threading.Lock()
-        self._file = tempfile.SpooledTemporaryFile(BATCH_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def add(self, condition: str, table: pa.Table) -> None:
-        self._schema = pa.unify_schemas([self._schema, table.schema], promote_options="permissive")
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        try:
-            size = self._file.write(sink.getvalue())
-        except OSError as error:
-            raise unwritable(Path(tempfile.gettempdir()), error) from error
-        self._places[condition].append((self.size, size))
-        self.size += size
-
-    def table(self, condition: str) -> pa.Table:
-        """A condition's rows in the order in which they came, with every condition's columns."""
-        tables = [self._schema.empty_table()]
-        with self._lock:
-            for start, size in self._places[condition]:
-                self._file.seek(start)
-                tables.append(pa.ipc.open_stream(self._file.read(size)).read_all())
-        return _joined(tables)
-
-
-def _joined(tables: Sequence[pa.Table]) -> pa.Table:
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    """One table after another. A column that some of them lack is null in their rows."""
     return pa.concat_tables(tables, promote_options="permissive").combine_chunks()

@@ -19,7 +19,8 @@ from washboard.api.task import Task
 from washboard.arrays import Array
 from washboard.errors import InputError
 from washboard.manifest import PACKED_FORMAT, Manifest
-from washboard.parts import Shelf, in_batches, note, read_sealed
+from washboard.parts import in_batches, note, read_sealed
+from washboard.shelf import Shelf
 from washboard.tools.files import readable, write_file
 
 Columns: TypeAlias = dict[str, Array | Ragged]
@@ -37,7 +38,7 @@ BRIGHTNESS = "sample.brightness"
 PACKED = "packed"
 """The column of a packed baseline in whose first row under a condition is what `Task.pack` gave."""
 _PLACE = ("sample", "condition", "position", "sample_key", "condition_key")
-_BYTES_IN_MEMORY = 256 * 2**20
+_BYTES_IN_MEMORY = 128 * 2**20
 _ROWS_AT_ONCE = 8192
 
 

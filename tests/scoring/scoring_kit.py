@@ -22,7 +22,7 @@ def answering(clean, darker=None):
     def model(batch):
         numbers = (batch[:, 0, :2, :8].reshape(-1, 16) > 0.5) @ 2 ** np.arange(16)
         tables = [darker if dark else clean for dark in batch[:, 0, -1, -1] < 0.999]
-        answers = [table[at % len(table)] for table, at in zip(tables, numbers, strict=True)]
+        answers = [table[index % len(table)] for table, index in zip(tables, numbers, strict=True)]
         return answers if isinstance(answers[0], dict) else np.array(answers)
 
     darker = clean if darker is None else darker
@@ -37,13 +37,13 @@ def run(folder, task, labels, clean, darker=None, *, only=None, columns=None, **
     groups, options = keys.pop("groups", [None] * len(labels)), keys.pop("options", {})
     samples = [
         wb.Sample(
-            str(at),
-            images[at],
-            labels[at],
-            group=groups[at],
-            metadata={name: column[at] for name, column in (columns or {}).items()},
+            str(index),
+            images[index],
+            labels[index],
+            group=groups[index],
+            metadata={name: column[index] for name, column in (columns or {}).items()},
         )
-        for at in (range(len(labels)) if only is None else only)
+        for index in (range(len(labels)) if only is None else only)
     ]
     suite = {"task": task, "dataset": sections, "model": sections, **keys}
     if darker is not None:

@@ -101,10 +101,8 @@ def test_the_largest_of_many_chance_gains_is_not_taken_for_a_real_one(tmp_path):
     keys = {"dataset": [(np.zeros((8, 8, 3), np.uint8), 0)] * 30, "workers": 1, "gates": False}
     old = wb.run(suite, model=noisy(0), out=tmp_path / "old", **keys)
     new = wb.run(suite, model=noisy(1), out=tmp_path / "new", baseline=old, **keys)
-    mmai, gains = (
-        new.scenarios["many"].scores["mmai"],
-        [c.change["ma"] for c in new.conditions.values()],
-    )
+    mmai = new.scenarios["many"].scores["mmai"]
+    gains = [condition.change["ma"] for condition in new.conditions.values()]
     assert mmai.value == max(gain.value for gain in gains[1:]) > 5
     assert mmai.low < min(max(gain.low for gain in gains[1:]) - 2, 0)
 

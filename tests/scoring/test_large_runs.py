@@ -8,7 +8,7 @@ import washboard as wb
 from detection.detection_kit import MAP, MAP50, records_of
 from detection.test_average_precision import TASK, generate
 from scoring.scoring_kit import run
-from washboard import parts, store
+from washboard import parts, shelf, store
 from washboard.scoring import baseline_file
 from washboard.store import StoredRun
 from washboard_plugins.tasks.detection.operating_point import Precision, Recall
@@ -102,7 +102,8 @@ def test_a_baseline_is_left_whole_for_a_metric_that_may_read_anything(tmp_path, 
 
 def test_a_run_that_is_too_large_for_memory_scores_the_same(old, tmp_path, monkeypatch):
     new = detect(tmp_path / "new", 2, options={"baseline": old})
-    monkeypatch.setattr(parts, "BATCH_BYTES", 1000)
+    monkeypatch.setattr(parts, "_BATCH_BYTES", 1000)
+    monkeypatch.setattr(shelf, "_BYTES_IN_MEMORY", 1000)
     monkeypatch.setattr(store, "_BYTES_IN_MEMORY", 1000)
     monkeypatch.setattr(store, "_ROWS_AT_ONCE", 7)
     assert StoredRun.open(new.folder).is_large

@@ -81,7 +81,7 @@ def test_holm_rejects_what_its_step_down_rule_does(p_values, level):
 
 @pytest.mark.parametrize(("right", "value"), [(1, 50), (0, 0)])
 def test_the_interval_of_a_ratio_ends_at_zero(tmp_path, right, value):
-    images = [np.full((8, 8, 3), 200 if at < right else 100, np.uint8) for at in range(4)]
+    images = [np.full((8, 8, 3), 200 if index < right else 100, np.uint8) for index in range(4)]
     frames = list(zip(images, [0, 0, 500, 500], strict=True))  # the last two are always wrong
     results = wb.run(
         suite(scenarios={"dark": ["value_darker/3"]}),

@@ -24,9 +24,9 @@ def labels_and_answers(task, rng):
         return list(rng.integers(3, size=(COUNT, 8, 8))), *rng.random((2, COUNT, 3, 8, 8))
     corners = rng.uniform(0, 60, (COUNT, 3, 2))
     boxes, classes = np.dstack([corners, corners + 40]), rng.integers(3, size=(COUNT, 3))
-    labels = [{"boxes": boxes[at], "labels": classes[at]} for at in range(COUNT)]
+    labels = [{"boxes": boxes[index], "labels": classes[index]} for index in range(COUNT)]
     return labels, *(
-        [found(seen[at], rng.random(3), classes[at]) for at in range(COUNT)]
+        [found(seen[index], rng.random(3), classes[index]) for index in range(COUNT)]
         for seen in boxes + rng.normal(0, 4, (2, *boxes.shape))
     )
 
@@ -36,7 +36,7 @@ def test_a_slice_scores_as_a_run_on_its_samples_alone(task, tmp_path):
     rng = np.random.default_rng(0)
     data, camera = labels_and_answers(task, rng), rng.choice(["front", "rear"], COUNT).tolist()
     whole = run(tmp_path / "whole", task, *data, columns={"camera": camera}, slices=["camera"])
-    rear = [at for at in range(COUNT) if camera[at] == "rear"]
+    rear = [index for index in range(COUNT) if camera[index] == "rear"]
     alone = run(tmp_path / "alone", task, *data, only=rear)
     for name, condition in alone.conditions.items():
         part = whole.conditions[name].slices["camera=rear"]
@@ -143,7 +143,7 @@ def test_a_weak_slice_is_named_unasked_and_not_once_its_column_is_shuffled(tmp_p
 def test_one_bad_drive_does_not_make_its_camera_a_weak_slice(tmp_path):
     drive = np.repeat(np.arange(8), 12)
     keys = {
-        "columns": {"camera": ["B" if at < 2 else "A" for at in drive]},
+        "columns": {"camera": ["B" if index < 2 else "A" for index in drive]},
         "groups": list(map(str, drive)),
     }
     labels = np.zeros(len(drive))

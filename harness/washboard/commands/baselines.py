@@ -1,6 +1,7 @@
 """`baseline`, which writes a run to one file unless that would lower the bar."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,11 +58,10 @@ def _baseline_at(file: Path) -> StoredRun | None:
     """The baseline that the file holds now. Anything else there is never replaced."""
     if not file.exists():
         return None
-    try:
-        if file.is_file() and (old := StoredRun.open(file)).path == file:
+    with suppress(InputError):
+        old = StoredRun.open(file)
+        if old.path.is_file():  # and not a run's folder, or a report in one
             return old
-    except InputError:
-        pass
     raise InputError(f"{file} exists and is not a baseline file. Choose another name.")
 
 

@@ -98,7 +98,8 @@ class Results(BaseModel):
         known: dict[str, Scored] = {**self.scenarios, **self.conditions}
         if target not in known:
             raise KeyError(f"There is no condition or scenario {target}. {suggest(target, known)}")
-        if (metric := metric or self.headline) not in (scores := known[target].scores):
+        metric, scores = metric or self.headline, known[target].scores
+        if metric not in scores:
             raise KeyError(f"{target} has no score {metric}. {suggest(metric, scores)}")
         return scores[metric].value
 

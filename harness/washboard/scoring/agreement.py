@@ -10,7 +10,7 @@ from washboard.api.metric import Metric
 from washboard.api.records import Ragged, Records
 from washboard.arrays import Array
 from washboard.results import GateResult, Status
-from washboard.scoring.checks import ROUNDING, Check, Subject
+from washboard.scoring.checks import ROUNDING, Check, GatedScore
 from washboard.scoring.class_drops import ENOUGH_SUPPORT
 from washboard.scoring.scorer import Scorer
 from washboard.suite.gates import Gate
@@ -61,7 +61,7 @@ def judge_agreement(scorer: Scorer) -> list[GateResult]:
 
 
 def _result(scorer: Scorer, gate: str, status: Status, message: str) -> GateResult:
-    check = Check(Gate(max_drop=0), Subject(scorer.headline.name, CLEAN, (CLEAN,)), default=True)
+    check = Check(Gate(max_drop=0), GatedScore(scorer.headline.name, CLEAN, (CLEAN,)), default=True)
     score = scorer.shared.resampled(scorer.headline, [CLEAN]).estimate()
     result = check.result(status, message, score, len(scorer.shared.cells.samples(CLEAN)))
     return result.model_copy(update={"gate": gate})

@@ -24,7 +24,8 @@ def open_baseline(source: str | Path | Results, manifest: Manifest, registry: Re
     """A published baseline by name, or a stored one that pairs with this run sample by sample."""
     source = str(source.folder) if isinstance(source, Results) else source
     if published := registry.find(PublishedBaseline, source):
-        if (headline := manifest.metrics[0]["type"]) != published.metric:
+        headline = manifest.metrics[0]["type"]
+        if headline != published.metric:
             raise InputError(
                 f"The baseline {source} is for {published.metric}, not {headline}. "
                 f"Put {published.metric} first in `metrics`."

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import special
 
 from washboard.scoring.resampled import Resampled
+from washboard.scoring.resampling import TAIL
 
-TAIL = 0.025
-"""The chance that a figure is worse than its bound, as for the end of a 95% interval."""
 _POWER = 0.8
 _MOST_SAMPLES = 1e9
 

@@ -17,7 +17,7 @@ _DEFAULT_MEAN_DROP, _DEFAULT_CONDITION_DROP = 1.0, 3.0
 
 
 @dataclass(frozen=True)
-class Subject:
+class GatedScore:
     """The score that a check is on."""
 
     metric: str
@@ -43,7 +43,7 @@ class Check:
     """One gate on one score."""
 
     gate: Gate
-    subject: Subject
+    subject: GatedScore
     default: bool = False
 
     def result(self, status: Status, message: str, score: Estimate, samples: int) -> GateResult:
@@ -101,7 +101,7 @@ def checks_of(scorer: Scorer, gates: Sequence[Gate]) -> list[Check]:
     return checks
 
 
-def _is_a_part(subject: Subject, baseline: Manifest) -> bool:
+def _is_a_part(subject: GatedScore, baseline: Manifest) -> bool:
     """Whether it is what `--condition` left of a scenario, to which a mean's tolerance is unfair."""
     return (
         subject.is_scenario
@@ -110,7 +110,7 @@ def _is_a_part(subject: Subject, baseline: Manifest) -> bool:
     )
 
 
-def subjects_of(scorer: Scorer, gate: Gate) -> Iterator[Subject]:
+def subjects_of(scorer: Scorer, gate: Gate) -> Iterator[GatedScore]:
     """Each score that a gate is on."""
     scenarios, asker = scorer.run.manifest.scenarios, f"the gate {gate}"
     summaries = [summary.name for summary in scorer.registry.all(Summary)]
@@ -127,7 +127,7 @@ def subjects_of(scorer: Scorer, gate: Gate) -> Iterator[Subject]:
         slices = matching(gate.slice, scorer.slices, f"the `slice` of {asker}")
     for target in gate.targets([condition.id for condition in scorer.conditions], scenarios):
         members = tuple(scenarios[target]) if gate.scenario else (target,)
-        whole = Subject(metric, target, members, bool(gate.scenario))
+        whole = GatedScore(metric, target, members, bool(gate.scenario))
         for class_name, slice_name in product(class_names, slices):
             yield replace(whole, class_name=class_name, slice=slice_name)
 

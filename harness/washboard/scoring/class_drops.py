@@ -9,7 +9,7 @@ import numpy as np
 from washboard.api.audit import CLEAN
 from washboard.api.metric import Metric
 from washboard.results import GateResult
-from washboard.scoring.checks import ROUNDING, Check, Subject
+from washboard.scoring.checks import ROUNDING, Check, GatedScore
 from washboard.scoring.drops import CLASS_SHARE, ERROR_RATE, LARGE_DROP, Comparison
 from washboard.scoring.early_stopping import Looks
 from washboard.scoring.scorer import Scorer
@@ -59,7 +59,7 @@ def judge_classes(
         f"None of the {len(compared):,} classes that {ENOUGH_SUPPORT} or more samples hold is shown "
         f"to have lost {LARGE_DROP:g} points of {metric.name}, or half its score."
     )
-    check = Check(_GATE, Subject(metric.name, CLEAN, (CLEAN,)), default=True)
+    check = Check(_GATE, GatedScore(metric.name, CLEAN, (CLEAN,)), default=True)
     score = scorer.shared.resampled(metric, [CLEAN])
     return [check.result("passed", message, score.estimate(), score.samples)]
 
@@ -69,15 +69,15 @@ def _tolerances(scorer: Scorer, checks: Sequence[Check]) -> dict[str, float]:
     tolerances: dict[str, float] = {}
     for check in checks:
         target, tolerance = check.subject.target, check.gate.max_drop
-        whole = Subject(scorer.headline.name, target, (target,))
+        whole = GatedScore(scorer.headline.name, target, (target,))
         if tolerance is not None and check.subject == whole and scorer.compared([target]):
             tolerances[target] = min(tolerance, tolerances.get(target, tolerance))
     return tolerances if scorer.headline.unit == "%" else {}
 
 
-def _supported(scorer: Scorer, metric: Metric, condition: str) -> Iterator[Subject]:
+def _supported(scorer: Scorer, metric: Metric, condition: str) -> Iterator[GatedScore]:
     assert scorer.paired is not None
-    whole = Subject(metric.name, condition, (condition,))
+    whole = GatedScore(metric.name, condition, (condition,))
     for name, samples in scorer.paired.sheet(metric, condition).class_members.items():
         if len(np.unique(samples)) >= ENOUGH_SUPPORT:
             yield replace(whole, class_name=name)
@@ -108,7 +108,7 @@ def _failure(comparison: Comparison, whole_tolerance: float, tests: int) -> list
 
 
 def _possibly_lost(
-    looks: Looks, metric: Metric, condition: str, whole_tolerance: float, own: Container[Subject]
+    looks: Looks, metric: Metric, condition: str, whole_tolerance: float, own: Container[GatedScore]
 ) -> list[GateResult]:
     """An unsettled result, until the drawn samples show that each class keeps its score.
 
@@ -129,7 +129,7 @@ def _possibly_lost(
         drawn = len(np.unique(theirs.class_members.get(name, [])))
         return drawn >= _ENOUGH_DRAWN and now > before / 2 and before - now <= tolerance
 
-    whole = Subject(metric.name, condition, (condition,))
+    whole = GatedScore(metric.name, condition, (condition,))
     doubtful = [
         str(subject.class_name)
         for subject in _supported(looks.latest([CLEAN]).scorer, metric, CLEAN)

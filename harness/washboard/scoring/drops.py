@@ -123,7 +123,9 @@ def _refuse_fractions(scorer: Scorer, metric: Metric) -> None:
         return
     assert scorer.paired is not None
     sheets = (
-        side.sheet(metric, name) for name in scorer.cells.present for side in (scorer.paired, scorer)
+        side.sheet(metric, name)
+        for name in scorer.cells.present
+        for side in (scorer.paired, scorer)
     )
     highest = 0.0
     for sheet in sheets:

@@ -55,7 +55,7 @@ def next_cells(run: StoredRun, judged: Iterable[GateResult] = ()) -> Array:
     that is not settled. One failure settles the run.
     """
     looks, manifest, judged = draws(run.manifest), run.manifest, list(judged)
-    index = {condition.id: at for at, condition in enumerate(manifest.conditions)}
+    index = {condition.id: row for row, condition in enumerate(manifest.conditions)}
     recorded = run.rows >= 0
     wanted = np.zeros_like(recorded)
     wanted[index[CLEAN]] = wanted[:, looks[0]] = True

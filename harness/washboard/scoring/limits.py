@@ -8,7 +8,7 @@ from washboard.api.audit import CLEAN
 from washboard.api.metric import PublishedBaseline
 from washboard.errors import InputError
 from washboard.results import Estimate, GateResult, Status
-from washboard.scoring.checks import ROUNDING, Check, Subject, shown
+from washboard.scoring.checks import ROUNDING, Check, GatedScore, shown
 from washboard.scoring.early_stopping import Looks
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.summaries import summarise
@@ -62,7 +62,7 @@ def _summary(scorer: Scorer, check: Check) -> Estimate:
     return summaries[check.subject.metric]
 
 
-def _on_a_part(looks: Looks, subject: Subject, limit: float, sign: int, tests: int) -> Status:
+def _on_a_part(looks: Looks, subject: GatedScore, limit: float, sign: int, tests: int) -> Status:
     """The verdict from the samples drawn so far."""
     look = looks.latest(subject.conditions)
     scorer, metric = subject.within(look.scorer), look.scorer.metric(subject.metric)

@@ -51,9 +51,9 @@ class Mean:
         scored = [figure for figure in figures if not figure.reason]
         # A warp may move a class out of every frame, but the whole must have every condition.
         if len(scored) < (len(figures) if class_name is None else 1):
-            at, reason = next((at, each.reason) for at, each in enumerate(figures) if each.reason)
-            place = f"{self.terms[at][0].condition}: " if len(figures) > 1 else ""
-            return Resampled.missing(f"{place}{reason}")
+            first = next(index for index, figure in enumerate(figures) if figure.reason)
+            place = f"{self.terms[first][0].condition}: " if len(figures) > 1 else ""
+            return Resampled.missing(f"{place}{figures[first].reason}")
         mean = mean_of(scored)
         if mean.resampling.in_order:
             mean = replace(mean, resampling=self._for_drift(mean.resampling, class_name))

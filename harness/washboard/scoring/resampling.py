@@ -13,6 +13,7 @@ from washboard.scoring import intervals, serial
 
 DRAWS = 250
 TAIL = 0.025
+"""The chance that a figure lies beyond one end of its 95% interval."""
 _FEWEST_BLOCKS = 8
 _FEWEST_FOR_AN_INTERVAL = 3.5  # of the effective count, so four clusters of about one size will do
 _SERIES_QUANTILE = 0.9
@@ -102,15 +103,19 @@ class Resampling:
         value = float(values[0])
         if not np.isfinite(value):
             return Estimate(reason="it is not a finite number")
-        if self.effective_count < _FEWEST_FOR_AN_INTERVAL or np.isnan(error := self.error(values)):
+        error = self.error(values)
+        if self.effective_count < _FEWEST_FOR_AN_INTERVAL or np.isnan(error):
             return Estimate(value=value, reason="too few independent samples for an interval")
         if self.doubt:
             return Estimate(value=value, reason=self.doubt)
-        t, draws, (least, most) = self.critical(tail), _finite_draws(values), (-np.inf, np.inf)
+        t, draws = self.critical(tail), _finite_draws(values)
+        least, most = -np.inf, np.inf
         if unit == "%" and -1e-9 <= value <= 100 + 1e-9:
-            (low, high), least, most = intervals.of_share(value, error, t, self.count), 0, 100
+            low, high = intervals.of_share(value, error, t, self.count)
+            least, most = 0, 100
         elif unit is not None and min(value, draws.min()) > 0:
-            (low, high), least = intervals.of_error(value, error, t), 0
+            low, high = intervals.of_error(value, error, t)
+            least = 0
         else:
             low, high = intervals.of_difference(value, error, t, draws)
             if unit is not None and min(value, draws.min()) == 0:  # a count of rare events
@@ -169,9 +174,9 @@ def choose_resampling(
         return resampling
     # A figure that is not matched to a series of its own is judged as the middle one is.
     suited = [resampling.suited_to(scores) for scores in series]
-    doubt = suited[0].doubt if all(each.doubt for each in suited) else None
-    widening = float(np.median([each.widening for each in suited]))
-    return replace(resampling, widening=widening, doubt=doubt)
+    doubts, widenings = zip(*((own.doubt, own.widening) for own in suited), strict=True)
+    doubt = doubts[0] if all(doubts) else None
+    return replace(resampling, widening=float(np.median(widenings)), doubt=doubt)
 
 
 def _by_group(
@@ -194,9 +199,8 @@ def _if_sorted(classes: Array) -> Array | None:
     """The classes, numbered from 0, if the samples come class by class."""
     changes = np.count_nonzero(classes[1:] != classes[:-1])
     present, numbers = np.unique(classes, return_inverse=True)
-    return (
-        numbers if len(present) > 1 and changes <= min(2 * len(present), len(classes) / 2) else None
-    )
+    is_sorted = len(present) > 1 and changes <= min(2 * len(present), len(classes) / 2)
+    return numbers if is_sorted else None
 
 
 def _finite_draws(values: Array) -> Array:

@@ -104,7 +104,8 @@ def _info(scorer: Scorer, metric: Metric) -> MetricInfo:
 
 def _floor(scorer: Scorer) -> Floor | None:
     clean = scorer.records(CLEAN)
-    if not clean.columns or (floor := scorer.task.floor(clean)) is None:
+    floor = scorer.task.floor(clean) if clean.columns else None
+    if floor is None:
         return None
     name, records = floor
     scores, once = {}, np.ones((1, len(records)))
@@ -119,14 +120,14 @@ def _findings(
     scorer: Scorer, conditions: dict[str, ConditionResult], published: PublishedBaseline | None
 ) -> Iterator[str | WeakSlice]:
     yield from scorer.run.manifest.findings
-    if (
-        other := scorer.baseline
-    ) and other.run.manifest.plugin_files != scorer.run.manifest.plugin_files:
+    baseline = scorer.baseline
+    if baseline and baseline.run.manifest.plugin_files != scorer.run.manifest.plugin_files:
         yield (
             "The suite's plugin files differ from the baseline's. If they now perturb differently, "
             "the changes are not the model's alone: update the baseline."
         )
-    if (clean := scorer.records(CLEAN)).columns:
+    clean = scorer.records(CLEAN)
+    if clean.columns:
         with blame(f"The {scorer.task.name} task failed"):
             yield from scorer.task.findings(clean)
     invalid = {name: result.invalid for name, result in conditions.items() if result.invalid}

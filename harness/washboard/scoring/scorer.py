@@ -158,7 +158,7 @@ class Scorer:
     def _resampling_for(self, series: Sequence[Array]) -> Resampling:
         """The resampling that suits the dataset's groups and these per-sample scores."""
         manifest, count = self.run.manifest, len(self.cells)
-        groups = manifest.groups and [manifest.groups[at] for at in self.cells.positions]
+        groups = manifest.groups and [manifest.groups[place] for place in self.cells.positions]
         return choose_resampling(
             series, count, groups, manifest.sequence, manifest.seed, self._columns.classes
         )
@@ -232,9 +232,6 @@ class Scorer:
         """The score, then the score under each resample. NaN where there is none."""
         return self.sheet(metric, condition).resampled().values
 
-    def mean(self, metric: Metric, conditions: Iterable[str]) -> Array:
-        return self.resampled(metric, list(conditions)).values
-
     def score(self, condition: str) -> float:
         return float(self.values(self.headline, condition)[0])
 
@@ -291,8 +288,8 @@ def _require(kind: str, name: str, known: Iterable[str]) -> None:
 
 def registry_of(run: StoredRun, plugins: Iterable[str | Path] = ()) -> Registry:
     """The installed plugins, with the run's own files where they still exist, or else `plugins`."""
-    own = [path for file in run.manifest.suite.get("plugins", []) if (path := Path(file)).exists()]
-    return Registry(list(plugins) or own)
+    files = map(Path, run.manifest.suite.get("plugins", []))
+    return Registry(list(plugins) or [file for file in files if file.exists()])
 
 
 def _task(run: StoredRun, registry: Registry) -> Task:

@@ -47,10 +47,6 @@ class Sheet:
             return self._classes[class_name]
         return Resampled.missing(f"no sample holds the class {class_name}")
 
-    @property
-    def reason(self) -> str | None:
-        return self._whole.reason
-
     @_unlocked_property
     def per_sample(self) -> Array:
         scores = self._ask(self.metric.own_scores, lambda reason: np.array(np.nan))

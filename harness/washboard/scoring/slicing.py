@@ -104,7 +104,9 @@ def _in_range(declared: Slice, values: _Values) -> Part:
     low = -math.inf if declared.min is None else declared.min
     high = math.inf if declared.max is None else declared.max
     limits = {"at least": declared.min, "at most": declared.max}
-    rule = " and ".join(f"{word} {_written(at)}" for word, at in limits.items() if at is not None)
+    rule = " and ".join(
+        f"{words} {_written(limit)}" for words, limit in limits.items() if limit is not None
+    )
     return _part(declared, rule, [values[text] for text in values if low <= float(text) <= high])
 
 

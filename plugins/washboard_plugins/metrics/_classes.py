@@ -7,18 +7,14 @@ import numpy as np
 import washboard as wb
 
 
-def tally(groups: wb.Array, samples: wb.Array, height: int, width: int) -> wb.Array:
-    """A sparse (height, width) matrix of how often each sample occurs in each group."""
+def weighted_counts(groups: wb.Array, samples: wb.Array, count: int, weights: wb.Array) -> wb.Array:
+    """(B, count): how many items each group has, where an item weighs as much as its sample."""
     from scipy.sparse import csr_array
 
     order = np.argsort(groups, kind="stable")
-    bounds = np.append(0, np.bincount(groups, minlength=height).cumsum())
-    return csr_array((np.ones(len(groups)), samples[order], bounds), (height, width))
-
-
-def weighted_counts(groups: wb.Array, samples: wb.Array, count: int, weights: wb.Array) -> wb.Array:
-    """(B, count): how many items each group has, where an item weighs as much as its sample."""
-    return (tally(groups, samples, count, weights.shape[1]) @ weights.T).T
+    bounds = np.append(0, np.bincount(groups, minlength=count).cumsum())
+    tally = csr_array((np.ones(len(groups)), samples[order], bounds), (count, weights.shape[1]))
+    return (tally @ weights.T).T
 
 
 def percent(part: wb.Array, whole: wb.Array) -> wb.Array:

@@ -4,6 +4,8 @@ mPC and rPC are from Michaelis et al., AMAI and MMAI from Shen et al., and mCE f
 Dietterich.
 """
 
+from itertools import compress
+
 import numpy as np
 
 import washboard as wb
@@ -14,7 +16,7 @@ _SMALLEST_DENOMINATOR = 1
 
 def _ratio(ours: wb.Array, theirs: wb.Array, names: list[str], what: str) -> wb.Array:
     """The mean over columns of ours / theirs, in percent."""
-    tiny = [name for name, one in zip(names, theirs[0], strict=True) if one < _SMALLEST_DENOMINATOR]
+    tiny = list(compress(names, theirs[0] < _SMALLEST_DENOMINATOR))
     if tiny:
         raise wb.Undefined(f"{what} is under 1 point for {tools.abridge(tiny)}")
     return 100 * (ours / np.where(theirs > 0, theirs, np.nan)).mean(axis=1)

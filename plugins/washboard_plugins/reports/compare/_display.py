@@ -119,7 +119,8 @@ def _by_version(comparison: Comparison, name: str) -> Chart:
             f"{run}, {group}: {text.text}" + (f" ({text.note})" if text.note else "")
             for run, text in zip(comparison.runs, shown, strict=True)
         ]
-        values, low, high = zip(*((at.value, at.low, at.high) for at in scores), strict=True)
+        points = [(score.value, score.low, score.high) for score in scores]
+        values, low, high = zip(*points, strict=True)
         series.append(Series(group, places, values, low, high, labels=labels))
     ticks = list(zip(places, comparison.runs, strict=True))
     return Chart(f"{metric.title} by version", "", digest.heading(metric), series, x_ticks=ticks)
@@ -135,7 +136,9 @@ def _summaries(comparison: Comparison) -> Table:
     changes = [scenario.change.get(name) for scenario in scenarios]
     # A summary that is the mean change under another name titles that column, for clean too.
     twins = [
-        key for key in titles if tables.same(changes, [at.scores.get(key) for at in scenarios])
+        key
+        for key in titles
+        if tables.same(changes, [scenario.scores.get(key) for scenario in scenarios])
     ]
     mean_change = titles.pop(twins[0]) if twins else f"{metric.title} change"
     rows: list[list[Value]] = []
