@@ -144,16 +144,16 @@ def gates(folder: Path, count: int, conditions: int) -> None:
     for seed, run in enumerate((old, new), 1):
         if not run.exists():
             made_up_run(run, count, conditions, seed)
-    lenient = ("--gate", "max_drop: 50", "--gate", "scenario: blur, max_drop: 50")
     commands = [
         ("baseline", old, "--out", baseline, "--force"),
-        ("check", new, "--baseline", baseline, *lenient),
+        ("check", new, "--baseline", baseline),
         ("compare", baseline, new, "--out", folder / "comparison"),
     ]
-    header(f"{count:,} images, {conditions} conditions", "s", "GB", "the baseline's MB")
+    header(f"{count:,} images, {conditions} conditions", "s", "CPU s", "GB", "the baseline's MB")
     for command in commands:
         cost = measure(*WASHBOARD, *command)
-        row(command[0], cost.seconds, cost.gigabytes, baseline.stat().st_size / 1e6)
+        megabytes = baseline.stat().st_size / 1e6
+        row(command[0], cost.seconds, cost.cpu_seconds, cost.gigabytes, megabytes)
 
 
 def main() -> None:
