@@ -80,11 +80,8 @@ def test_the_datasets_resize_and_crop_equal_torchvisions(tmp_path):
 
 
 def test_limit_spreads_and_every_strides(project):
-    assert list(predictions(project.run("a", limit=3))["clean"]) == [
-        "000.png",
-        "007.png",
-        "014.png",
-    ]
+    limited = project.run("a", limit=3)
+    assert list(predictions(limited)["clean"]) == ["000.png", "007.png", "014.png"]
     strided = project.run("b", set=["dataset.every=10"])
     assert list(predictions(strided)["clean"]) == ["000.png", "010.png", "020.png"]
     assert (strided.samples, project.run("c", limit=99).samples) == (3, 21)
@@ -125,11 +122,11 @@ def test_a_module_is_safe_on_many_workers_and_comes_back_unchanged(project, hook
         model.norm.register_forward_hook(lambda *_: calls.append(1))
     before, usual = copy.deepcopy(model.state_dict()), torch.get_num_threads()
     request.addfinalizer(lambda: torch.set_num_threads(usual))
-    torch.set_num_threads(threads := 2)
+    torch.set_num_threads(2)
     assert project.run(model=model, workers=4, batch_size=2).score(metric="mae") < 1e-3
     assert (model.training, model.norm.training, model.drop.training) == (True, True, False)
     assert all(torch.equal(before[key], value) for key, value in model.state_dict().items())
-    assert torch.get_num_threads() == threads and bool(calls) == hooked
+    assert torch.get_num_threads() == 2 and bool(calls) == hooked
 
 
 def test_a_batch_shrinks_when_memory_runs_out(project):
@@ -184,20 +181,15 @@ def test_shards_give_the_scores_of_one_run(project, count):
     shards = [project.run(f"s{i}", shard=f"{i + 1}/{count}") for i in range(count)]
     assert sum(shard.samples for shard in shards) == 21
     merged = wb.merge(*reversed(shards), out=project.folder / "merged")
-    assert (merged.conditions, merged.scenarios, merged.verdict) == (
-        whole.conditions,
-        whole.scenarios,
-        "passed",
-    )
+    assert (merged.conditions, merged.scenarios) == (whole.conditions, whole.scenarios)
+    assert merged.verdict == "passed"
 
 
 def test_a_shard_does_not_look_whole_and_merge_refuses_wrong_ones(project):
     first, second, _ = (project.run(f"s{i}", shard=f"{i}/3") for i in (1, 2, 3))
     stored = json.loads((first.folder / "results.json").read_text())
-    assert (stored["complete"], stored["scenarios"]["camera"]["scores"]["mpc"]["value"]) == (
-        False,
-        None,
-    )
+    assert stored["complete"] is False
+    assert stored["scenarios"]["camera"]["scores"]["mpc"]["value"] is None
     other = project.run("other", shard="3/3", set=["seed=1"])
     for shards, words in [
         ((first, second), "Add shard 3/3"),
@@ -251,7 +243,8 @@ def test_an_export_resumes_and_never_mixes_with_other_files(project):
 
 
 def test_an_export_takes_the_samples_that_a_table_lists(project):
-    (table := project.folder / "failures.csv").write_text("sample,loss\n007.png,9\n002.png,8\n")
+    table = project.folder / "failures.csv"
+    table.write_text("sample,loss\n007.png,9\n002.png,8\n")
     suites = wb.export(project.suite, out=project.folder / "files", samples=table, conditions="fog")
     images = suites["fog/2"].parent / "images"
     assert sorted(file.name for file in images.iterdir()) == ["002.png", "007.png"]
@@ -318,9 +311,8 @@ def test_a_tuned_elu_gives_torchs_values_and_gradients(inplace):
 
 
 def test_a_postprocess_gets_the_layout_that_the_model_gives(tmp_path):
-    (file := tmp_path / "post.py").write_text(
-        "def first(maps): return maps.view(len(maps), -1)[:, 0]"
-    )
+    file = tmp_path / "post.py"
+    file.write_text("def first(maps): return maps.view(len(maps), -1)[:, 0]")
     keys = suite(model={"unit": "degrees", "postprocess": f"{file}:first"})
     results = wb.run(keys, model=torch.nn.Conv2d(3, 4, 3), dataset=frames(2), out=tmp_path / "out")
     assert results.complete

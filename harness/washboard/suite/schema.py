@@ -27,7 +27,7 @@ Classes = Sequence[type[BaseModel]]
 def suite_schema(registry: Registry) -> Schema:
     dataset_keys, model_keys = _task_keys(registry, "dataset"), _task_keys(registry, "model")
     plugins = _plugins(registry)
-    classes = [SuiteKeys, Gate, Slice, Selection, *plugins, *dataset_keys, *model_keys]
+    classes: Classes = [SuiteKeys, Gate, Slice, Selection, *plugins, *dataset_keys, *model_keys]
     parts = _Parts(registry, classes)
     sections = {
         "task": parts.choice(Task),
