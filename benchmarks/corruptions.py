@@ -16,6 +16,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import skimage.data
+from measure import header, row
 from threadpoolctl import threadpool_limits
 
 import washboard as wb
@@ -56,12 +57,6 @@ def timed(way, images):
     return np.transpose(times)
 
 
-def print_table(titles, rows):
-    for cells in (titles, ["---"] * len(titles), *rows):
-        print("|", " | ".join(cells), "|")
-    print()
-
-
 def speed(images):
     # Washboard goes first, so that it gains nothing from what its peer imports or allocates.
     ours = timed(partial(one_by_one, corrupt), images)
@@ -72,16 +67,17 @@ def speed(images):
     one_by_one(imagecorruptions.corrupt, "glass_blur", images[0][:32, :32])  # compiles it
     theirs = timed(partial(one_by_one, imagecorruptions.corrupt), images)
 
-    def row(title, slow, fast):
-        parts = [np.s_[:], np.s_[:1], np.s_[1:]] if len(images) > 1 else [np.s_[:]] * 3
-        ratios = [f"{slow[part].sum() / fast[part].sum():.1f}x" for part in parts]
-        return [title, f"{slow.mean():.0f}", f"{fast.mean():.1f}", *ratios]
-
-    rows = [row(f"`{name}`", *pair) for name, *pair in zip(NAMES, theirs, ours, strict=True)]
-    rows.append(row("**all 19**", theirs.sum(axis=0), ours.sum(axis=0)))
-    rows.append(row("in a run, where levels share work", theirs.sum(axis=0), in_a_run.sum(axis=0)))
     titles = ["ms for five severities", "imagecorruptions", "Washboard", "ratio"]
-    print_table([*titles, "first image", "later images"], rows)
+    header(*titles, "on the first image")
+    for name, slow, fast in zip(NAMES, theirs, ours, strict=True):
+        compare(f"`{name}`", slow, fast)
+    compare("**all 19**", theirs.sum(axis=0), ours.sum(axis=0))
+    compare("in a run, where levels share work", theirs.sum(axis=0), in_a_run.sum(axis=0))
+
+
+def compare(title, slow, fast):
+    ratios = slow.sum() / fast.sum(), slow[0] / fast[0]
+    row(title, round(slow.mean()), f"{fast.mean():.1f}", *(f"{ratio:.1f}x" for ratio in ratios))
 
 
 def agreement(images):
@@ -91,18 +87,16 @@ def agreement(images):
     from perturbations import parity
 
     cases = list(product(images, SEVERITIES))
-    rows = []
+    header("worst case", "pixels over 2 grey levels off")
     for name in parity.DETERMINISTIC:
         pairs = ((corrupt(*case, name), imagecorruptions.corrupt(*case, name)) for case in cases)
-        rows.append([f"`{name}`", f"{max(parity.share_off(*pair) for pair in pairs):.3%}"])
-    print_table(["worst case", "pixels over 2 grey levels off"], rows)
+        row(f"`{name}`", f"{max(parity.share_off(*pair) for pair in pairs):.3%}")
 
-    rows = []
+    header("worst gap", "mean brightness", "RMS change", "power in an octave")
     for name in parity.RANDOM:
         gaps = [parity.gaps(name, severity, image) for image, severity in cases]
         brightness, change, *octaves = np.max(gaps, axis=0)
-        rows.append([f"`{name}`", f"{brightness:.1%}", f"{change:.1%}", f"{max(octaves):.1%}"])
-    print_table(["worst gap", "mean brightness", "RMS change", "power in an octave"], rows)
+        row(f"`{name}`", f"{brightness:.1%}", f"{change:.1%}", f"{max(octaves):.1%}")
 
 
 def main():

@@ -35,7 +35,8 @@ def predict(subject, scenes):
 
 @pytest.mark.parametrize(("kind", "given"), [("pil", PIL.Image.Image), ("uint8", np.ndarray)])
 def test_whole_frames_arrive_as_the_camera_saw_them(load, kind, given):
-    subject = load(recorder(calls := []), input=kind)
+    calls = []
+    subject = load(recorder(calls), input=kind)
     attacked = replace(SCENES[1], delta=DELTA)
     predict(subject, [SCENES[0], attacked])
     subject.loss([subject.prepare(SCENES[1])], [torch.from_numpy(DELTA)], [0.0])
@@ -62,7 +63,8 @@ def test_keys_that_cannot_hold_are_refused(load, keys, words):
 
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 def test_gray_is_pillows_luminance(load, layout):
-    subject = load(recorder(calls := []), color="gray", mean=0.5, std=0.25, layout=layout)
+    calls = []
+    subject = load(recorder(calls), color="gray", mean=0.5, std=0.25, layout=layout)
     predict(subject, [SCENES[0], replace(SCENES[0], delta=DELTA)])
     [(batch, _)] = calls
     assert batch.shape == {"nchw": (2, 1, 12, 16), "nhwc": (2, 12, 16, 1)}[layout]
@@ -102,7 +104,8 @@ def test_a_column_without_a_number_is_refused(load, metadata, words):
 
 
 def test_a_call_is_retried_only_as_often_as_asked(load, monkeypatch):
-    monkeypatch.setattr("time.sleep", (waits := []).append)
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
 
     def flaky(batch):
         level = batch.mean((1, 2, 3))
@@ -120,7 +123,8 @@ def test_a_call_is_retried_only_as_often_as_asked(load, monkeypatch):
 
 @pytest.mark.parametrize("keys", [{"scale": 1}, {"scale": 1, "layout": "nhwc"}, {"input": "uint8"}])
 def test_history_is_oldest_first_and_starts_with_the_first_frame(load, keys):
-    clip = load(recorder(calls := []), history=3, **keys).for_clip()
+    calls = []
+    clip = load(recorder(calls), history=3, **keys).for_clip()
     assert clip.memory == 2
     for scene in SCENES[:4]:
         predict(clip, [SCENES[4]])

@@ -91,7 +91,8 @@ def test_two_folders_and_an_edit_each_give_their_own_answer(tmp_path, layout):
 
 
 def test_the_callers_module_of_the_same_name_is_neither_used_nor_replaced(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "net", callers := types.ModuleType("net"))
+    callers = types.ModuleType("net")
+    monkeypatch.setitem(sys.modules, "net", callers)
     assert angle_of(load(tmp_path, LAYOUTS["neighbour"], 90)) == 90
     assert sys.modules["net"] is callers
 

@@ -61,7 +61,7 @@ def test_the_fast_sampler_is_normal_and_independent():
 
 
 def test_combined_rows_match_the_yardstick_but_for_their_noise(photo, yardstick):
-    keys = "red green blue hue saturation value blur_kernel noise distortion".split()  # noqa: SIM905
+    keys = [*yardstick["CHANNELS"], "blur_kernel", "noise", "distortion"]
     published = [dict(zip(keys, row, strict=True)) for row in yardstick["COMBINED"]]
     assert [row.model_dump() for row in Combined().table] == published
     quiet = Combined(rows=[row | {"noise": 0} for row in published])

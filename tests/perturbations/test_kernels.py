@@ -18,6 +18,10 @@ from washboard_plugins.perturbations.imagenet_c.blur import disc_blur
 from washboard_plugins.perturbations.imagenet_c.noise import poisson_quantiles
 
 
+def noise(size):
+    return np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)
+
+
 def middles(count):
     return (np.arange(count) + 0.5) / count
 
@@ -55,9 +59,9 @@ def test_a_streak_is_a_sum_of_shifted_copies(degrees):
 
 @pytest.mark.parametrize(("severity", "scale"), [(1, 0.6), (2, 0.5), (3, 0.4), (4, 0.3), (5, 0.25)])
 def test_pixelate_has_pillows_boxes_at_any_size(severity, scale):
-    noise = np.random.default_rng(0).integers(256, size=(260, 260, 3), dtype=np.uint8)
+    square = noise((260, 260))
     for height in range(1, 260, 2):
-        image = noise[:height, : 261 - height]
+        image = square[:height, : 261 - height]
         picture = PIL.Image.fromarray(image)
         size = [max(int(length * scale), 1) for length in picture.size]
         small = picture.resize(size, PIL.Image.Resampling.BOX)
@@ -69,10 +73,6 @@ def test_pixelate_has_pillows_boxes_at_any_size(severity, scale):
 def test_a_loop_is_compiled_even_where_nothing_can_be_stored():
     without_a_file = eval("lambda number: number + 1")
     assert tools.compiled(without_a_file)(1) == 2
-
-
-def noise(size):
-    return np.random.default_rng(0).choice(np.uint8([0, 1, 128, 254, 255]), (*size, 3))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 40), (67, 5), (120, 161)])

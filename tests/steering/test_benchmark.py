@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import torch
 
@@ -82,7 +83,9 @@ def test_a_wrong_set_up_is_flagged(shared, tmp_path, change, words):
         ({"type": "sullychen", "path": "sullychen/driving_dataset"}, 9, "100.jpg", 3.43),
         (
             {"type": "udacity_sim", "path": "udacity_sim/driving_log.csv"},
-            *(100, "center_2018_07_16_17_11_46_582.jpg", -0.45 * 25),
+            100,
+            "center_2018_07_16_17_11_46_582.jpg",
+            -0.45 * 25,
         ),
         (
             {"type": "donkey", "path": "donkeycar/tub", "unit": 16},
@@ -92,13 +95,13 @@ def test_a_wrong_set_up_is_flagged(shared, tmp_path, change, words):
         ),
         (
             {"type": "csv", "path": "udacity_ch2/test.csv", "unit": "radians"},
-            *(200, "1479425442982805056.jpg", -1.9),
+            200,
+            "1479425442982805056.jpg",
+            -1.9,
         ),
     ],
 )
 def test_every_real_format_loads_and_runs(shared, tmp_path, section, count, third, degrees):
-    import pyarrow.parquet as pq
-
     section = section | {"path": shared / "data/steering" / section["path"]}
     if section["type"] == "csv":
         section["images"] = section["path"].parent / "center"

@@ -38,6 +38,8 @@ class Network:
     """
     fixed_batch: int | None = None
     """The only batch size that it takes. Shorter batches are padded."""
+    cpu_batch: int = field(default=32, kw_only=True)
+    """The most inputs in a batch on a CPU, unless the user asks for more."""
     thread_safe: bool = False
     device: str = "cpu"
     precision: str = "float32"

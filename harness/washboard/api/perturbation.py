@@ -23,7 +23,7 @@ class Samples(Protocol):
     def ids(self) -> Sequence[str]: ...
 
     def scene(self, position: int) -> Scene:
-        """Decode one."""
+        """Decode the sample at this position."""
 
     def whole(self) -> "Samples":
         """The whole dataset, whatever `--limit` says, so that pixels need not depend on it."""

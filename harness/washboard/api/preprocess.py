@@ -70,8 +70,8 @@ class Preprocessing(Options):
     @model_validator(mode="before")
     @classmethod
     def _any_case(cls, keys: Any) -> Any:
-        words = {"color", "layout", "interpolation"}
-        return {key: str(value).lower() if key in words else value for key, value in keys.items()}
+        words = {"color", "layout", "interpolation"} & keys.keys()
+        return {**keys, **{key: str(keys[key]).lower() for key in words}}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

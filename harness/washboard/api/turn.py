@@ -20,7 +20,7 @@ class Turn:
 
     @property
     def size(self) -> Size:
-        """The upright image's."""
+        """The size of the upright image."""
         return self.stored_size[::-1] if self._swaps else self.stored_size
 
     def applies_to(self, label_size: Size | None) -> bool:

@@ -54,7 +54,7 @@ class View:
 
     @cached_property
     def matrices(self) -> tuple[Array, Array]:
-        """(R, C) such that `R @ channel @ C.T` is `image` without its rounding and fill."""
+        """The matrices R and C for which `R @ channel @ C.T` is `image`, unrounded and unfilled."""
         return self._matrix(0), self._matrix(1)
 
     @property

@@ -215,8 +215,8 @@ class Subject:
         """Yield stretches of inputs of one size, no longer than the model takes at once."""
         most = 1 if self.model.stateful else self.network.fixed_batch or len(inputs)
         stop = 0
-        for _, run in groupby(inputs, lambda item: item.view.size):
-            start, stop = stop, stop + len(list(run))
+        for _, same_size in groupby(inputs, lambda item: item.view.size):
+            start, stop = stop, stop + len(list(same_size))
             yield from (slice(at, min(at + most, stop)) for at in range(start, stop, most))
 
     def _padded(self, items: Any) -> Any:

@@ -14,25 +14,30 @@ from washboard.tools.messages import blame, located
 
 # Input pixels in a batch. A CPU core is fastest while the activations fit its cache.
 _CPU_PIXELS, _GPU_PIXELS = 420_000, 4_000_000
-_CPU_MOST, _GPU_MOST = 32, 128
+_GPU_BATCH = 128
 _SIGNS_OF_NO_MEMORY = ("MemoryError", "out of memory", "allocate memory")
 
 
 @dataclass
 class Batches:
+    """The size of a run's batches, and of the frames that they are made from."""
+
     size: int
     """It shrinks for good when memory runs out."""
     frame_pixels: int
 
     @classmethod
     def fitting(cls, subject: Subject, example: Scene, size: int | None) -> Self:
-        """`size` is the user's choice, if there is one."""
+        """Choose a size for inputs like the example, unless the user has given one."""
         with blame(f"Preparing sample {example.id} failed"), located(f"sample {example.id}"):
             view = subject.prepare(example).view
-        on_cpu = subject.network.device == "cpu"
-        pixels, most = (_CPU_PIXELS, _CPU_MOST) if on_cpu else (_GPU_PIXELS, _GPU_MOST)
+        network = subject.network
+        if network.device == "cpu":
+            pixels, most = _CPU_PIXELS, network.cpu_batch
+        else:
+            pixels, most = _GPU_PIXELS, _GPU_BATCH
         fitting = int(np.clip(pixels // np.prod(view.size), 1, most))
-        return cls(size or subject.network.fixed_batch or fitting, int(np.prod(view.frame)))
+        return cls(size or network.fixed_batch or fitting, int(np.prod(view.frame)))
 
     def answer(self, subject: Subject, batch: Sequence[Outcome], probe: Probe) -> None:
         """Fill in each prediction. Halving a batch that fails finds the one input at fault."""

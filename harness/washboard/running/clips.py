@@ -11,6 +11,7 @@ from typing import Any
 from washboard.api.scene import Scene
 from washboard.inference.subject import Subject
 from washboard.plan import Plan
+from washboard.running.outcome import name_case
 from washboard.running.sweeps import Frame, Sweep, next_scene
 from washboard.suite.conditions import Condition
 from washboard.tools.messages import blame, located
@@ -22,7 +23,7 @@ _Clean = tuple[Scene, Any]
 def along_clips(
     plan: Plan, subject: Subject, sweep: Sweep, positions: Sequence[int], compares: bool
 ) -> Iterator[Frame]:
-    """The frames at these positions under a sweep. `compares` asks for the clean answers too."""
+    """Yield the frames at these positions under a sweep. `compares` adds the clean answers."""
     whole = plan.whole()
     by_clip: dict[str | None, dict[str, int]] = {}
     for position in positions:
@@ -92,6 +93,6 @@ def _start(subject: Subject) -> Subject:
 
 
 def _advance(model: Subject, scene: Scene, condition: Condition) -> Any:
-    culprit = f"sample {scene.id} under {condition.id}"
+    culprit = name_case(scene.id, condition)
     with blame(f"The model failed on {culprit}"), located(culprit):
         return model.advance(model.prepare(scene))

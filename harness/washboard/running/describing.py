@@ -39,7 +39,7 @@ _CARD_FRAMES = 12
 
 
 def describe(engine: Engine) -> Manifest:
-    """This also checks every file."""
+    """Make the manifest of a run of this engine. Doing so checks every file of the dataset."""
     plan, subject = engine.plan, engine.subject
     suite, task = plan.suite, subject.task
     groups = [sample.group for sample in plan.samples]
@@ -94,13 +94,9 @@ def condition_keys(engine: Engine) -> list[str]:
         plugin = sweep.perturbation
         uses_others = engine.in_order(plugin) or (plugin and plugin.reads_other_samples)
         neighbours = digest(plan.whole().record_keys) if uses_others else ""
-        parts = [
-            shared,
-            code_digest(plugin),
-            digest_or_none(plugin and (plugin.name, _resolved(plugin))),
-        ]
+        options = digest_or_none(plugin and (plugin.name, _resolved(plugin)))
         # What cannot be hashed gets a key that no later run will have.
-        known = [part or uuid.uuid4().hex for part in parts]
+        known = [part or uuid.uuid4().hex for part in (shared, code_digest(plugin), options)]
         for condition in sweep.conditions:
             keys[condition.id] = short_digest(
                 known, neighbours, condition.id, float(condition.strength)
@@ -109,7 +105,7 @@ def condition_keys(engine: Engine) -> list[str]:
 
 
 def _resolved(plugin: Plugin) -> dict[str, Any]:
-    """Every option, since a default can come from anywhere."""
+    """Return every option with its default filled in, since a default can come from anywhere."""
     return {name: getattr(plugin, name) for name in type(plugin).model_fields}
 
 
@@ -138,11 +134,12 @@ def _prints(sweep: Sweep, plan: Plan) -> Iterator[tuple[str, ConditionPrint]]:
                 pixels[condition.id][key] = sketch(perturbed)
     options = {name: digest_or_none(value) for name, value in _resolved(plugin).items()}
     for condition in sweep.conditions:
-        hashes = _with_own(options, condition)
+        hashes = _short_hashes(options, condition)
         yield condition.id, ConditionPrint(options=hashes, pixels=pixels[condition.id])
 
 
-def _with_own(options: dict[str, str | None], condition: Condition) -> dict[str, str | None]:
+def _short_hashes(options: dict[str, str | None], condition: Condition) -> dict[str, str | None]:
+    """Add the condition's type and strength to the hashes of its options, and shorten them all."""
     own = {
         "type": digest(condition.info().perturbation),
         "strength": digest(float(condition.strength)),
@@ -151,6 +148,7 @@ def _with_own(options: dict[str, str | None], condition: Condition) -> dict[str,
 
 
 def _applied(sweep: Sweep, scene: Scene) -> list[Scene]:
+    """Return the scene at each strength. A condition on clips gives the end of a pan across it."""
     plugin, strengths = sweep.perturbation, [c.strength for c in sweep.conditions]
     assert plugin is not None
     if not plugin.needs_clip:

@@ -22,7 +22,7 @@ from washboard.inference.subject import Subject
 from washboard.plan import Plan
 from washboard.running.batches import Batches
 from washboard.running.clips import along_clips
-from washboard.running.outcome import Outcome, Probe
+from washboard.running.outcome import Outcome, Probe, name_case
 from washboard.running.settings import Settings
 from washboard.running.sweeps import sweeps
 from washboard.store import AGAINST_CLEAN, BRIGHTNESS, MEASURE, PROBE, StoredRun
@@ -102,9 +102,9 @@ class Engine:
         plan.check_conditions()
         with ExitStack() as stack:
             for sweep in sweeps(plan.suite.conditions):
-                name = sweep.conditions[0].name
                 if sweep.perturbation is None:
                     continue
+                name = sweep.conditions[0].name
                 with blame(f"Preparing {name} failed"), located(name):
                     sweep.perturbation.check(self.subject, plan.ids)
                     stack.enter_context(sweep.perturbation.running(self.subject, plan))
@@ -149,7 +149,7 @@ class Engine:
 
     @cached_property
     def model_fingerprint(self) -> str | None:
-        """Of the model's files, code and options. None if they cannot be hashed."""
+        """A hash of the model's files, code and options, or None if they cannot be hashed."""
         subject = self.subject
         return digest_or_none(
             self.plan.suite.model, subject.preprocessing, subject.network.identity
@@ -219,7 +219,8 @@ class Engine:
                 frames = along_clips(self.plan, self.subject, sweep, asked, self._compares)
             else:
                 decoded |= self._decode([position for position in asked if position not in decoded])
-                frames = sweep.frames({p: decoded[p] for p in asked}, self.subject)
+                chosen = {position: decoded[position] for position in asked}
+                frames = sweep.frames(chosen, self.subject)
             for frame in frames:
                 if not wanted(frame.position, frame.condition):
                     continue
@@ -263,7 +264,10 @@ class Engine:
         scenes = {position: self.plan.scene(position) for position in positions}
         if not self._compares:
             return {position: (scene, None) for position, scene in scenes.items()}
-        clean = [self._outcome(p, Condition(), scene, self.subject) for p, scene in scenes.items()]
+        clean = [
+            self._outcome(position, Condition(), scene, self.subject)
+            for position, scene in scenes.items()
+        ]
         decoded = {}
         for batch in replace(self, probe=None).predict(clean):
             for outcome in batch:
@@ -281,7 +285,7 @@ class Engine:
         subject: Subject,
         answer: Any = None,
     ) -> Outcome:
-        task, culprit = subject.task, f"sample {scene.id} under {condition.id}"
+        task, culprit = subject.task, name_case(scene.id, condition)
         with blame(f"Preparing {culprit} failed"), located(culprit):
             outcome = Outcome(
                 position,

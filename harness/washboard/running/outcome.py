@@ -10,6 +10,11 @@ from washboard.inference.subject import Input, Subject
 from washboard.suite.conditions import Condition
 
 
+def name_case(sample: str, condition: Condition) -> str:
+    """Name one sample under one condition, for a message."""
+    return f"sample {sample} under {condition.id}"
+
+
 @dataclass
 class Outcome:
     """One sample under one condition. `prediction` is filled in once its batch has run."""
@@ -32,7 +37,7 @@ class Outcome:
     """What a probe keeps until it makes its record."""
 
     def __str__(self) -> str:
-        return f"sample {self.sample} under {self.condition.id}"
+        return name_case(self.sample, self.condition)
 
 
 class Probe:

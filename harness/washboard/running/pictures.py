@@ -29,7 +29,7 @@ Job = tuple[int, Sequence[Condition]]
 def draw_gallery(
     engine: Engine, per_sample: Mapping[str, Array], most_bytes: int = MAX_BYTES
 ) -> Gallery:
-    """`per_sample` holds each condition's headline score for every sample."""
+    """Draw a run's pictures. `per_sample` holds each condition's headline score for each sample."""
     example, worst = _choose(per_sample, engine.plan.metrics[0].higher_is_better)
     wanted: dict[int, set[str]] = defaultdict(lambda: {CLEAN})
     for condition, positions in worst.items():
@@ -70,7 +70,7 @@ def draw_gallery(
 def draw_outcome(
     task: Task, outcome: Outcome, side: int, budget: int, *, detailed: bool = False
 ) -> Picture:
-    """The model's answer, any float change to the frame and, if `detailed`, the task's details."""
+    """Draw the model's answer, any unrounded change and, if `detailed`, the task's details."""
     assert outcome.scene is not None
     frame, scale = _frame(outcome, side)
     details: Mapping[str, Image] = {}
@@ -90,7 +90,7 @@ def draw_outcome(
 
 
 def draw_answer(task: Task, outcome: Outcome, prediction: Any, side: int, budget: int) -> Picture:
-    """Any model's prediction on an outcome's frame."""
+    """Draw any model's prediction on an outcome's frame."""
     return _drawn_on(*_frame(outcome, side), task, outcome, prediction, budget)
 
 
@@ -129,22 +129,22 @@ def _jobs(engine: Engine, wanted: Mapping[int, set[str]]) -> list[Job]:
     return jobs
 
 
-def _choose(per_sample: Mapping[str, Array], higher: bool) -> tuple[int, dict[str, list[int]]]:
-    """A sample that goes well when clean, and the samples that lose most under each condition."""
-    good = {name: scores * (1.0 if higher else -1.0) for name, scores in per_sample.items()}
-    clean = good[CLEAN]
+def _choose(
+    per_sample: Mapping[str, Array], higher_is_better: bool
+) -> tuple[int, dict[str, list[int]]]:
+    """Choose a sample that goes well when clean, and those that lose most under each condition."""
+    sign = 1.0 if higher_is_better else -1.0
+    clean = sign * per_sample[CLEAN]
     ranked = np.argsort(-clean, kind="stable")
     example = int(ranked[len(ranked) // 4])
     with np.errstate(invalid="ignore"):
-        gain = {name: scores if name == CLEAN else scores - clean for name, scores in good.items()}
-    weakest = sorted(gain, key=lambda name: (name != CLEAN, np.nansum(gain[name])))
-    keep = min(1 + len(clean) // _SAMPLES_PER_WORST, 2 if len(gain) > 30 else 4)
-    worst = {
-        name: [
-            int(at)
-            for at in np.argsort(gain[name], kind="stable")[:keep]
-            if name == CLEAN or gain[name][at] < 0
-        ]
-        for name in weakest[:_MOST_CONDITIONS]
-    }
+        gains = {name: sign * per_sample[name] - clean for name in per_sample if name != CLEAN}
+    count = min(1 + len(clean) // _SAMPLES_PER_WORST, 2 if len(per_sample) > 30 else 4)
+    worst = {CLEAN: _lowest(clean, count)}
+    for name in sorted(gains, key=lambda name: np.nansum(gains[name]))[: _MOST_CONDITIONS - 1]:
+        worst[name] = [at for at in _lowest(gains[name], count) if gains[name][at] < 0]
     return example, {name: worst[name] for name in per_sample if name in worst}
+
+
+def _lowest(scores: Array, count: int) -> list[int]:
+    return np.argsort(scores, kind="stable")[:count].tolist()

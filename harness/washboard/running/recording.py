@@ -61,11 +61,10 @@ class Recorder:
                 raise InputError(f"{folder} holds a run of an earlier Washboard. {ELSEWHERE}")
             if stored is None or stored.command != command:
                 refuse_to_replace(folder, (*outputs, RECORDS, REPLAY), f"from `{command}`")
+                ledger.write(folder)
             elif not _may_resume(folder, stored, engine, reuse):
                 for name in (RECORDS, REPLAY):
                     shutil.rmtree(folder / name, ignore_errors=True)
-                stored = None
-            if stored is None or stored.command != command:
                 ledger.write(folder)
             recorder = Recorder(engine, folder, ledger, Replay(folder, reuse))
             yield recorder
@@ -95,7 +94,8 @@ class Recorder:
             plan, cells = engine.plan, None
             if wanted:
                 samples = range(len(plan.samples))
-                cells = np.array([[wanted(p, c) for p in samples] for c in plan.suite.conditions])
+                rows = plan.suite.conditions
+                cells = np.array([[wanted(at, condition) for at in samples] for condition in rows])
             manifest = describe(engine)
             if plan.sequence:  # a condition that holds still through a clip may have no interval
                 manifest.condition_prints = condition_prints(engine)
@@ -156,7 +156,7 @@ class Recorder:
 
 
 def _may_resume(folder: Path, stored: Ledger, engine: Engine, reuse: bool) -> bool:
-    """False if the records are to be computed again. Those of another model are an error."""
+    """Return False if the records are to be computed again. Another model's are an error."""
     if not any(folder.glob(f"{RECORDS}/*.parquet")):
         return False
     if stored.model != engine.model_fingerprint:

@@ -53,21 +53,27 @@ class Replay:
     """The keys of the conditions whose stored answers are known to be this model's."""
 
     def check(self, engine: Engine, manifest: Manifest, used: Array, recorded: Array) -> None:
-        """Refuse unless the model gives its stored answers again under each condition `used`."""
+        """Refuse unless the model gives its stored answers again under each condition in use.
+
+        `used` and `recorded` count the samples that each condition needs, and that it already has.
+        """
         keys, numbers = manifest.condition_keys, as_numbers(manifest.condition_keys).tolist()
         unchecked = {
             numbers[at]: at for at in np.flatnonzero(used).tolist() if keys[at] not in self._vouched
         }
-        every = read_answers(self.folder) if unchecked else {}
-        stored = {w: answer for w, answer in every.items() if w.condition_key in unchecked}
+        in_folder = read_answers(self.folder) if unchecked else {}
+        stored = {
+            witness: answer
+            for witness, answer in in_folder.items()
+            if witness.condition_key in unchecked
+        }
         witnesses, cells = _still_there(engine, stored, unchecked)
         asked_before = {witness.condition_key for witness in stored}
+        trusted = self.reuse or engine.self_contained
         for number, at in unchecked.items():
             if cells[at].any():
                 self._vouched.add(keys[at])
-            elif (recorded[at] or number in asked_before) and not (
-                self.reuse or engine.self_contained
-            ):
+            elif (recorded[at] or number in asked_before) and not trusted:
                 raise InputError(
                     f"{self.folder} cannot be resumed, because the samples that would show the "
                     f"model to be unchanged have changed. If it is, add --reuse. {ELSEWHERE}"
@@ -96,7 +102,8 @@ class Replay:
                 cells[at, _witnesses(engine, condition.perturbation, candidates)] = True
         rows = _one_by_one(engine, cells)
         if rows:
-            stored = [{**w._asdict(), "answer": a} for w, a in _answers(rows, manifest).items()]
+            answers = _answers(rows, manifest).items()
+            stored = [{**witness._asdict(), "answer": answer} for witness, answer in answers]
             write_part(self.folder / REPLAY, stored, manifest.versions)
         self._vouched.update(
             manifest.condition_keys[at] for at in np.flatnonzero(cells.any(axis=1))
@@ -114,7 +121,7 @@ class Replay:
 
 
 def _witnesses(engine: Engine, perturbation: Perturbation | None, candidates: Array) -> Array:
-    """Two samples far apart. An attack gets one, and a clip need not be followed far."""
+    """Choose two samples far apart. An attack gets one, and a clip need not be followed far."""
     if perturbation and perturbation.adversarial:
         return candidates[:1]
     if engine.in_order(perturbation):
@@ -125,7 +132,8 @@ def _witnesses(engine: Engine, perturbation: Perturbation | None, candidates: Ar
 def _still_there(engine: Engine, stored: Answers, rows: Mapping[int, int]) -> tuple[Engine, Array]:
     """An engine on the witnesses that the dataset still has, whatever --limit says, and their cells."""
     whole = engine.plan.whole()
-    present = sorted({whole.positions[w.sample] for w in stored if w.sample in whole.positions})
+    samples = {witness.sample for witness in stored} & whole.positions.keys()
+    present = sorted(whole.positions[sample] for sample in samples)
     plan = replace(whole.take(present), suite=engine.plan.suite)
     columns = {key: at for at, key in enumerate(as_numbers(plan.record_keys).tolist())}
     cells = np.zeros((len(plan.suite.conditions), len(present)), bool)
@@ -136,7 +144,7 @@ def _still_there(engine: Engine, stored: Answers, rows: Mapping[int, int]) -> tu
 
 
 def _one_by_one(engine: Engine, cells: Array) -> Rows:
-    """Records with their answers. In batches of one, no setting can change their rounding."""
+    """Make records with their answers, in batches of one, whose rounding no setting can change."""
     alone = replace(engine, batches=replace(engine.batches, size=1))
 
     def answered(unit: Unit) -> Iterator[dict[str, Any]]:

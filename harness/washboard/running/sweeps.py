@@ -10,6 +10,7 @@ import numpy as np
 from washboard.api.perturbation import Perturbation
 from washboard.api.scene import Scene
 from washboard.inference.subject import Subject
+from washboard.running.outcome import name_case
 from washboard.suite.conditions import Condition
 from washboard.tools.images import size_of
 from washboard.tools.messages import blame, located
@@ -56,6 +57,7 @@ class Sweep:
 
 
 def sweeps(conditions: Iterable[Condition]) -> list[Sweep]:
+    """Group the conditions by their perturbation, in order of first appearance."""
     found: dict[int, Sweep] = {}
     for condition in conditions:
         empty = Sweep(condition.perturbation, [])
@@ -65,7 +67,7 @@ def sweeps(conditions: Iterable[Condition]) -> list[Sweep]:
 
 def next_scene(made: Iterator[Scene], clean: Scene, condition: Condition) -> Scene:
     """Take a perturbation's next scene, and check that it stands for `clean`."""
-    culprit = f"sample {clean.id} under {condition.id}"
+    culprit = name_case(clean.id, condition)
     with blame(f"The perturbation failed on {culprit}"), located(culprit):
         scene = next(made, None)
         if scene is None:

@@ -40,7 +40,7 @@ class Unit:
         )
 
     def rows(self, engine: Engine) -> Iterator[Rows]:
-        """Its records, a batch at a time."""
+        """Yield its records, a batch at a time."""
         task, conditions = engine.subject.task, engine.plan.suite.conditions
         if not isinstance(task, EpisodeTask):
             return map(engine.rows, self.outcomes(engine))
@@ -58,7 +58,7 @@ def divide(engine: Engine, wanted: Array) -> list[Unit]:
     """
     conditions = engine.plan.suite.conditions
     index = {condition.id: at for at, condition in enumerate(conditions)}
-    units, free = [], []
+    units, unordered = [], []
     for sweep in sweeps(conditions):
         rows = [index[condition.id] for condition in sweep.conditions]
         if not wanted[rows].any():
@@ -66,16 +66,17 @@ def divide(engine: Engine, wanted: Array) -> list[Unit]:
         if engine.in_order(sweep.perturbation):
             units += [_unit(wanted, rows, clip) for clip in engine.plan.clips.values()]
         else:
-            free.append(rows)
-    if free:
-        groups = _groups_of_samples(engine, wanted[np.concatenate(free)])
-        parts = _parts(free) if len(groups) < _FEWEST_UNITS else [np.concatenate(free).tolist()]
+            unordered.append(rows)
+    if unordered:
+        together = np.concatenate(unordered).tolist()
+        groups = _groups_of_samples(engine, wanted[together])
+        parts = _parts(unordered) if len(groups) < _FEWEST_UNITS else [together]
         units += [_unit(wanted, rows, group) for group in groups for rows in parts]
     return [unit for unit in units if unit.wanted.any()]
 
 
 def _groups_of_samples(engine: Engine, wanted: Array) -> list[list[int]]:
-    """Enough samples to fill a batch, as long as their frames fit in memory."""
+    """Group enough samples to fill a batch, as long as their frames fit in memory."""
     positions = np.flatnonzero(wanted.any(axis=0)).tolist()
     to_fill_a_batch = engine.batches.size * len(positions) // int(wanted.sum())
     in_memory = _FRAME_PIXELS // engine.batches.frame_pixels

@@ -99,6 +99,7 @@ class Onnx(wb.Model):
             forward,
             identity=external_weights(self.path),
             self_contained=True,
+            cpu_batch=8,  # a call costs little, and a small batch stays in the cache
             thread_safe=True,
             device="cuda" if _CUDA in session.get_providers() else "cpu",
             **known,

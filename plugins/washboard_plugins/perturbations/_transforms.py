@@ -27,17 +27,21 @@ _KNOWN: dict[str, Any] = {
     and issubclass(item, library.ImageOnlyTransform | library.DualTransform)
     and name not in {"ImageOnlyTransform", "DualTransform"}
 }
-_REASONS = {
-    "needs the labels, or further images": "AtLeastOneBBoxRandomCrop BBoxSafeRandomCrop "
-    "ConstrainedCoarseDropout CropNonEmptyMaskIfExists FDA HistogramMatching MaskDropout Mosaic "
-    "OverlayElements PixelDistributionAdaptation RandomCropNearBBox RandomSizedBBoxSafeCrop "
-    "TextImage",
-    "tears the image into pieces that labels cannot follow": "GridElasticDeform RandomGridShuffle",
-    "belongs in the model's preprocessing": "FromFloat Normalize ToFloat",
-    "needs Python functions, which belong in a plugin": "Lambda",
-    "is for volumes": " ".join(name for name in _KNOWN if name.endswith("3D")) + " CubicSymmetry",
+_NEED_MORE = (
+    "AtLeastOneBBoxRandomCrop", "BBoxSafeRandomCrop", "ConstrainedCoarseDropout",
+    "CropNonEmptyMaskIfExists", "FDA", "HistogramMatching", "MaskDropout", "Mosaic",
+    "OverlayElements", "PixelDistributionAdaptation", "RandomCropNearBBox",
+    "RandomSizedBBoxSafeCrop", "TextImage",
+)  # fmt: skip
+_TEARING = ("GridElasticDeform", "RandomGridShuffle")
+_FOR_VOLUMES = ("CubicSymmetry", *(name for name in _KNOWN if name.endswith("3D")))
+REFUSED = {
+    **dict.fromkeys(_NEED_MORE, "needs the labels, or further images"),
+    **dict.fromkeys(_TEARING, "tears the image into pieces that labels cannot follow"),
+    **dict.fromkeys(("FromFloat", "Normalize", "ToFloat"), "belongs in the model's preprocessing"),
+    **dict.fromkeys(_FOR_VOLUMES, "is for volumes"),
+    "Lambda": "needs Python functions, which belong in a plugin",
 }
-REFUSED = {name: reason for reason, names in _REASONS.items() for name in names.split()}
 USABLE = sorted(_KNOWN.keys() - REFUSED.keys())
 _IN_PLACE = (
     library.ImageOnlyTransform,
@@ -73,7 +77,7 @@ class Transform:
     restore_size: bool
 
     def build(self, seed: int = 0) -> Any:
-        """Raises `ValueError`, as a validator does, for what cannot be used."""
+        """Make the library's object. Raise `ValueError`, as a validator does, if it is unusable."""
         if self.name in REFUSED:
             raise ValueError(f"{self.name} {REFUSED[self.name]}. Choose another transform")
         if self.name not in _KNOWN:
@@ -81,7 +85,9 @@ class Transform:
             raise ValueError(f"albumentations has no transform '{self.name}'. {hint}")
         kind = _KNOWN[self.name]
         accepted = inspect.signature(kind.__init__).parameters.keys() - {"self"}
-        for key in sorted(self.args.keys() - accepted):
+        unknown = self.args.keys() - accepted
+        if unknown:
+            key = min(unknown)
             raise ValueError(f"{self.name} has no argument '{key}'. {tools.suggest(key, accepted)}")
         # Unless it is strict, the library answers some bad values by using all its defaults.
         strict = {"strict": True} if kind.__init__.__name__ == "custom_init" else {}

@@ -1,6 +1,7 @@
 """One colour channel moved towards an end of its range, as Shen et al. (2021) define it."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import ClassVar
 
 import cv2
@@ -17,12 +18,19 @@ _RANGES = {"hue": (0, 179), "value": (10, 255)}
 
 def shift(plane: wb.Array, channel: str, alpha: float) -> wb.Array:
     """Blend a channel with the top of its range or, if `alpha` is negative, with the bottom."""
-    end = _RANGES.get(channel, (0, 255))[alpha > 0]
-    table = np.rint(abs(alpha) * end + (1 - abs(alpha)) * np.arange(256))
-    return cv2.LUT(plane, table.astype(np.uint8))
+    return cv2.LUT(plane, _table(channel, alpha))
+
+
+@lru_cache(maxsize=256)
+def _table(channel: str, alpha: float) -> wb.Array:
+    bottom, top = _RANGES.get(channel, (0, 255))
+    end = top if alpha > 0 else bottom
+    return np.rint(abs(alpha) * end + (1 - abs(alpha)) * np.arange(256)).astype(np.uint8)
 
 
 class ChannelShift(Series):
+    """Moves the channel that `factor` names, in the given `direction`."""
+
     levels = (0.02, 0.2, 0.5, 0.65, 1)
     unit = "alpha"
     pointwise = True

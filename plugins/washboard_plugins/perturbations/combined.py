@@ -120,7 +120,7 @@ class Combined(Series):
         return tuple(range(1, len(self.table) + 1))
 
     def describe(self, strength: float) -> str:
-        changes = ", ".join(self.table[int(strength) - 1].changes())
+        changes = ", ".join(self._row(strength).changes())
         return f"Several changes at once: {changes}." if changes else "No change."
 
     def render(
@@ -128,18 +128,19 @@ class Combined(Series):
     ) -> Iterator[wb.Image]:
         planes, field = cv2.split(image), normal(image.shape, rng)
         for level in strengths:
-            row = self.table[int(level) - 1]
+            row = self._row(level)
             out = row.shifted(planes, RGB)
             if row.hue or row.saturation or row.value:  # the round trip alone loses detail
                 out = row.shifted(cv2.split(cv2.cvtColor(out, cv2.COLOR_RGB2HSV)), HSV)
                 out = cv2.cvtColor(out, cv2.COLOR_HSV2RGB)
             out = add_noise(blur(out, sigma_of(row.blur_kernel)), field, row.noise)
-            yield (
-                lens(tools.size_of(out), row.distortion, self.focal).view(out)
-                if row.distortion
-                else out
-            )
+            if row.distortion:
+                out = lens(tools.size_of(out), row.distortion, self.focal).view(out)
+            yield out
 
     def warp(self, size: wb.Size, strength: float, rng: wb.Rng) -> wb.Warp | None:
-        k = strength and self.table[int(strength) - 1].distortion
-        return lens(size, k, self.focal).warp if k else None
+        distortion = self._row(strength).distortion if strength else 0
+        return lens(size, distortion, self.focal).warp if distortion else None
+
+    def _row(self, level: float) -> Row:
+        return self.table[int(level) - 1]

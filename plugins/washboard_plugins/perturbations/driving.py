@@ -148,18 +148,20 @@ class LowLight(Corruption):
 
 
 def _canvas(image: wb.Image, longer: int) -> wb.Size:
-    """A size of the image's shape."""
+    """Return a size with the image's proportions and this longer side."""
     height, width = tools.size_of(image)
     scale = longer / max(height, width)
     return max(round(height * scale), 2), max(round(width * scale), 2)
 
 
 def _fitted(layer: wb.Array, image: wb.Image) -> wb.Array:
+    """Resize a layer to cover the image."""
     method = cv2.INTER_AREA if len(layer) > len(image) else cv2.INTER_LINEAR
     return cv2.resize(layer, tools.size_of(image)[::-1], interpolation=method)
 
 
 def _screen(image: wb.Image, light: wb.Image) -> wb.Image:
+    """Add light by the screen blend, which nears white and never clips."""
     return np.invert(cv2.multiply(~image, ~light, scale=1 / 255))
 
 

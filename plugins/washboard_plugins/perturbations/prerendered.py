@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, islice
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -19,7 +20,7 @@ class _Level:
     suffix: str
 
     def stem(self, sample: str) -> str:
-        """Without the sample's extension. Other dots, as in `beta_0.02`, stay."""
+        """Return a sample's file name without its extension. Dots as in `beta_0.02` stay."""
         path = PurePosixPath(sample)
         is_image = path.suffix.lower() in tools.IMAGE_SUFFIXES
         return f"{path.with_suffix('') if is_image else path}{self.suffix}"
@@ -81,14 +82,12 @@ class Prerendered(wb.Perturbation):
                 f"there are {len(folders)} subfolders but {len(suffixes)} suffixes. "
                 "Give one suffix, or one for each"
             )
-        return [
-            _Level(Finder(self.path / folders[i % len(folders)]), suffixes[i % len(suffixes)])
-            for i in range(count)
-        ]
+        pairs = islice(zip(cycle(folders), cycle(suffixes)), count)
+        return [_Level(Finder(self.path / folder), suffix) for folder, suffix in pairs]
 
     def _numbered(self) -> tuple[str, ...]:
         names = {path.name for path in self.path.glob("[!.]*/") if path.is_dir()}
-        numbers = tuple(str(i + 1) for i in range(len(names)))
+        numbers = tuple(str(number) for number in range(1, len(names) + 1))
         return numbers if names == set(numbers) else ()
 
     def standard_levels(self) -> tuple[float, ...]:
@@ -100,7 +99,8 @@ class Prerendered(wb.Perturbation):
     def check(self, subject: wb.Subject, samples: Sequence[str]) -> None:
         for level in self._levels:
             files = {sample: level.file(sample) for sample in samples}
-            if absent := [sample for sample, file in files.items() if file is None]:
+            absent = [sample for sample, file in files.items() if file is None]
+            if absent:
                 raise level.missing(absent)
             owners: dict[Path | None, str] = {}
             for sample, file in files.items():
@@ -122,12 +122,14 @@ class Prerendered(wb.Perturbation):
             for level in strengths:
                 yield scene.showing(self._read(scene, int(level))) if level else scene
 
-    def _read(self, scene: wb.Scene, level: int) -> wb.Image:
-        if (file := self._levels[level - 1].file(scene.id)) is None:
-            raise self._levels[level - 1].missing([scene.id])
+    def _read(self, scene: wb.Scene, number: int) -> wb.Image:
+        level = self._levels[number - 1]
+        file = level.file(scene.id)
+        if file is None:
+            raise level.missing([scene.id])
         image = tools.read_image(file)
         if image.shape != scene.image.shape:
-            found, clean = ("{1}x{0}".format(*each.shape) for each in (image, scene.image))
+            found, clean = (f"{each.shape[1]}x{len(each)}" for each in (image, scene.image))
             raise wb.InputError(
                 f"{file} is {found}, but the clean frame of '{scene.id}' is {clean}. These images "
                 "are used as they are: set the dataset's `resize` and `crop` to give their size "

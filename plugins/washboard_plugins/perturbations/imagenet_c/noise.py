@@ -80,5 +80,6 @@ class ImpulseNoise(Corruption):
         draws = words(image.shape, rng)
         for (share,) in settings:
             each = round(WORDS * share / 2)
-            salt, not_pepper = draws > WORDS - 1 - each, draws >= each
-            yield (image * not_pepper.view(np.uint8)) | -salt.view(np.uint8)
+            is_salt, is_not_pepper = draws > WORDS - 1 - each, draws >= each
+            peppered = image * is_not_pepper.view(np.uint8)
+            yield peppered | (is_salt.view(np.uint8) * 255)

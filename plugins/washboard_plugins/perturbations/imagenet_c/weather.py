@@ -122,7 +122,8 @@ def _plasma(side: int, decays: Sequence[float], rng: wb.Rng) -> wb.Array:
     """Diamond-square fractals that wrap round, one for each decay, all from the same draws."""
     corners = np.zeros((len(decays), 1, 1), np.float32)
     roughness = np.ones_like(corners)
-    while (count := corners.shape[1]) < side:
+    while corners.shape[1] < side:
+        count = corners.shape[1]
         bumps = (rng.random((3, 1, count, count), np.float32) - 0.5) * roughness
         before, after = np.arange(-1, count - 1), np.arange(1 - count, 1)
         beside, below = corners + corners.take(after, 2), corners + corners.take(after, 1)
