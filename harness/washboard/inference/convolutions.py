@@ -14,7 +14,8 @@ from torch.nn import functional
 from washboard.inference.winograd import Winograd
 
 _IMAGE_CHANNELS = 4  # at most
-_WIDE = 64  # with fewer channels, a kernel is too small for its preparation to matter
+_FEWEST_WEIGHTS = 8192  # a smaller kernel is prepared in no time
+_WIDE = 64  # with fewer channels, Winograd's transforms cost what they save
 _VERY_WIDE = 256  # such a layer has few pixels, and large tiles would make its kernel too large
 _UNDILATED_AND_UNGROUPED = [1, 1], 1
 _NO_ACTIVATION: tuple[Any, ...] = "none", [], ""
@@ -42,11 +43,12 @@ def _is_plain(layer: nn.Conv2d) -> bool:
 def _kernel_for(layer: nn.Conv2d, vectors: str) -> "type[_Kernel] | None":
     if layer.in_channels <= _IMAGE_CHANNELS and layer.stride[0] == layer.stride[1] > 1:
         return _FirstKernel
-    if min(layer.in_channels, layer.out_channels) < _WIDE:
-        return None
-    # Wider vectors speed up a direct convolution more than they do Winograd's copying.
     keeps_size = (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
-    return _WinogradKernel if keeps_size and vectors == "AVX2" else _Kernel
+    is_wide = min(layer.in_channels, layer.out_channels) >= _WIDE
+    # Wider vectors speed up a direct convolution more than they do Winograd's copying.
+    if keeps_size and is_wide and vectors == "AVX2":
+        return _WinogradKernel
+    return _Kernel if layer.weight.numel() >= _FEWEST_WEIGHTS else None
 
 
 class _Kernel:
