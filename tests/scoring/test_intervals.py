@@ -62,6 +62,24 @@ def test_a_layout_that_lasts_through_a_clip_gets_an_interval_only_from_several_c
     assert without_interval(list("abcd")) == set()
 
 
+def test_one_layout_is_still_gated_since_both_models_saw_it(tmp_path):
+    images = np.full((48, 32, 32, 3), 40, np.uint8)
+    frames, units = [(image, 0.0) for image in images], {"unit": "degrees"}
+    suite = {"task": "steering", "dataset": units | {"sequence": True}, "model": units}
+
+    def gated(name, gain, **options):
+        def model(batch):
+            return gain * (batch.mean((1, 2, 3)) - 40 / 255)
+
+        keys = {"model": model, "dataset": frames, "out": tmp_path / name}
+        return wb.run(suite | {"scenarios": {"wet": ["rain/5"]}}, **keys, **options)
+
+    base = gated("base", 0)
+    assert base.conditions["rain/5"].scores["ma"].low is None
+    verdicts = [gated(str(gain), gain, baseline=base).verdict for gain in (0, 0.01, 500)]
+    assert verdicts == ["passed", "passed", "failed"]
+
+
 def test_samples_without_a_group_are_not_one_group():
     scores = np.random.default_rng(1).normal(size=50)
     assert choose_resampling([scores], 50, ["a"] * 5 + [None] * 45, False, 0).count == 46

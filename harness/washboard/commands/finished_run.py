@@ -47,7 +47,11 @@ class FinishedRun:
         last = stored[-1].manifest
         alike = {"metrics": last.metrics, "scenarios": last.scenarios, "baseline_name": names[0]}
         aligned = [run.with_manifest(run.manifest.model_copy(update=alike)) for run in stored]
-        scorers = [Scorer.of(run, registry, aligned[0]) for run in aligned]
+        first = Scorer.of(aligned[0], registry, aligned[0])
+        later = [replace(Scorer.of(run, registry), baseline=first) for run in aligned[1:]]
+        # The last run has to score its baseline anyway, so the first run uses those scores.
+        reused = later[-1].paired if later else None
+        scorers = [reused or first, *later]
         pairings = [pairing(whole[0].manifest, run.manifest) for run in whole]
         return dict(zip(names, map(cls, scorers, pairings), strict=True))
 

@@ -181,7 +181,7 @@ class Scorer:
         if other.run is self.run:
             return self
         cells = self.cells.found_in(other.run)
-        return Scorer(other.run, self.registry, other.task, self.metrics, None, cells, self)
+        return replace(other, metrics=self.metrics, selection=cells, leader=self)
 
     def resampled(
         self, metric: Metric, conditions: Sequence[str], class_name: str | None = None

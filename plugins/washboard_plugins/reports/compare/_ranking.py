@@ -55,6 +55,12 @@ class Comparison(BaseModel):
 
 def compare_runs(runs: Mapping[str, wb.FinishedRun]) -> Comparison:
     """Each run has the first as its baseline."""
+    # The last run is scored first, since the baseline and the rankings reuse its scores.
+    results = {name: runs[name].results for name in reversed(list(runs))}
+    return Comparison(runs={name: results[name] for name in runs}, rankings=_rank(runs))
+
+
+def _rank(runs: Mapping[str, wb.FinishedRun]) -> dict[str, list[Rank]]:
     # The run with the fewest independent samples gives the most cautious resamples.
     scorers = [run.scorer for run in reversed(list(runs.values()))]
     lead = min(scorers, key=lambda scorer: scorer.resampling.count)
@@ -83,7 +89,7 @@ def compare_runs(runs: Mapping[str, wb.FinishedRun]) -> Comparison:
         for group, better, worse in pairs
     ]
     real = {pair for pair, p in zip(pairs, wb.holm(p_values), strict=True) if p <= ERROR_RATE}
-    rankings = {
+    return {
         group: [
             Rank(
                 run=name,
@@ -94,7 +100,6 @@ def compare_runs(runs: Mapping[str, wb.FinishedRun]) -> Comparison:
         ]
         for group in groups
     }
-    return Comparison(runs={name: run.results for name, run in runs.items()}, rankings=rankings)
 
 
 def _on(groups: Sequence[str]) -> str:
