@@ -92,7 +92,7 @@ def _encode(frames: Sequence[av.VideoFrame], codec: str, factor: float) -> list[
     encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, "yuv420p"
     encoder.time_base, encoder.framerate = Fraction(1, 30), Fraction(30)
     quality = {"crf": str(factor), "preset": "veryfast", "tune": "zerolatency"}
-    encoder.options = quality | _SETTINGS[codec]
+    encoder.options = {**quality, **_SETTINGS[codec]}
     packets = [bytes(packet) for frame in (*frames, None) for packet in encoder.encode(frame)]
     if codec == "h264":  # unlike a camera, x264 writes its version and options into the stream
         packets[0] = _X264_BANNER.sub(b"", packets[0])

@@ -40,7 +40,8 @@ class ZoomBlur(Corruption):
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
         pixels = to_rgba(image)
-        total, added = None, []
+        total: wb.Array | None = None
+        added: list[float] = []
         for step, layers in settings:
             factors = _factors(step, layers)
             # A severity often has the layers of the one before it, and a few more.
