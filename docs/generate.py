@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 
 import washboard as wb
-from washboard import results, tools
+from washboard import results, testing, tools
 from washboard.cli.plugged import application
 from washboard.commands.catalogue import describe_options, details
 from washboard.reports import page
@@ -140,7 +140,7 @@ def api() -> Iterator[str]:
     yield from names(wb, [name for name in wb.__all__ if name not in twins], notes)
     yield "## What the built-in features add to `washboard`"
     yield from names(wb, list(entry_points(group="washboard.names").names), notes)
-    for module in (tools, page, results):
+    for module in (tools, page, results, testing):
         yield f"## `{module.__name__}`\n\n{summary(module)}"
         listed = getattr(module, "__all__", None) or re.findall(
             r"as (\w+)", inspect.getsource(module)

@@ -21,8 +21,11 @@ from washboard.api.scene import Scene
 from washboard.arrays import Image, Size
 from washboard.inference.subject import Subject
 
+__all__ = ["CAMERA", "PERTURBATION_CHECKS", "picture", "scene"]
+
 Check = Callable[[Perturbation, Subject | None], None]
 CAMERA = Camera(height=1.4, f_number=2, pixel_pitch=3, full_well=10_000, read_noise=2, fps=30)
+"""A camera with the keys that the conditions in real units need."""
 
 
 def picture(size: Size = (96, 128), seed: int = 0) -> Image:
@@ -130,3 +133,4 @@ PERTURBATION_CHECKS: tuple[Check, ...] = (
     depends_on_sample_and_strength_alone,
     leaves_global_randomness_alone,
 )
+"""Each takes a perturbation, and a `Subject` if that needs a model. It fails by an assertion."""

@@ -202,9 +202,8 @@ def test_a_minimum_written_as_a_fraction_is_refused(project):
         project.write(gates=[{"metric": metric, "scenario": "weather", "min": 0.9}])
         with pytest.raises(wb.InputError, match="Write `min: 90`"):
             wb.validate(project.suite)
-    project.write(
-        gates=[{"metric": "mae", "min": 0.5}, {"metric": "amai", "scenario": "*", "min": 0.5}]
-    )
+    in_degrees = {"metric": "mae", "min": 0.5, "max": 9}
+    project.write(gates=[in_degrees, {"metric": "amai", "scenario": "*", "min": 0.5}])
     assert wb.validate(project.suite).samples == 21
     with pytest.raises(wb.InputError, match="Write `min: 90`"):
         wb.check(project.run(gates=False, limit=2), gates=[{"min": 0.9}])

@@ -105,7 +105,7 @@ def test_fgsm_attacks_each_frame(road):
         ({"drive": {"time_unit": "ms"}}, "Check `time_unit`"),
         ({"drive": {"time": None}, "dataset": {"sequence": False}}, "time of each frame"),
         ({"times": [0, 0.1, 0.2, 5, 5.1, 5.2]}, "under 2 s"),
-        ({"gates": [{"min": 70}]}, "at least that many interventions"),
+        ({"gates": [{"min": 70}]}, "less of interventions_per_km is better"),
         ({"scenarios": {"codec": ["video_compression/1"]}}, "reads ahead"),
         (
             {"scenarios": {"stored": [{"type": "prerendered", "path": "."}]}},
@@ -138,7 +138,7 @@ def test_shards_and_a_resumed_drive_give_the_whole_and_its_page(road):
     assert not any("too few" in text for text in whole.findings)
     assert (whole.evaluations.computed, whole.evaluations.reused) == (2, 6)
     shards = [wb.drive(suite, out=f"part{part}", shard=f"{part}/2") for part in (1, 2)]
-    merged = wb.merge(*(shard.folder for shard in shards), out="merged")
+    merged = wb.merge([shard.folder for shard in shards], out="merged")
     assert records(merged, "<i>/4")["strayed"] == pytest.approx(records(whole, "<i>/4")["strayed"])
     assert whole.conditions["<i>/4"].scores["lateral_error"].low is not None
     # A cluster's workers get the suite in this form.

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-from washboard.api.options import locate
+from washboard.api.options import PATH_RULE, locate
 from washboard.errors import InputError
 from washboard.tools.code import import_file, source_files
 from washboard.tools.messages import blame, suggest
@@ -53,7 +53,7 @@ def _reference(value: Any) -> CodeReference:
         return CodeReference(module, attribute)
     file = locate(value).with_name(Path(module.replace("\\", "/")).name)
     if not file.is_file():
-        raise ValueError(f"{file} does not exist. A path is relative to the file that declares it")
+        raise ValueError(f"{file} does not exist. {PATH_RULE}")
     return CodeReference(file, attribute)
 
 

@@ -94,7 +94,7 @@ class Command(Plugin):
     def create(cls, options: Mapping[str, Any]) -> Self:
         """The command with these options. A wrong one is an input error that names its flag."""
         keys = {
-            name: [value] if cls.takes_many(name) and isinstance(value, str | Path) else value
+            name: _as_many(value) if cls.takes_many(name) else value
             for name, value in options.items()
         }
         try:
@@ -141,3 +141,10 @@ class Command(Plugin):
             default = parameter.empty if name in required else fields[name].default
             parameters.append(parameter(name, kind, default=default))
         return inspect.Signature(parameters)
+
+
+def _as_many(value: Any) -> Any:
+    """A lone name stands for a list of it, and one list for as many separate arguments."""
+    if isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], list | tuple):
+        return value[0]
+    return [value] if isinstance(value, str | Path) else value

@@ -1,6 +1,7 @@
 """Metrics score one condition's records; summaries condense a scenario's scores."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Metric(Plugin):
-    """A score of one condition. For a mean over samples, define `per_sample` alone."""
+    """A score of one condition. Define `per_sample` for a mean over samples, or else `score`."""
 
     kind = "metric"
     tasks: ClassVar[tuple[str, ...]] = ()
@@ -25,6 +26,7 @@ class Metric(Plugin):
     title: ClassVar[str] = ""
     """How to print its name, if not as it is."""
     higher_is_better: ClassVar[bool] = True
+    """Set it to False for an error, or the gates would take a rise for a gain."""
     signed: ClassVar[bool] = False
     """Whether the best score is 0, and either sign is worse. Such a metric is no headline."""
     unit: ClassVar[str] = "%"
@@ -58,8 +60,17 @@ class Metric(Plugin):
         return summary_of(type(self))
 
     def per_sample(self, records: Records) -> Array:
-        """Each sample's own score, (N,); NaN where the metric does not apply to it."""
-        raise NotImplementedError(f"{type(self).__name__} must define per_sample()")
+        """Each sample's own score, (N,); NaN where the metric does not apply to it.
+
+        By default it is the `score` of each sample alone, which is slow on many samples.
+        """
+        if type(self).score is Metric.score:
+            raise NotImplementedError(f"{type(self).__name__} must define per_sample() or score()")
+        scores = np.full(len(records), np.nan)
+        for sample in range(len(records)):
+            with suppress(Undefined):
+                scores[sample] = self.score(records.take(np.array([sample])), np.ones((1, 1)))[0]
+        return scores
 
     def score(self, records: Records, weights: Array) -> Array:
         """One score for each row of the (B, N) `weights`, which count how often a sample is drawn.

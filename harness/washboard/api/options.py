@@ -51,6 +51,9 @@ def _given(options: Options) -> dict[str, Any]:
     return {name: getattr(options, name) for name in options.model_fields_set}
 
 
+PATH_RULE = "A path is relative to the file that declares it, or in `--set` to the current folder"
+
+
 class Located(str):
     """Text from a suite file, which remembers where it stood."""
 
@@ -68,7 +71,7 @@ def locate(value: object) -> Path:
 def _existing(value: object) -> Path:
     path = locate(value)
     if not path.exists():
-        raise ValueError(f"{path} does not exist. A path is relative to the file that declares it")
+        raise ValueError(f"{path} does not exist. {PATH_RULE}")
     return path
 
 

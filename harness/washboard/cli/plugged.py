@@ -13,6 +13,8 @@ from washboard.api.command import Command
 def application(commands: Iterable[type[Command]]) -> typer.Typer:
     app = typer.Typer(
         help="Measure how a vision model holds up under blur, noise, weather and attack.",
+        epilog="A plugin's command is listed once its package is installed, with an entry point in "
+        "the group `washboard`.",
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

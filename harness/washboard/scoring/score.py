@@ -21,6 +21,7 @@ from washboard.results import (
     WeakSlice,
 )
 from washboard.scoring.baseline import pairing, require_same_truth
+from washboard.scoring.direction import require_right_direction
 from washboard.scoring.resampling import DRAWS
 from washboard.scoring.scorer import Scorer
 from washboard.scoring.summaries import summarise
@@ -34,6 +35,7 @@ def score(scorer: Scorer, published: PublishedBaseline | None = None) -> Results
     require_same_truth(scorer)
     info = {condition.id: condition for condition in scorer.conditions}
     conditions = scorer.for_each_condition(lambda name: condition_result(scorer, info[name]))
+    require_right_direction(scorer)
     scenarios = {}
     for name, members in manifest.scenarios.items():
         scenarios[name] = ScenarioResult(

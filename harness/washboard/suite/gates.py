@@ -74,8 +74,16 @@ class Gate(Options):
             )
 
     def check_scale(self, metrics: Sequence[Metric], summaries: Sequence[type[Summary]]) -> None:
-        """A minimum of 0.9, meant as 90%, would pass almost any model."""
+        """Refuse a minimum that almost any model meets: one on an error, or 0.9 meant as 90%."""
         name = self.metric or metrics[0].name
+        errors = {
+            metric.name for metric in metrics if not (metric.higher_is_better or metric.signed)
+        }
+        if name in errors and self.min is not None and self.max is None:
+            raise InputError(
+                f"the gate {self} would pass a worse model, because less of {name} is better. "
+                "Write `max`, or give both for a range."
+            )
         units = {plugin.name: metrics[0].unit for plugin in summaries if not plugin.needs_baseline}
         units |= {metric.name: metric.unit for metric in metrics}
         if self.min and 0 < self.min < 1 and units.get(name) == "%":

@@ -119,12 +119,6 @@ def _check_suite(suite: "wb.Suite") -> None:
     for metric in suite.metrics:
         if not metric.needs_labels:
             raise wb.InputError(f"{metric.name} compares single frames, not drives. Remove it.")
-    for gate in suite.gates:
-        if gate.min is not None and not gate.metric and not suite.metrics:
-            raise wb.InputError(
-                f"the gate {gate} would ask for at least that many interventions. Write `max`, or "
-                "name its `metric`."
-            )
     for condition in suite.conditions:
         plugin = condition.perturbation
         if plugin and plugin.replaces_image:

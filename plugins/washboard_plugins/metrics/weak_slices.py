@@ -115,8 +115,7 @@ def _named(
         loss_elsewhere=elsewhere,
         p_value=p_value,
         message=(
-            f"{condition} hurts clearly more where {part.description}. Each of those "
-            f"{len(inside):,} samples loses {loss:.1f} {unit} of {metric.title or metric.name} on "
-            f"average, and each of the others {elsewhere:.1f}."
+            f"{condition} hurts clearly more where {part.description}. Scored one at a time, those "
+            f"{len(inside):,} samples lose {loss:.1f} {unit} on average, and the others {elsewhere:.1f}."
         ),
     )

@@ -17,6 +17,7 @@ from washboard_plugins.tasks.steering.metrics import MeanAbsoluteError, MeanAccu
 if TYPE_CHECKING:
     from torch import Tensor
 
+_MOST_RADIANS = 3 * math.tau
 _DEGREES = {"degrees": 1.0, "radians": 180 / math.pi}
 _UNITS = "degrees, radians, or a number of degrees per unit"
 _CAUSES = "Check the model's `unit`, `flip_sign`, `color` and `scale`, and the dataset's `unit`."
@@ -83,6 +84,11 @@ class Steering(wb.Task):
         if not math.isfinite(angle):
             raise wb.InputError(
                 f"the label {raw!r} is not an angle. Correct it, or remove the row."
+            )
+        if self.dataset.unit == "radians" and abs(angle) > _MOST_RADIANS:
+            raise wb.InputError(
+                f"the label {angle:g} in radians is over three turns of the wheel. Correct the "
+                f"dataset's `unit` or, if that is right, write it as {math.degrees(1):.4f}."
             )
         return angle * self.dataset.degrees
 
