@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ import washboard as wb
 from washboard import tools
 from washboard_plugins.perturbations._filters import from_rgba, stretch, to_bytes, to_rgba
 from washboard_plugins.perturbations._severity import Corruption, Parameters, Settings
+
+_BAND_PIXELS = 1 << 16  # worked on at once, so that the layers that are kept take little memory
 
 
 class Zoom(NamedTuple):
@@ -39,29 +42,46 @@ class ZoomBlur(Corruption):
     """Whether a layer's spare pixels are cut from both ends, rather than from the far one."""
 
     def corrupt(self, image: wb.Image, settings: Settings, rng: wb.Rng) -> Iterator[wb.Image]:
-        pixels = to_rgba(image)
-        total: wb.Array | None = None
-        added: list[float] = []
-        for step, layers in settings:
-            factors = _factors(step, layers)
-            # A severity often has the layers of the one before it, and a few more.
-            if total is None or factors[: len(added)] != added:
-                total, added = pixels.astype(np.uint16), []
-                total *= 2  # the image counts as itself, and as its zoom by 1
-            for factor in factors[len(added) :]:
-                total += self._layer(pixels, factor)
-            added = factors
-            yield from_rgba(to_bytes(total, 1 / (len(factors) + 2)))
+        height, width = tools.size_of(image)
+        zoom = partial(Zoom.of, trims_evenly=self.trims_evenly)
+        stacks = [
+            [(zoom(width, factor), zoom(height, factor)) for factor in _factors(*setting)]
+            for setting in settings
+        ]
+        pixels, results = to_rgba(image), [np.empty(image.shape, np.uint8) for _ in stacks]
+        band = max(_BAND_PIXELS // width, 1)
+        for top in range(0, height, band):
+            rows = slice(top, min(top + band, height))
+            for result, mean in zip(results, _means(pixels, stacks, rows), strict=True):
+                result[rows] = mean
+        return iter(results)
 
-    def _layer(self, pixels: wb.Array, factor: float) -> wb.Array:
-        size = tools.size_of(pixels)
-        down, across = (Zoom.of(length, factor, self.trims_evenly) for length in size)
-        layer = stretch(pixels, (across.start, across.step), (down.start, down.step), size)
-        if across.overshoots:
-            layer[:, -1] = 0
-        if down.overshoots:
-            layer[-1] = 0
-        return layer
+
+def _means(
+    pixels: wb.Array, stacks: list[list[tuple[Zoom, Zoom]]], rows: slice
+) -> Iterator[wb.Image]:
+    """Yield the mean of each stack of layers in some rows. Stacks share many of their layers."""
+    layer = cache(partial(_layer, pixels, rows))
+    previous: list[tuple[Zoom, Zoom]] = []
+    for stack in stacks:
+        if not previous or stack[: len(previous)] != previous:
+            # The image counts as itself, and as its zoom by 1.
+            total, previous = np.multiply(pixels[rows], 2, dtype=np.uint16), []
+        for zooms in stack[len(previous) :]:
+            total += layer(*zooms)
+        previous = stack
+        yield from_rgba(to_bytes(total, 1 / (len(stack) + 2)))
+
+
+def _layer(pixels: wb.Array, rows: slice, across: Zoom, down: Zoom) -> wb.Array:
+    height, width = tools.size_of(pixels)
+    grids = (across.start, across.step), (down.start + rows.start * down.step, down.step)
+    layer = stretch(pixels, *grids, (rows.stop - rows.start, width))
+    if across.overshoots:
+        layer[:, -1] = 0
+    if down.overshoots and rows.stop == height:
+        layer[-1] = 0
+    return layer
 
 
 def _factors(step: float, layers: float) -> list[float]:
