@@ -40,9 +40,9 @@ class Quickened:
     def __call__(self, *arguments: Any) -> Array:
         if self._is_quick:
             return self.quick(*arguments)
-        start = time.perf_counter()
+        start = time.thread_time()
         result = self.plain(*arguments)
-        self._seconds += time.perf_counter() - start
+        self._seconds += time.thread_time() - start
         # One thread compiles while the others work on. It never gives the lock back.
         if self._seconds >= _SECONDS_TO_START_NUMBA and self._tried.acquire(blocking=False):
             # A library may round in its own way on some processor, and then it stays in use.
