@@ -1,249 +1,129 @@
-"""The figures of docs/training.md.
+"""The figures on training in docs/measurements.md. Every training has its default settings.
 
-python benchmarks/training.py STUDY --out DIR
+python benchmarks/training.py STUDY --out DIR [--steps N] [--workers N]
 
-Each study resumes in DIR. `--shared` is the folder with the data, the models and their suites.
+A study resumes in DIR.
 """
 
 import argparse
-import csv
 import json
 import time
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import torch
+from measure import SHARED, header, row
 
 import washboard as wb
-from washboard_plugins.train.command import TrainCommand
-from washboard_plugins.train.setup import Setup
+from washboard.cli.process import set_up_process
 
-VALUE = ["value_darker", "value_lighter"]
-SUMMARIES = ("mmai", "amai", "mce")
-SCENARIOS = {  # levels 2 and 4 keep the larger models' studies short
-    "single": [{"type": "basic", "levels": [2, 4]}],
+SCENARIOS = {"single": ["basic"], "combined": ["combined"], "unseen": ["unseen"]}
+ROAD_SCENARIOS = {
+    "single": [{"type": "basic", "levels": [4]}],
     "combined": ["combined"],
-    "unseen": [{"type": "unseen", "levels": [2, 4]}],
+    "unseen": [{"type": "unseen", "levels": [4]}],
 }
+STEERING = SHARED / "suites/steering_training.yaml"
+UDACITY_CAMERA = "train.dataset.camera={focal: 750, height: 1.4, horizon: 240}"
+DEMO_CAMERA = "train.dataset.camera={focal: 200, height: 1.5, horizon: 48}"
 
 
-def show(name, *cells):
-    texts = ["n/a" if c is None else f"{c:.1f}" if isinstance(c, float) else str(c) for c in cells]
-    print("|", " | ".join([name, *texts]), "|", flush=True)
+def train(args, suite, name, **options):
+    """Train, and print what that cost and which weights were kept."""
+    clock, cpu = time.perf_counter(), time.process_time()
+    trained = wb.train(suite, out=args.out / name, steps=args.steps, **args.options, **options)
+    clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
+    header("training", "steps", "share of trained weights", "minutes", "CPU minutes", "cores busy")
+    row(name, trained.log.last.step, f"{trained.log.share:g}", clock / 60, cpu / 60, cpu / clock)
+    return trained
 
 
-def summaries(results):
-    """MMAI / AMAI / mCE of each scenario."""
-    figures = ([results.score(name, one) for one in SUMMARIES] for name in results.scenarios)
-    return [" / ".join("n/a" if x is None else f"{x:.1f}" for x in row) for row in figures]
+def scored_training(args, suite, name, before, **options):
+    """Train, and print the test scores. Studies of one model share the run called `before`."""
+    if not (args.out / before / "results.json").exists():
+        wb.run(suite, out=args.out / before, **args.options)
+    trained = train(args, suite, name, baseline=args.out / before, **options)
+    if trained.results:
+        show_changes(trained.results, trained.recovered)
+    return trained
 
 
-def waiting(args):
-    """The loop beside the usual one: a DataLoader that decodes and perturbs for every step."""
-    command = TrainCommand(suite=args.steering, progress=False, workers=args.workers)
-    plan = command.plan()
-    show("loop", "examples/s", "waiting, % of the time")
-    for name in ("gauntlet", "minmax"):
-        method = plan.suite.registry.get(wb.Method, name)(steps=args.steps or 300, rounds=2)
-        with Setup.of(command, plan, method).trainer() as trainer:
-            last = trainer.run(args.out / f"waiting-{name}").rounds[2]  # every frame is decoded
-            steps = last.step // 2
-            rate = steps * trainer.feed.batch_size / last.seconds
-            show(name, rate, 100 * last.waited / last.seconds)
-            if name == "minmax":
-                show("DataLoader", *usual_loop(trainer, steps))
+def show_changes(after, recovered=lambda scenario: None):
+    metric = after.headline
+    header("scenario", "before", "after", "change", "low", "high", "recovered, %")
+    for name, scored in {wb.CLEAN: after.conditions[wb.CLEAN], **after.scenarios}.items():
+        scores = scored.baseline[metric].value, scored.scores[metric].value
+        change, share = scored.change[metric], "" if name == wb.CLEAN else recovered(name)
+        row(name, *scores, change.value, change.low, change.high, share)
 
 
-def usual_loop(trainer, steps):
-    course, plan, size = trainer.course, trainer.feed.plan, trainer.feed.batch_size
-    rng, basis = np.random.default_rng(0), list(trainer.course.basis.values())
-
-    class Perturbed(torch.utils.data.Dataset):
-        def __len__(self):
-            return steps * size
-
-        def __getitem__(self, index):
-            scene = plan.scene(index % len(plan.samples))
-            return course.example(scene, [basis[rng.integers(len(basis))]])
-
-    loader = torch.utils.data.DataLoader(
-        Perturbed(), size, num_workers=1, collate_fn=list, multiprocessing_context="fork"
-    )
-    batches, waited, start = iter(loader), 0, time.perf_counter()
-    for _ in range(steps):
-        asked = time.perf_counter()
-        batch = next(batches)
-        waited += time.perf_counter() - asked
-        trainer.trainee.learn(batch, torch.mean, 0.0)
-    seconds = time.perf_counter() - start
-    return steps * size / seconds, 100 * waited / seconds
+def steering(args, name, **options):
+    scored_training(args, STEERING, name, "steering-before", **options)
 
 
-def methods(args):
-    """Every method and variant on the steering suite, at one budget."""
-    options = {"limit": args.limit, "workers": args.workers}
-    before = wb.run(args.steering, out=args.out / "before", **options)
-    minmax = {"type": "minmax", "rounds": 6}
-    variants = {
-        "plain": ({"type": "plain", "rounds": 1}, None),
-        "augmix": ({"type": "augmix", "rounds": 1}, None),
-        "minmax": (minmax, None),
-        "gauntlet": ({"type": "gauntlet", "rounds": 6}, None),
-        "minmax, no second stage": (minmax | {"clean_rounds": 0}, None),
-        "minmax, frequency branch": (minmax, None),
-        "minmax, value only": (minmax, VALUE),
-        "minmax, value, blue and blur": (minmax, [*VALUE, "blue_darker", "blue_lighter", "blur"]),
-    }
-    show("method", "clean", *before.scenarios)
-    show("before", before.score(), *(f"mean {before.score(one):.1f}" for one in before.scenarios))
-    for name, (method, basis) in variants.items():
-        trained = wb.train(
-            args.steering,
-            out=args.out / name.replace(",", "").replace(" ", "-"),
-            method=method,
-            steps=args.steps or 1000,
-            frequency_branch="frequency" in name,
-            set=[f"scenarios.single={json.dumps(basis)}"] if basis else [],
-            evaluate=False,
-            workers=args.workers,
-        )
-        weights = [f"model.weights={trained.weights}"]
-        after = wb.run(
-            args.steering, out=trained.folder / "after", baseline=before, set=weights, **options
-        )
-        show(name, after.score(), *summaries(after))
-
-
-def blocks(args):
-    """From scratch, with every fifth of 20 stretches of the drive as the test set."""
-    folder = args.shared / "data/steering/udacity_ch2"
-    with (folder / "CH2_final_evaluation.csv").open() as file:
-        header, *rows = csv.reader(file)
-    stretches = np.array_split(np.array(sorted(rows)), 20)
-    # Ten frames, a second and a half, are dropped from each end of a test stretch.
-    sets = {
-        "test": [one[10:-10] for one in stretches[2::5]],
-        "train": [one for index, one in enumerate(stretches) if index % 5 != 2],
-    }
-    for name, parts in sets.items():
-        with (args.out / f"{name}.csv").open("w", newline="") as file:
-            csv.writer(file).writerows([header, *np.concatenate(parts)])
-    keys = [f"dataset.path={args.out / 'test.csv'}", f"train.dataset.path={args.out / 'train.csv'}"]
-    keys += ["train.validation=null", "dataset.sequence=true"]
-    options = {"set": keys, "limit": args.limit, "workers": args.workers}
-    before = None
-    for name, rounds in (("plain", 1), ("gauntlet", 6)):
-        method = {"type": name, "rounds": rounds, "steps": args.steps or 2000}
-        trained = wb.train(
-            args.steering,
-            out=args.out / name,
-            method=method,
-            scratch=True,
-            evaluate=False,
-            **options,
-        )
-        after = wb.run(
-            trained.folder / "suite.yaml",
-            out=trained.folder / "after",
-            baseline=before,
-            limit=args.limit,
-            workers=args.workers,
-        )
-        if not before:
-            show("method", "clean", "clean MAE", *after.scenarios)
-            show(after.floor.name, *(after.floor.scores[one] for one in ("ma", "mae")))
-        means = [after.score(one) for one in after.scenarios]
-        show(
-            name,
-            after.score(),
-            after.score("clean", "mae"),
-            *means,
-            *(summaries(after) if before else []),
-        )
-        before = after
+def roads(args):
+    """The demo's model learns on 1,000 roads, and drives six others."""
+    changes = {"plain": []}
+    for name, camera in {"roads": [], "roads-camera": [DEMO_CAMERA]}.items():
+        trained = train(args, "demo", name, set=camera, evaluate=False)
+        changes[name] = [f"model.weights={trained.weights}"]
+    for name, weights in changes.items():
+        keys = [*weights, f"scenarios={json.dumps(ROAD_SCENARIOS)}"]
+        results = wb.drive("demo-drive", out=args.out / f"drive-{name}", set=keys, **args.options)
+        scorer = wb.FinishedRun.open(results).scorer
+        groups = {key: scenario.conditions for key, scenario in results.scenarios.items()}
+        header(f"interventions, {name}", "count")
+        for key, conditions in {wb.CLEAN: [wb.CLEAN], **groups}.items():
+            row(key, int(sum(scorer.records(each)["interventions"].sum() for each in conditions)))
 
 
 def segmentation(args):
-    """CamVid's training images, with a tenth held out, and its validation images as the test."""
-    camvid = args.shared / "data/segmentation/CamVid"
-    suite = {"extends": args.shared / "suites/segmentation.yaml"}
-    test = TrainCommand(suite=suite).read_suite().dataset.as_written()
-    train = test | {"images": camvid / "train", "masks": camvid / "trainannot"}
-    fine_tune(args, suite | {"train": {"dataset": train}}, ["gauntlet"], SCENARIOS, steps=200)
+    """It learns on CamVid's training images, and is scored on the street of its validation set."""
+    camvid = SHARED / "data/segmentation/CamVid"
+    suite = {"extends": SHARED / "suites/segmentation.yaml", "scenarios": SCENARIOS}
+    test = wb.SuiteCommand(suite=suite).read_suite().dataset.as_written()
+    suite["train"] = {"dataset": test | {"images": camvid / "train", "masks": camvid / "trainannot"}}
+    scored_training(args, suite, "segmentation", "segmentation-before")
 
 
-def detection(args, scenarios=SCENARIOS, depth=0.1):
-    """Three of every four COCO images to train on, and the others as the test."""
-    folder = args.shared / "data/detection"
-    coco = json.loads((folder / "coco128/annotations/instances_train2017.json").read_text())
-    sections = {}
-    for name in ("test", "train"):
-        images = [im for at, im in enumerate(coco["images"]) if (at % 4 == 0) == (name == "test")]
-        ids = {image["id"] for image in images}
-        boxes = [box for box in coco["annotations"] if box["image_id"] in ids]
-        (path := args.out / f"{name}.json").write_text(
-            json.dumps(coco | {"images": images, "annotations": boxes})
-        )
-        sections[name] = {
-            "type": "coco",
-            "path": path,
-            "images": folder / "coco128/images/train2017",
-        }
-    suite = {
-        "extends": args.shared / "suites/detection.yaml",
-        "dataset": sections["test"],
-        "train": {"dataset": sections["train"]},
-    }
-    stem = folder / "darknet/yolo-fastest-1.1"
-    model = TrainCommand(suite=suite).read_suite().model.as_written()
-    suite["model"] = model | {"cfg": f"{stem}.cfg", "weights": f"{stem}.weights"}
-    fine_tune(
-        args,
-        suite,
-        ["augmix", "minmax", "gauntlet"],
-        scenarios,
-        steps=300,
-        learning_rate=0.001,
-        depth=depth,
-    )
+def detection(args):
+    """It learns on three of every four COCO images, and is scored on the others and in real fog."""
+    suite = {"extends": SHARED / "suites/detection.yaml", "scenarios": SCENARIOS}
+    suite |= {"dataset": coco_part(args, "test"), "train": {"dataset": coco_part(args, "train")}}
+    trained = scored_training(args, suite, "detection", "detection-before")
+    fog = {"type": "voc", "path": SHARED / "data/detection/dawn_fog"}
+    in_fog = partial(wb.run, suite | {"dataset": fog, "scenarios": {}}, **args.options)
+    before, weights = in_fog(out=args.out / "fog-before"), [f"model.weights={trained.weights}"]
+    show_changes(in_fog(out=args.out / "fog-after", set=weights, baseline=before))
 
 
-def detection_noise(args):
-    """The same, aimed at one weakness."""
-    detection(args, {"single": [{"type": "noise", "levels": [1, 2, 3]}]}, depth=0.4)
+def coco_part(args, name):
+    folder = SHARED / "data/detection/coco128"
+    coco = json.loads((folder / "annotations/instances_train2017.json").read_text())
+    images = [each for at, each in enumerate(coco["images"]) if (at % 4 == 0) == (name == "test")]
+    ids = {image["id"] for image in images}
+    boxes = [box for box in coco["annotations"] if box["image_id"] in ids]
+    path = args.out / f"coco-{name}.json"
+    path.write_text(json.dumps(coco | {"images": images, "annotations": boxes}))
+    return {"type": "coco", "path": path, "images": folder / "images/train2017"}
 
 
-def fine_tune(args, suite, names, scenarios, steps, **keys):
-    suite = suite | {"scenarios": scenarios}
-    options = {"limit": args.limit, "workers": args.workers}
-    before = wb.run(suite, out=args.out / "before", **options)
-    show("method", "clean", *(f"{one} mPC" for one in scenarios), *scenarios)
-    show("before", before.score(), *(before.score(one) for one in scenarios))
-    for name in names:
-        method = {"type": name, "steps": args.steps or steps, "rounds": 3, **keys}
-        method |= {"clean_rounds": 1} if name == "minmax" else {}
-        after = wb.train(
-            suite, out=args.out / name, method=method, baseline=before, **options
-        ).results
-        show(name, after.score(), *(after.score(one) for one in scenarios), *summaries(after))
-
-
-def main():
-    every = (waiting, methods, blocks, segmentation, detection, detection_noise)
-    studies = {one.__name__: one for one in every}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=studies)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--steps", type=int)
-    parser.add_argument("--limit", type=int, help="test samples")
-    parser.add_argument("--workers", type=int)
-    args = parser.parse_args()
-    args.out, args.shared = args.out.resolve(), args.shared.resolve()
-    args.out.mkdir(parents=True, exist_ok=True)
-    args.steering = args.shared / "suites/steering_training.yaml"
-    studies[args.study](args)
-
+STUDIES = {
+    "steering": partial(steering, name="steering"),
+    "camera": partial(steering, name="camera", set=[UDACITY_CAMERA]),
+    "minmax": partial(steering, name="minmax", method="minmax"),
+    "roads": roads,
+    "segmentation": segmentation,
+    "detection": detection,
+}
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--out", type=lambda text: Path(text).resolve(), required=True)
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    arguments.options = {"workers": arguments.workers, "progress": False}
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    set_up_process()  # as the command line does
+    STUDIES[arguments.study](arguments)

@@ -10,7 +10,7 @@ from washboard_plugins.train.method import Method
 _SMALL_INPUT = 128 * 128
 _EPOCHS = 300
 _MOST_STEPS = 10_000
-_MOST_CPU_STEPS = {"small": 8000, "large": 1500}
+_MOST_CPU_STEPS = {"small": 7000, "large": 1500}
 """What takes the measured models under 30 minutes on two cores, by the size of their inputs."""
 
 _FROM_SCRATCH = {"learning_rate": 0.002, "depth": 1, "imitation": 0, "jitter": 0.08}

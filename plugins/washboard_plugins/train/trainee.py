@@ -52,11 +52,13 @@ class Trainee:
 
     def _losses(self, module: nn.Module, batch: Sequence[Example]) -> Tensor:
         imitates = self.method.imitates
+        with_task = imitates < 1 or not all(example.features for example in batch)
         with self.arithmetic.applied():
             if self.teacher is None or not any(example.features for example in batch):
                 return copying.task_losses(self.subject, module, batch).float()
-            task, distances = self.teacher.losses(module, batch, with_task=imitates < 1)
-        return (1 - imitates) * task + imitates * distances
+            task, distances = self.teacher.losses(module, batch, with_task=with_task)
+        shares = distances.new_tensor([imitates * bool(example.features) for example in batch])
+        return torch.lerp(task.float(), distances, shares)
 
     def _freeze(self, probe: Example, depth: float) -> None:
         layers = copying.layers_in_order(self.subject, self.module, probe)

@@ -99,7 +99,8 @@ class _Draws:
         perturbed = course.perturbed(scene, self._chain(rng))
         warps = perturbed.warps[len(scene.warps) :]
         clean = course.example(_moved(scene, warps))
-        if course.teacher:
+        # A label that has followed a warp is truer than the teacher's view of the warped frame.
+        if course.teacher and (method.imitates == 1 or not warps):
             clean = replace(clean, features=course.teacher.features(clean))
         first = replace(clean, input=course.subject.prepare(perturbed))
         more = [
