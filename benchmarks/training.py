@@ -81,7 +81,9 @@ def segmentation(args):
     camvid = SHARED / "data/segmentation/CamVid"
     suite = {"extends": SHARED / "suites/segmentation.yaml", "scenarios": SCENARIOS}
     test = wb.SuiteCommand(suite=suite).read_suite().dataset.as_written()
-    suite["train"] = {"dataset": test | {"images": camvid / "train", "masks": camvid / "trainannot"}}
+    suite["train"] = {
+        "dataset": test | {"images": camvid / "train", "masks": camvid / "trainannot"}
+    }
     scored_training(args, suite, "segmentation", "segmentation-before")
 
 

@@ -91,7 +91,7 @@ def test_a_folder_is_never_taken_over(road, train):
     with pytest.raises(wb.InputError, match=r"has its own weights\.safetensors"):
         train(out=road.parent)
     first = train()
-    with pytest.raises(wb.InputError, match="another training: its `method` was"):
+    with pytest.raises(wb.InputError, match="another training: its `steps` was 6"):
         train(steps=7)
     with pytest.raises(wb.InputError, match="another training: the model changed"):
         train(set=[f"model.weights={first.weights}"])

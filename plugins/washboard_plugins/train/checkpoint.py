@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import safetensors.torch
 from pydantic import ValidationError
@@ -60,13 +60,17 @@ def _difference(stored: Log, new: Log) -> str | None:
             return f"the {key} cannot be fingerprinted, so it is never resumed"
         if stored.fingerprints.get(key) != value:
             return f"the {key} changed"
-    ours, theirs = (
-        log.model_dump(exclude={"rounds", "averages", "notes"}) for log in (new, stored)
-    )
+    if new.method["type"] != stored.method["type"]:
+        return f"its method was {stored.method['type']}"
+    ours, theirs = _settings(new), _settings(stored)
     for key in ours:
-        if ours[key] != theirs[key]:
-            return f"its `{key}` was {theirs[key]}"
+        if ours[key] != theirs.get(key):
+            return f"its `{key}` was {theirs.get(key)}"
     return None
+
+
+def _settings(log: Log) -> dict[str, Any]:
+    return log.method | log.model_dump(exclude={"method", "rounds", "averages", "notes", "remarks"})
 
 
 def write_tensors(

@@ -50,9 +50,10 @@ class Feed:
         epochs = (
             np.random.default_rng([seed, step, epoch]).permutation(size) for epoch in count(1)
         )
-        draws = enumerate(chain.from_iterable(epochs), 1 + step * self.batch_size)
+        frames = (self._epoch[at] for order in epochs for at in order)
+        draws = enumerate(frames, 1 + step * self.batch_size)
         pool = ThreadPoolExecutor(self.workers)
-        jobs = (pool.submit(self._visit, lesson, *self._epoch[at], draw) for draw, at in draws)
+        jobs = (pool.submit(self._visit, lesson, *frame, draw) for draw, frame in draws)
         try:
             ahead = deque(islice(jobs, self.batch_size + self.workers))
             for job in jobs:

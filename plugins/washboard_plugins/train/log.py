@@ -54,6 +54,9 @@ class Log(BaseModel):
     """How many are trained on, how many of those have no labels, and how many score each round."""
     fingerprints: dict[str, str | None]
     notes: list[str]
+    """Warnings about the data, which the console shows too."""
+    remarks: list[str] = []
+    """How the examples were made, for the reader of the page."""
     rounds: list[Round] = []
     averages: list[Average] = []
     """The original model and its rivals, if the method keeps the best of them."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cv2
@@ -74,7 +75,7 @@ def nudge_for(plan: wb.Plan, original: wb.Subject) -> Nudge:
     if isinstance(car, Replay) and positive:
         speed = float(np.median(car.speeds(plan)))
         sign = 1 if positive == "right" else -1
-        gains = sign * _slopes(lambda *pose: car.steer_back(*pose, speed), np.full(2, 1e-3))
+        gains = sign * _slopes(partial(car.steer_back, speed=speed), np.full(2, 1e-3))
         source = "which would bring the car of the `drive` section back to its path"
     else:
         gains = _own_gains(plan.limited(_TRIAL_FRAMES), original, positive)

@@ -57,7 +57,7 @@ class Lookout:
 
     def near_duplicates(self, name: str, flattered: str) -> list[str]:
         """A note on the pictures that have one, if any do."""
-        count, clearest = (self._likeness >= _LEAST_CORRELATION).sum(), self._likeness.argmax()
+        count, clearest = (self._likeness >= _LEAST_CORRELATION).sum(), int(self._likeness.argmax())
         note = (
             f"{count:,} of the {len(self.pictures):,} {name} images have a near-duplicate in the "
             f"training set: {self.pictures[clearest].id} looks like {self._likest[clearest]} "
@@ -77,7 +77,7 @@ def check_overlap(
     validation_ids = {picture.digest: picture.id for picture in validated.pictures}
     _refuse_copies(test_ids, validation_ids, validation, "validation")
     for plan in training:
-        training_ids = {}
+        training_ids: dict[str, str] = {}
         for chunk in _pictures(plan, threads):
             training_ids |= {picture.digest: picture.id for picture in chunk}
             tested.compare(chunk)

@@ -1,5 +1,6 @@
 """A training's page: the model before and after, and the curves."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -31,11 +32,11 @@ _WEAKEST = 10
 
 
 def training_page(name: str, log: Log, after: wb.Results | None) -> str:
-    notes = [refusal(log, after), *warnings(log, after)]
+    notes = [refusal(log, after), *warnings(log, after), *log.remarks]
     sections = [Section("", [Notice(note) for note in notes if note])]
     if after is not None:
         more = Text("Every condition, with pictures, is in after/report.html.")
-        table = gains(log, after)
+        table = gains(log, after, after.baseline_summaries)
         terms = metric_terms(after) | summary_terms(after, table)
         sections.append(Section("Before and after", [table, Terms(terms), _weakest(after), more]))
     if log.averages:
@@ -82,10 +83,9 @@ def warnings(log: Log, after: wb.Results | None) -> list[str]:
     return found
 
 
-def gains(log: Log, after: wb.Results) -> Table:
+def gains(log: Log, after: wb.Results, summaries: Sequence[str] = ()) -> Table:
     """The test scores of each scenario, and whether the training showed its perturbations."""
     metric, unit = after.headline, after.metrics[after.headline].unit
-    summaries = after.baseline_summaries
 
     def row(name: str, scored: Scored, recovered: Value, seen: str) -> list[Value]:
         return [

@@ -74,12 +74,7 @@ class Setup:
             _metric(splits.validation),
             {each.info().perturbation or "" for each in basis},
         )
-        notes = [
-            *splits.notes,
-            "" if splits.validation.labelled else _NO_LABELS,
-            nudge.note if method.nudges else "",
-            method.caveat(),
-        ]
+        remarks = [method.caveat(), nudge.note if method.nudges else ""]
         log = Log(
             method={"type": method.name, **method.model_dump(mode="json")},
             basis=basis_name,
@@ -94,7 +89,8 @@ class Setup:
             labelled_validation=splits.validation.labelled,
             samples=samples,
             fingerprints=_fingerprints(original, method, basis, splits),
-            notes=[note for note in notes if note],
+            notes=splits.notes + ([] if splits.validation.labelled else [_NO_LABELS]),
+            remarks=[remark for remark in remarks if remark],
         )
         return cls(command, method, original, subject, example, splits, nudge, log)
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _CLEAN_SHARE, _STILL_SHARE = 0.08, 0.25
 _BETWEEN_LEVELS = 4  # a grid, since some perturbations work out a table for each strength
 _SMOOTHED_ROUNDS = 2
+_LONGEST_CHAIN = 3
 
 
 class Gauntlet(Method):
@@ -31,11 +32,15 @@ class Gauntlet(Method):
     focus: float = Field(
         0.6, ge=0, le=1, description="The share of draws that go by harm; the rest are even."
     )
-    chains: float = Field(
-        0.25, ge=0, le=1, description="The chance of a second perturbation on the camera's frame."
+    chains: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The chance of a second perturbation on the camera's frame, and then of a "
+        "third. By default the task's.",
     )
     recolourings: NonNegativeInt = Field(
-        2, description="More examples from each frame, by the basis's changes of colour."
+        3, description="More examples from each frame, by the basis's changes of colour."
     )
     colour_steps: int = Field(4, ge=1, description="The longest chain of such changes.")
     surprises: NonNegativeInt = Field(
@@ -119,7 +124,8 @@ class _Draws:
         if rng.random() < _CLEAN_SHARE:
             return []
         chain = [self._harmful(rng)]
-        if self._spatial and rng.random() < self.method.chains:
+        chance = (self.method.chains or 0) if self._spatial else 0
+        while len(chain) < _LONGEST_CHAIN and rng.random() < chance:
             chain.append(self._any_of(self._spatial, rng))
         return chain
 
