@@ -29,7 +29,7 @@ from gpu_project import MODULES, NETS, write_model, write_project
 import washboard as wb
 from washboard.registry import Registry
 from washboard.suite.suite import load_suite
-from washboard_plugins.monitor.predictors.agreement import Agreement
+from washboard_plugins.monitor.predictors.critic import CriticPredictor
 from washboard_plugins.perturbations.attacks.member import Attack
 
 FRAMES = 24
@@ -136,7 +136,7 @@ def train(suite: Path, **options: object) -> list:
     return [[entry.scores, entry.loss or 0] for entry in log.rounds]
 
 
-class Brief(Agreement):
+class Brief(CriticPredictor):
     """The monitor's default predictor, calibrated on a few conditions."""
 
     name = "brief"
@@ -145,6 +145,8 @@ class Brief(Agreement):
 
     def calibration(self) -> tuple:
         return self.benchmark
+
+    practice = calibration
 
 
 def monitor(suite: Path, out: Path, **options: object) -> list:

@@ -12,11 +12,15 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import cv2
+import torch
+
 import washboard as wb
 from washboard import tools
+from washboard_plugins.monitor.saved import SavedMonitor
 
 DUSK = Path(__file__).resolve().parents[2] / "shared/data/segmentation/CamVid/test"
-ALLOWANCES = {"paper": 0.5, "agreement": 1.5}
+ALLOWANCES = {"critic": 0.3, "paper": 0.5, "agreement": 1.5}
 
 
 def seconds(work, image):
@@ -32,17 +36,20 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     images = [tools.read_image(file) for file in tools.list_images(arguments.images)]
+    names = list(SavedMonitor.open(arguments.monitor).calibration.predictors)
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
     with ExitStack() as stack:
         monitors = {
             name: stack.enter_context(
                 wb.open_monitor(arguments.monitor, predictor=name, device="cpu")
             )
-            for name in ALLOWANCES
+            for name in names
         }
-        subject = monitors["paper"].observer.subject
+        subject = monitors[names[0]].observer.subject
         works = {"alone": lambda image: subject.predict([subject.prepare(wb.Scene("", image))])}
         works |= monitors
-        # Each frame goes through all three in turn, so that a busy machine slows them alike.
+        # Each frame goes through them all in turn, so that a busy machine slows them alike.
         _warm_up, *rows = [
             {name: seconds(work, image) for name, work in works.items()}
             for image in images[:1] + images * arguments.rounds
@@ -51,12 +58,11 @@ def main():
     print(f"From a decoded frame to its mask, median CPU time of {len(rows)} frames")
     print(f"the segmenter alone  {1000 * alone:6.1f} ms")
     over = False
-    for name, allowance in ALLOWANCES.items():
-        taken = statistics.median(row[name] for row in rows)
-        over |= taken / alone - 1 > allowance
-        print(
-            f"with {name:14}  {1000 * taken:6.1f} ms  {taken / alone - 1:+.0%} (at most {allowance:+.0%})"
-        )
+    for name in names:
+        taken, allowance = statistics.median(row[name] for row in rows), ALLOWANCES[name]
+        added = taken / alone - 1
+        over |= added > allowance
+        print(f"with {name:14}  {1000 * taken:6.1f} ms  {added:+.0%} (at most {allowance:+.0%})")
     sys.exit(over)
 
 

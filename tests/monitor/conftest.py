@@ -35,6 +35,7 @@ class Net(nn.Module):
 PLUGIN = """
 import washboard as wb
 from washboard_plugins.monitor.predictors.agreement import Agreement
+from washboard_plugins.monitor.predictors.critic import CriticPredictor
 from washboard_plugins.monitor.predictors.paper import Paper
 
 BENCHMARK = (
@@ -52,6 +53,18 @@ class Quick(Agreement):
         return (*BENCHMARK, {"type": "chain", "as": "dim", "steps": ["value_darker/3", "noise/1"]})
 
 
+class Judge(CriticPredictor):
+    name = "judge"
+    default = False
+    benchmark = BENCHMARK
+
+    def practice(self):
+        return ({"type": "fgsm", "strengths": [4, 8, 12, 16]}, BENCHMARK[0])
+
+    def calibration(self):
+        return BENCHMARK
+
+
 class Curve(Paper):
     name = "curve"
     benchmark = BENCHMARK
@@ -59,7 +72,7 @@ class Curve(Paper):
 
 @wb.hookimpl
 def washboard_plugins():
-    return [Quick, Curve]
+    return [Quick, Curve, Judge]
 """
 QUIET = {"workers": 1, "progress": False}
 

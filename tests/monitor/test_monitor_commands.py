@@ -203,7 +203,7 @@ def test_predict_flags_poor_and_strange_frames_of_a_folder_or_a_video(
 def test_the_commands_fit_and_evaluate(project, tmp_path, monkeypatch, capsys):
     choices = ["--predictor", "curve", "--layer", "fine", "--steps", 5, "--limit", 4]
     assert not command("fit", project / "fit.yaml", "--out", tmp_path / "m", *choices)
-    assert "The decoder reads fine," in capsys.readouterr().out
+    assert "The monitor reads fine," in capsys.readouterr().out
     assert {file.suffix for file in (tmp_path / "m").glob("*.*")} <= {
         ".json",
         ".safetensors",
@@ -254,7 +254,7 @@ def test_a_renamed_copy_of_a_frame_that_it_was_fitted_on_is_refused(
 @pytest.mark.parametrize(
     ("file", "change", "cause"),
     [
-        ("calibration.json", lambda old: old.replace(b'"format": 1', b'"format": 2'), "format 2"),
+        ("calibration.json", lambda old: old.replace(b'"format": 2', b'"format": 9'), "format 9"),
         ("calibration.json", lambda old: old[:200], "calibration.json is damaged"),
         ("weights.safetensors", lambda old: old[:-4] + b"1234", "weights.safetensors is damaged"),
         ("calibration.json", lambda old: old.replace(b"net.safe", b"gone.safe"), "--suite"),
@@ -314,7 +314,7 @@ def test_the_predictor_in_the_docs_works(project, fit, tmp_path):
 def test_the_built_in_predictors_are_judged_on_the_four_perturbations_at_every_level(project):
     suite = load_suite(project / "fit.yaml")
     default, *others = choose_predictors(suite, [])
-    assert default.name == "agreement"
+    assert default.name == "critic"
     [paper] = [one for one in others if one.name == "paper"]
     conditions = calibration_conditions(suite, [default, paper], [])
     epsilons = (0, 0.25, 0.5, 1, 2, 4, 8, 12, 16, 20, 24, 28, 32)
@@ -323,5 +323,5 @@ def test_the_built_in_predictors_are_judged_on_the_four_perturbations_at_every_l
     assert default.benchmark == paper.benchmark
     recipe = Recipe([default, paper], conditions, layers=(), steps=1, thin=4)
     met = Counter(one.id for position in range(4) for one in recipe.conditions_of(position))
-    assert met.keys() == {"clean", *(one.id for one in conditions["agreement"])}
+    assert met.keys() == {"clean", *(one.id for one in conditions["critic"])}
     assert (met["fgsm/3"], met["pgd/3"]) == (4, 1)

@@ -59,7 +59,7 @@ def test_it_attaches_to_a_saved_program(new_net, kind):
     observer = observer_of(subject, one)
     assert observer.layers == ["conv1", "conv2"]
     for _ in range(4):  # TorchScript optimises after its first calls
-        maps, _ = observer.example(one)
+        maps, _ = observer.maps_and_pixels(one)
         torch.testing.assert_close(
             maps[0], module.fine[0](torch.tensor(IMAGE).permute(2, 0, 1)[None] / 255)
         )

@@ -103,7 +103,8 @@ class Examples:
             low, high = np.quantile(
                 errors[rows], [tail, 1 - tail], weights=self.weights[rows], method="inverted_cdf"
             )
-            table.append((predicted[rows].mean(), max(-low, 0), max(high, 0)))
+            below, above = predictor.widening * np.maximum([-low, high], 0)
+            table.append((predicted[rows].mean(), below, above))
         return table
 
     def _fit(self, predictor: Predictor, rows: wb.Array) -> dict[str, wb.Array]:

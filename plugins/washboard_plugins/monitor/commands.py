@@ -20,13 +20,13 @@ MonitorFolder = Annotated[Any, Field(description="The folder that `monitor fit` 
 
 
 class Fit(wb.SuiteCommand):
-    """Train a decoder on the suite's `train.dataset`, and calibrate on its `dataset`."""
+    """Train a monitor on the suite's `train.dataset`, and calibrate on its `dataset`."""
 
     name = "monitor fit"
     panel = "Improve"
 
     layers: Annotated[list[str], wb.Flag("--layer")] = Field(
-        [], description="A layer for the decoder to read. By default, one a resolution."
+        [], description="A layer for the monitor to read. By default, one a resolution."
     )
     predictors: Annotated[list[Any], wb.Flag("--predictor")] = Field(
         [], description="The first is the default. By default, all of the task's."
@@ -34,7 +34,9 @@ class Fit(wb.SuiteCommand):
     scenarios: Annotated[list[str], wb.Flag("--scenario")] = Field(
         [], description="Calibrate the default on this scenario of the suite too."
     )
-    steps: PositiveInt = Field(2000, description="The decoder's training steps, of one frame each.")
+    steps: PositiveInt = Field(
+        2000, description="The training steps of the decoder and the critic."
+    )
     thin: Thinning = 4
 
     def run(self) -> "SavedMonitor":

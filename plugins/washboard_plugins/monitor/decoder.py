@@ -1,5 +1,6 @@
 """The small decoder that rebuilds a frame from the model's feature maps (Bär et al., 2022)."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -10,13 +11,13 @@ from torch.nn import functional
 
 import washboard as wb
 from washboard_plugins._memory import Memory
+from washboard_plugins.monitor.learning import Descent, magnitudes, resized, seeded, shuffled
 
-Example: TypeAlias = tuple[list[Tensor], Tensor]
+MapsAndPixels: TypeAlias = tuple[list[Tensor], Tensor]
 """A frame's feature maps, and its 1x3xHxW pixels."""
 
 _WIDTH = 32
 _ZOOM = 4
-_LEARNING_RATE = 4e-3
 _SCALE_FRAMES = 16
 _CACHE_MEGABYTES = 1024
 
@@ -28,8 +29,7 @@ class Decoder(nn.Module):
 
     def __init__(self, channels: Sequence[int], seed: int = 0) -> None:
         super().__init__()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.laterals = nn.ModuleList(nn.Conv2d(count, _WIDTH, 1) for count in channels)
             self.blends = nn.ModuleList(_convolution(_WIDTH, _WIDTH) for _ in channels)
             self.paint = _convolution(_WIDTH, 3 * _ZOOM**2)
@@ -41,10 +41,11 @@ class Decoder(nn.Module):
         fused = None
         for index in reversed(range(len(maps))):
             lateral = self.laterals[index](maps[index] / self.scales[index])
-            fused = lateral if fused is None else lateral + _resized(fused, lateral.shape[2:])
+            fused = lateral if fused is None else lateral + resized(fused, lateral.shape[2:])
             fused = fused + functional.leaky_relu(self.blends[index](fused))
         assert fused is not None
-        patches = self.paint(_resized(fused, (-(-height // _ZOOM), -(-width // _ZOOM))))
+        grid = math.ceil(height / _ZOOM), math.ceil(width / _ZOOM)
+        patches = self.paint(resized(fused, grid))
         return functional.pixel_shuffle(patches, _ZOOM)[..., :height, :width] / 4 + 0.5
 
 
@@ -52,14 +53,9 @@ def _convolution(inputs: int, outputs: int) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, padding=1)
 
 
-def _resized(maps: Tensor, size: Sequence[int]) -> Tensor:
-    same = tuple(maps.shape[2:]) == tuple(size)
-    return maps if same else functional.interpolate(maps, tuple(size), mode="bilinear")
-
-
 def train(
     decoder: Decoder,
-    example: Callable[[int], Example],
+    example: Callable[[int], MapsAndPixels],
     count: int,
     *,
     steps: int,
@@ -67,30 +63,18 @@ def train(
     advance: Callable[[int], None],
 ) -> None:
     """Minimise the mean squared error, on one of `count` frames at each step."""
-    rng, memory = np.random.default_rng(seed), Memory(_CACHE_MEGABYTES)
+    memory = Memory(_CACHE_MEGABYTES)
 
-    def fetch(position: int) -> Example:  # the encoder is frozen, so a frame's maps never change
-        return memory.get(
-            position, lambda: example(int(position)), lambda made: (*made[0], made[1])
-        )
+    def fetch(position: int) -> MapsAndPixels:
+        # The encoder is frozen, so a frame's maps never change.
+        return memory.get(position, lambda: example(position), lambda made: (*made[0], made[1]))
 
-    order = np.concatenate([rng.permutation(count) for _ in range(-(-steps // count))])[:steps]
-    powers = [[maps.square().mean() for maps in fetch(at)[0]] for at in order[:_SCALE_FRAMES]]
-    decoder.scales.copy_(torch.tensor(powers).mean(0).sqrt().clamp(min=1e-6))
-    optimiser = torch.optim.Adam(decoder.parameters(), betas=(0.9, 0.99))
-    for step, position in enumerate(order):
-        done = (step + 0.5) / steps
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(20 * done, 1 - done)
-        maps, pixels = fetch(position)
-        with torch.enable_grad():
-            loss = functional.mse_loss(decoder(maps, pixels.shape[2:]), pixels)
-            if not loss.isfinite():
-                raise wb.InputError(
-                    "The decoder's loss is not finite. Check that the model's feature maps are, "
-                    "or name other layers with --layer."
-                )
-            optimiser.zero_grad()
-            loss.backward()
-        nn.utils.clip_grad_norm_(decoder.parameters(), 0.05)
-        optimiser.step()
+    def loss(maps: list[Tensor], pixels: Tensor) -> Tensor:
+        return functional.mse_loss(decoder(maps, pixels.shape[2:]), pixels)
+
+    order = shuffled(count, steps, np.random.default_rng(seed))
+    decoder.scales.copy_(magnitudes([fetch(position)[0] for position in order[:_SCALE_FRAMES]]))
+    descent = Descent(decoder, steps, largest_gradient=0.05)
+    for position in order:
+        descent.step(loss, *fetch(position))
         advance(1)

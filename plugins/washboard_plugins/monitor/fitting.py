@@ -1,4 +1,4 @@
-"""Trains a monitor's decoder, and calibrates its predictors."""
+"""Trains a monitor's networks, and calibrates its predictors."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +11,10 @@ import washboard as wb
 from washboard import tools
 from washboard_plugins.monitor.accuracy import compare
 from washboard_plugins.monitor.calibration import Examples, FittedPredictor, finite
-from washboard_plugins.monitor.decoder import Decoder, Example, train
+from washboard_plugins.monitor.decoder import Decoder, MapsAndPixels, train
 from washboard_plugins.monitor.layers import find_layers
 from washboard_plugins.monitor.observer import Observer, weights_digest
+from washboard_plugins.monitor.practice import train_critic
 from washboard_plugins.monitor.predictor import Predictor
 from washboard_plugins.monitor.saved import (
     Calibration,
@@ -105,8 +106,8 @@ def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[Saved
         )
     learnt, calibrated = _digests(training), _digests(plan)
     sizes = {subject.prepare(plan.scene(at)).view.size for at in range(len(plan.samples))}
-    with recorder.engine.under(recipe.conditions):  # which checks them before the long work
-        observer = train_decoder(recorder.engine, training, recipe.layers, recipe.steps)
+    with recorder.engine.under(recipe.conditions):  # This checks them before the long work.
+        observer = _train_networks(recorder.engine, training, recipe)
     trials, _ = gather(recorder, observer, recipe.predictors, recipe.conditions_of)
     fitted, saved = {}, {}
     for predictor in recipe.predictors:
@@ -122,6 +123,7 @@ def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[Saved
         model_weights=weights_digest(subject),
         model_options=model_options(subject),
         layers=dict(zip(observer.layers, observer.decoder.channels, strict=True)),
+        critic_classes=observer.critic.classes if observer.critic else None,
         input_sizes=sorted(sizes),
         clean=trials["score"][trials["condition"] == wb.CLEAN].mean(),
         predictors=saved,
@@ -129,28 +131,39 @@ def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[Saved
         calibration_frames=calibrated,
         findings=_findings(learnt, calibrated),
     )
-    return SavedMonitor.write(recorder.folder, calibration, observer.decoder, fitted), trials
+    return SavedMonitor.write(recorder.folder, calibration, observer, fitted), trials
 
 
-def train_decoder(
+def _train_networks(engine: wb.Engine, training: wb.Plan, recipe: Recipe) -> Observer:
+    """Train the decoder, and the critic if a predictor needs one. Neither sees a label."""
+    samples = [replace(sample, label=None) for sample in training.samples]
+    unlabelled = replace(training, samples=samples).with_suite(scenarios={}, metrics=())
+    observer = _train_decoder(engine, unlabelled, recipe.layers, recipe.steps)
+    practice = engine.plan.suite.expand(
+        {each.name: each.practice() for each in recipe.predictors if each.practice()}
+    )
+    if not practice:
+        return observer
+    with replace(engine, plan=unlabelled).under(practice) as practising:
+        return replace(observer, critic=train_critic(practising, observer, recipe.steps))
+
+
+def _train_decoder(
     engine: wb.Engine, training: wb.Plan, names: Sequence[str], steps: int
 ) -> Observer:
     subject, seed = engine.subject, engine.plan.suite.seed
-    unlabelled = replace(
-        training, samples=[replace(sample, label=None) for sample in training.samples]
-    )
     with tools.blame(f"The model failed on sample {training.ids[0]}"):
-        layers = find_layers(subject, subject.prepare(unlabelled.scene(0)), names)
+        layers = find_layers(subject, subject.prepare(training.scene(0)), names)
     decoder = Decoder([layer.channels for layer in layers], seed)
     observer = Observer(subject, [layer.name for layer in layers], decoder)
 
-    def example(position: int) -> Example:
-        scene = unlabelled.scene(position)
+    def example(position: int) -> MapsAndPixels:
+        scene = training.scene(position)
         with (
             tools.blame(f"The model failed on sample {scene.id}"),
             tools.located(f"sample {scene.id}"),
         ):
-            return observer.example(subject.prepare(scene))
+            return observer.maps_and_pixels(subject.prepare(scene))
 
     with tools.progress_bar("decoder", steps, show=engine.settings.progress) as advance:
         train(decoder, example, len(training.samples), steps=steps, seed=seed, advance=advance)

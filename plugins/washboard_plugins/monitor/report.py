@@ -102,7 +102,7 @@ def show_fit(saved: SavedMonitor) -> None:
 def _fit_scope(saved: SavedMonitor) -> str:
     calibration = saved.calibration
     return (
-        f"The decoder reads {', '.join(calibration.layers)}, and learnt from "
+        f"The monitor reads {', '.join(calibration.layers)}, and learnt from "
         f"{counted(len(calibration.training_frames), 'frame')}. Calibration had "
         f"{counted(len(calibration.calibration_frames), 'frame')}, whose clean "
         f"{calibration.metric} is {calibration.clean:.1f}."

@@ -13,11 +13,12 @@ from pydantic import BaseModel, Field
 import washboard as wb
 from washboard import tools
 from washboard_plugins.monitor.calibration import FittedPredictor
+from washboard_plugins.monitor.critic import Critic
 from washboard_plugins.monitor.decoder import Decoder
 from washboard_plugins.monitor.observer import Observer, weights_digest
 from washboard_plugins.monitor.predictor import Predictor
 
-FORMAT = 1
+FORMAT = 2  # Format 1 is the same, but never has a critic.
 CALIBRATION = "calibration.json"
 WEIGHTS = "weights.safetensors"
 _THRESHOLD_SHARE = 0.75
@@ -75,6 +76,7 @@ class Calibration(BaseModel):
     model_weights: str
     model_options: dict[str, Any]
     layers: dict[str, int] = Field(description="Each layer's channels, finest first.")
+    critic_classes: int | None = Field(None, description="None if the monitor has no critic.")
     input_sizes: list[wb.Size]
     clean: float = Field(description="The mean true score of the clean calibration frames.")
     predictors: dict[str, SavedPredictor] = Field(min_length=1, description="The default first.")
@@ -91,7 +93,11 @@ class Calibration(BaseModel):
 
 def model_options(subject: wb.Subject) -> dict[str, Any]:
     """Return what decides a model's answers besides its code and weights."""
-    return subject.preprocessing.model_dump(mode="json") | {"output": subject.model.output}
+    return {
+        **subject.preprocessing.model_dump(mode="json"),
+        **subject.task.model.model_dump(mode="json"),
+        "output": subject.model.output,
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,9 +118,9 @@ class SavedMonitor:
             )
         with tools.readable(folder / CALIBRATION):
             keys = json.loads((folder / CALIBRATION).read_bytes())
-            if (version := keys["format"]) != FORMAT:
+            if keys["format"] not in range(1, FORMAT + 1):
                 raise wb.InputError(
-                    f"{folder} has format {version}, not {FORMAT}. Upgrade Washboard."
+                    f"{folder} has format {keys['format']}, not {FORMAT}. Upgrade Washboard."
                 )
             calibration = Calibration.model_validate(keys)
         with tools.readable(folder / WEIGHTS):
@@ -128,10 +134,15 @@ class SavedMonitor:
         cls,
         folder: Path,
         calibration: Calibration,
-        decoder: Decoder,
+        observer: Observer,
         fitted: Mapping[str, FittedPredictor],
     ) -> Self:
-        tensors = {f"decoder/{k}": v.cpu().numpy() for k, v in decoder.state_dict().items()} | {
+        tensors = {
+            f"{name}/{key}": value.cpu().numpy()
+            for name, network in observer.networks.items()
+            for key, value in network.state_dict().items()
+        }
+        tensors |= {
             f"predictors/{name}/{key}": value
             for name, calibrated in fitted.items()
             for key, value in calibrated.parameters.items()
@@ -165,9 +176,13 @@ class SavedMonitor:
                 raise wb.InputError(
                     f"{self.folder} was fitted with the model's `{key}` at {before}, not {value}. {again}"
                 )
-        decoder = Decoder(list(saved.layers.values()))
-        decoder.load_state_dict({k: torch.tensor(v) for k, v in self._below("decoder/").items()})
-        return Observer(subject, list(saved.layers), decoder)
+        channels = list(saved.layers.values())
+        critic = Critic(channels, saved.critic_classes) if saved.critic_classes else None
+        observer = Observer(subject, list(saved.layers), Decoder(channels), critic)
+        for name, network in observer.networks.items():
+            weights = self._below(f"{name}/")
+            network.load_state_dict({key: torch.tensor(array) for key, array in weights.items()})
+        return observer
 
     def _below(self, prefix: str) -> dict[str, wb.Array]:
         return {k.removeprefix(prefix): v for k, v in self.tensors.items() if k.startswith(prefix)}

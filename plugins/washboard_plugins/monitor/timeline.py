@@ -102,8 +102,12 @@ def _flagged(timeline: Timeline, most: int) -> Table:
     rows: list[list[Value]] = []
     for frame, reading in flagged[:most]:
         interval = f"{number(reading.low, '%')} to {number(reading.high, '%')}"
-        tone = "bad" if reading.below_threshold else ""
-        score = Cell(number(reading.score, "%"), interval, tone, numeric=True)
+        score = Cell(
+            number(reading.score, "%"),
+            interval,
+            "bad" if reading.below_threshold else "",
+            numeric=True,
+        )
         rows.append([frame, score, ", ".join(map(in_words, reading.outside))])
     caption = f"The lowest {most:,} of {len(flagged):,}." if len(flagged) > most else ""
     return Table(["Frame", f"Predicted {timeline.metric}", "Outside in"], rows, caption, fold=20)

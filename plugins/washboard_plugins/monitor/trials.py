@@ -57,9 +57,10 @@ class _Signals(wb.Probe):
 
     @property
     def identity(self) -> Any:
-        decoder = self.observer.layers, dict(self.observer.decoder.state_dict())
+        weights = [dict(network.state_dict()) for network in self.observer.networks.values()]
         # A class without a file of its own has no digest, and then nothing is reused.
-        return decoder, self.predictors, tools.code_digest(self.predictors) or object()
+        code = tools.code_digest(self.predictors) or object()
+        return self.observer.layers, weights, self.predictors, code
 
     def predict(self, subject: wb.Subject, batch: Sequence[wb.Outcome]) -> list[Any]:
         predictions = []

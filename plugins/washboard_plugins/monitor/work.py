@@ -26,7 +26,7 @@ def fit(command: Fit) -> SavedMonitor:
     predictors = fitting.choose_predictors(suite, command.predictors)
     if "train" not in suite.sections:
         raise wb.InputError(
-            f"{suite.place} has no `train`. Give the decoder frames to learn from, which need no "
+            f"{suite.place} has no `train`. Give the monitor frames to learn from, which need no "
             "labels: `train: {dataset: {type: images, path: ...}}`."
         )
     fitting.check_labelled(plan)

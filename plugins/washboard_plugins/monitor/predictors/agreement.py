@@ -1,63 +1,27 @@
-"""The default predictor for segmentation."""
+"""A predictor that asks the model about the mirrored frame too."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 import washboard as wb
 from washboard_plugins.monitor.predictor import Observation
 from washboard_plugins.monitor.predictors import _regression
-from washboard_plugins.monitor.predictors.paper import SegmentationPredictor
+from washboard_plugins.monitor.predictors._segmentation import BroadPredictor
 
 _STRIDE = 4  # in input pixels: the signals are means, so a sparse grid serves
 _TINY = 1e-6
 
-_EXPOSURES = {"dim": "value_darker@0.4", "dark": "value_darker@0.65", "flat": "contrast/1"}
-_EPSILONS = {
-    "calibrated_gaussian": (2, 4, 8, 16, 28),
-    "salt_and_pepper": (4, 8, 16, 28),
-    "fgsm": (0.25, 1, 4, 12, 28),
-}
-# None is of the `unseen` bundle, which stays a fair test.
-_FURTHER: tuple[dict[str, Any], ...] = (
-    {"type": "value_darker", "strengths": [0.3, 0.5, 0.65, 0.8, 0.9]},
-    *({"type": name} for name in ("low_light", "contrast", "brightness")),
-    {"type": "saturation_darker", "levels": [3, 4, 5]},
-    {"type": "blur", "strengths": [1, 1.4, 2, 2.9, 4, 5.9]},
-    *({"type": f"{name}_darker", "levels": [2, 3, 4]} for name in ("red", "green", "blue")),
-    *(
-        {"type": name, "levels": [1, 3, 5]}
-        for name in ("shadow", "rain", "sun_flare", "lens_dirt", "spatter")
-    ),
-    *(
-        {"type": "chain", "as": f"{light}_{name}_{epsilon}", "steps": [first, f"{name}@{epsilon}"]}
-        for light, first in _EXPOSURES.items()
-        for name, epsilons in _EPSILONS.items()
-        for epsilon in epsilons
-    ),
-)
 
-
-class Agreement(SegmentationPredictor):
+class Agreement(BroadPredictor):
     """Compares the scores with those of the mirrored frame, at the cost of a second pass."""
 
     name = "agreement"
-    default = True
-    thinned = (
-        *SegmentationPredictor.thinned,
-        *(entry.get("as", entry["type"]) for entry in _FURTHER),
-    )
-
-    def calibration(self) -> tuple[Any, ...]:
-        return *self.benchmark, *_FURTHER
 
     def signals(self, seen: Observation) -> dict[str, float]:
         mirrored = seen.output_for(seen.pixels[..., ::-1])
-        own, other = (
-            _probabilities(seen, seen.output[0]),
-            _probabilities(seen, mirrored[0][..., ::-1]),
-        )
+        own = _probabilities(seen, seen.output[0])
+        other = _probabilities(seen, mirrored[0][..., ::-1])
         classes, pixels = own.shape
         mask, other_mask = own.argmax(0), other.argmax(0)
         areas, other_areas = (np.bincount(ids, minlength=classes) for ids in (mask, other_mask))
@@ -91,7 +55,7 @@ def _matrix(signals: Mapping[str, wb.Array]) -> wb.Array:
 
 
 def _probabilities(seen: Observation, scores: wb.Array) -> wb.Array:
-    """(C, K), at K pixels on a grid."""
+    """Return (C, K) probabilities, at K pixels on a grid."""
     if scores.ndim != 3 or len(scores) < 2:
         raise wb.InputError(
             "the agreement predictor needs the model's (N, C, h, w) scores, not class ids."

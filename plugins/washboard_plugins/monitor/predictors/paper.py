@@ -2,24 +2,12 @@
 Self-Supervised Image Reconstruction Decoder" (CVPR Workshops 2022)."""
 
 from collections.abc import Mapping
-from typing import ClassVar
 
 import numpy as np
 
 import washboard as wb
-from washboard_plugins.monitor.predictor import Observation, Predictor
-from washboard_plugins.perturbations.attacks.calibrated import Calibrated
-
-
-class SegmentationPredictor(Predictor):
-    """Judged as in that paper: on its four perturbations, at every level and at epsilon 0."""
-
-    tasks = ("segmentation",)
-    benchmark = tuple(
-        {"type": name, "levels": list(range(1, len(Calibrated.levels) + 1)), "strengths": [0]}
-        for name in ("calibrated_gaussian", "salt_and_pepper", "fgsm", "pgd")
-    )
-    thinned: ClassVar[tuple[str, ...]] = ("pgd",)
+from washboard_plugins.monitor.predictor import Observation
+from washboard_plugins.monitor.predictors._segmentation import SegmentationPredictor
 
 
 class Paper(SegmentationPredictor):

@@ -62,6 +62,10 @@ class Segmentation(wb.Task):
     def move(self, label: wb.Array, warp: wb.Warp) -> wb.Array:
         return warp.mask(label, NOTHING)
 
+    def scores(self, output: Any, views: Sequence[wb.View]) -> Any:
+        """Return a batch's output as (N, C, h, w) scores, or as (N, h, w) ids if it has none."""
+        return self._outputs.checked(output, views)
+
     def decode(self, output: Any, views: Sequence[wb.View]) -> list[wb.Array]:
         batch = self._outputs.checked(output, views)
         return [self._outputs.mask(maps, view) for maps, view in zip(batch, views, strict=True)]
