@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,7 +57,7 @@ def find_layers(subject: wb.Subject, prepared: wb.Input, names: Sequence[str] = 
     known = {layer.name: layer for layer in calls}
     if not known:
         raise wb.InputError(
-            "No layer of the model gives an (N, C, h, w) feature map for the decoder to read. "
+            "No layer of the model gives an (N, C, h, w) feature map for the monitor to read. "
             "Make its encoder's stages modules of their own."
         )
     for name in names:
@@ -109,7 +109,12 @@ def _listening(
         if call.name and is_map:
             listener(call.name, output)
 
-    with torch_network(subject).module() as model, watching(model, hear, only):
+    # A batch that fails in the tuned copy of the model runs again in the model as it was given.
+    network = torch_network(subject)
+    with network.module() as tuned, network.module(as_given=True) as given, ExitStack() as hooks:
+        hooks.enter_context(watching(tuned, hear, only))
+        if given is not tuned:
+            hooks.enter_context(watching(given, hear, only))
         yield
 
 
