@@ -64,8 +64,9 @@ def segmenter():
     return module
 
 
-def test_a_stored_monitor_gives_its_readings_again():
-    stored = STORED / "format-1"
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_a_stored_monitor_gives_its_readings_again(version):
+    stored = STORED / version
     for predictor, then in json.loads((stored / "monitor/readings.json").read_text()).items():
         with wb.open_monitor(stored / "monitor", model=segmenter(), predictor=predictor) as watch:
             now = watch(pinned.ramp(9, 16))

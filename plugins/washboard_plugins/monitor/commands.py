@@ -80,7 +80,7 @@ class Predict(Watching):
         show_timeline(result)
 
 
-class Evaluate(wb.SuiteCommand):
+class Evaluate(wb.LongCommand):
     """Compare the predictions with the true scores of labelled frames. Running it again resumes."""
 
     name = "monitor evaluate"

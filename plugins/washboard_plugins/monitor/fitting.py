@@ -27,6 +27,7 @@ from washboard_plugins.monitor.trials import Trials, by_id, gather, renamed_apar
 
 _FEWEST_FRAMES = 3
 _ADVISED_FRAMES = 100
+_USEFUL_PEARSON = 0.5
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ def fit(recorder: wb.Recorder, training: wb.Plan, recipe: Recipe) -> tuple[Saved
         predictors=saved,
         training_frames=learnt,
         calibration_frames=calibrated,
-        findings=_findings(learnt, calibrated),
+        findings=_findings(learnt, calibrated, saved),
     )
     return SavedMonitor.write(recorder.folder, calibration, observer, fitted), trials
 
@@ -239,12 +240,20 @@ def _model_suite(plan: wb.Plan) -> dict[str, Any]:
     }
 
 
-def _findings(learnt: Sequence[str], calibrated: Sequence[str]) -> list[str]:
+def _findings(
+    learnt: Sequence[str], calibrated: Sequence[str], predictors: Mapping[str, SavedPredictor]
+) -> list[str]:
     found = []
+    name, default = next(iter(predictors.items()))
+    if np.nan_to_num(default.held_out["frames"]["pearson"] or 0) < _USEFUL_PEARSON:
+        found.append(
+            f"The {name} predictor hardly follows the true scores of held-out frames, so do not "
+            "rely on it. Give it more frames or more --steps, or choose another --predictor."
+        )
     shared = len(set(learnt) & set(calibrated))
     if shared:
         found.append(
-            f"{shared} of the calibration frames are also in `train.dataset`. The decoder, and "
+            f"{shared} of the calibration frames are also in `train.dataset`. The monitor, and "
             "probably the model, do better on those than on new frames."
         )
     if len(calibrated) < _ADVISED_FRAMES:

@@ -29,6 +29,10 @@ class Observer:
         for network in self.networks.values():
             network.to(self.subject.network.device)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker of a cluster builds it again, which moves the networks to its own device."""
+        return type(self), (self.subject, self.layers, self.decoder, self.critic)
+
     @property
     def networks(self) -> dict[str, torch.nn.Module]:
         """The monitor's own networks, by the names that they are saved under."""
