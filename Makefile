@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := $(BIN)/python benchmarks
 
-.PHONY: demo test lint lowest docs bench
+.PHONY: demo test lint lowest docs bench bench-scale
 
 demo: .venv/.core
 	$(BIN)/washboard baseline demo-hardened --out reports/demo-baseline.parquet --force
@@ -33,9 +33,11 @@ bench: .venv/.extras
 	$(BENCH)/corruptions.py
 	$(BENCH)/attacks.py speed
 	$(BENCH)/coco_scale.py map
-	$(BENCH)/coco_scale.py gates
 	$(BENCH)/sensitivity.py
 	$(BENCH)/tasks.py
+
+bench-scale: .venv/.extras
+	$(BENCH)/coco_scale.py gates
 	$(BENCH)/commands.py
 	$(BENCH)/scale.py samples scoring 4k
 
