@@ -12,25 +12,26 @@ import washboard as wb
 from washboard_plugins.train.command import TrainCommand
 from washboard_plugins.train.log import Log
 from washboard_plugins.train.method import Round
+from washboard_plugins.train.report import warnings
 from washboard_plugins.train.selection import Selection
 
 RESAMPLED = np.append(0, np.random.default_rng(0).normal(size=200))
 
 
-def chosen_share(clean_cost, gain, chance):
-    """What is kept of a training whose cost and gain are these functions of its share."""
+def selected(clean_cost, gain, chance):
+    """The log of a training whose cost and gain are these functions of its share."""
     loaded = []
     rounds = [
         Round(step=step, stage="", scores={"clean": 0, "noise/1": 50 + gain(step)})
         for step in (0, 1)
     ]
-    log = Log.model_construct(rounds=rounds, higher_is_better=True)
+    log = Log.model_construct(rounds=rounds, notes=[], basis="single", higher_is_better=True)
     validator = SimpleNamespace(
         scores=lambda: {"noise/1": 50 + gain(loaded[-1])},
         clean_draws=lambda: 80 - clean_cost(loaded[-1]) + bool(loaded[-1]) * chance * RESAMPLED,
     )
     log.averages = Selection(log, loaded.append, validator, validator).averages()
-    return log.share
+    return log
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,13 @@ def chosen_share(clean_cost, gain, chance):
     ids=["within 0.5", "within chance", "an average", "always costly", "no gain"],
 )
 def test_which_weights_are_kept(clean_cost, gain, chance, share):
-    assert chosen_share(clean_cost, gain, chance) == share
+    assert selected(clean_cost, gain, chance).share == share
+
+
+def test_the_user_hears_of_weights_that_were_turned_down():
+    log = selected(lambda share: 1.8 * share**2, lambda share: 20 * share, 0.1)
+    [warning] = warnings(log, None)
+    assert "single from 50.0 to 70.0, but clean from 80.0 to 78.2" in warning
 
 
 def test_a_harmful_training_writes_no_weights(road, train, plainly_trained, tmp_path, capsys):

@@ -9,6 +9,7 @@ from washboard_plugins.train.method import Round
 FORMAT = 1
 ALLOWED_COST = 0.5
 """The points of its clean score that a model may lose by being hardened."""
+COSTLY = "cost clean accuracy"
 
 
 class Average(BaseModel):

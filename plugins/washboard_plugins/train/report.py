@@ -25,7 +25,7 @@ from washboard.reports.page import (
 from washboard.results import Scored
 from washboard_plugins.reports._opening import metric_terms, summary_terms
 from washboard_plugins.train.checkpoint import WEIGHTS
-from washboard_plugins.train.log import Average, Log
+from washboard_plugins.train.log import COSTLY, Average, Log
 from washboard_plugins.train.outcome import clean_cost, recovered_share, refusal
 
 _WEAKEST = 10
@@ -77,6 +77,14 @@ def warnings(log: Log, after: wb.Results | None) -> list[str]:
         found.append(
             f"On validation data, {log.metric} is worse than before the training. Try a lower "
             "--learning-rate, or more training images."
+        )
+    if log.averages and log.averages[1].fault == COSTLY:
+        original, trained = log.averages[:2]
+        found.append(
+            f"The fully trained weights were turned down. On validation data they took {log.basis} "
+            f"from {original.perturbed:.1f} to {trained.perturbed:.1f}, but clean from "
+            f"{original.clean:.1f} to {trained.clean:.1f}. More --steps may remove that cost, and "
+            "the method's `keep: last` accepts it."
         )
     if cost and not refusal(log, after):
         found.append(f"{cost} That is beyond chance, so weigh it against the gains.")

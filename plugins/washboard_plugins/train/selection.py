@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 import washboard as wb
-from washboard_plugins.train.log import ALLOWED_COST, Average, Log
+from washboard_plugins.train.log import ALLOWED_COST, COSTLY, Average, Log
 from washboard_plugins.train.validation import Validator
 
 Weights = Mapping[str, Tensor]
@@ -76,7 +76,7 @@ class Selection:
         allowed = ALLOWED_COST if self.log.unit == "%" else 0
         resampled = costs[1:][~np.isnan(costs[1:])]
         if costs[0] > allowed and np.quantile(resampled, _CHANCE, method="lower") > 0:
-            return "cost clean accuracy"
+            return COSTLY
         if not sign * average.overall > sign * original.overall:
             return "lost more on clean images than they gained"
         return ""
