@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCH := $(BIN)/python benchmarks
 
-.PHONY: demo test lint lowest docs bench bench-scale
+.PHONY: demo test lint lowest docs example bench bench-scale
 
 demo: .venv/.core
 	$(BIN)/washboard baseline demo-hardened --out reports/demo-baseline.parquet --force
@@ -27,6 +27,9 @@ lowest: .venv/.extras
 
 docs: .venv/.extras
 	$(BIN)/python docs/generate.py
+
+example: .venv/.extras
+	$(BIN)/python docs/example.py
 
 bench: .venv/.extras
 	$(BENCH)/steering.py

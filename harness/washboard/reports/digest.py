@@ -90,6 +90,8 @@ def assurance(results: Results) -> str:
     for gate in results.gates:
         if gate.status == "passed" and gate.ruled_out is not None:
             largest[gate.metric] = max(gate.ruled_out, largest.get(gate.metric, 0))
+    if largest and max(largest.values()) < _ROUNDING:
+        return "Each pass rules out any drop."
     drops = []
     for name, drop in largest.items():
         metric = results.metrics[name]
