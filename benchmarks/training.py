@@ -11,10 +11,12 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from measure import SHARED, header, row
 
 import washboard as wb
 from washboard.cli.process import set_up_process
+from washboard_plugins.train.methods.gauntlet import Gauntlet
 
 SCENARIOS = {"single": ["basic"], "combined": ["combined"], "unseen": ["unseen"]}
 ROAD_SCENARIOS = {
@@ -76,7 +78,7 @@ def roads(args):
             row(key, int(sum(scorer.records(each)["interventions"].sum() for each in conditions)))
 
 
-def segmentation(args):
+def segmentation_suite():
     """It learns on CamVid's training images, and is scored on the street of its validation set."""
     camvid = SHARED / "data/segmentation/CamVid"
     suite = {"extends": SHARED / "suites/segmentation.yaml", "scenarios": SCENARIOS}
@@ -84,7 +86,30 @@ def segmentation(args):
     suite["train"] = {
         "dataset": test | {"images": camvid / "train", "masks": camvid / "trainannot"}
     }
-    scored_training(args, suite, "segmentation", "segmentation-before")
+    return suite
+
+
+def segmentation(args):
+    scored_training(args, segmentation_suite(), "segmentation", "segmentation-before")
+
+
+def cores(args):
+    """The pace of the segmenter's steps, and how many cores they keep busy."""
+    times = []
+
+    class Timed(Gauntlet):
+        name = "timed"
+
+        def objective(self, losses):
+            times.append((time.perf_counter(), time.process_time()))
+            return super().objective(losses)
+
+    suite = segmentation_suite() | {"scenarios": {"single": [{"type": "basic", "levels": [3]}]}}
+    method = Timed(steps=args.steps or 80, rounds=1, keep="last")
+    wb.train(suite, out=args.out / "cores", method=method, evaluate=False, **args.options)
+    clock, cpu = np.subtract(times[-1], times[0])
+    header("seconds a step", "cores busy")
+    row(clock / (len(times) - 1), cpu / clock)
 
 
 def detection(args):
@@ -114,6 +139,7 @@ STUDIES = {
     "camera": partial(steering, name="camera", set=[UDACITY_CAMERA]),
     "minmax": partial(steering, name="minmax", method="minmax"),
     "roads": roads,
+    "cores": cores,
     "segmentation": segmentation,
     "detection": detection,
 }

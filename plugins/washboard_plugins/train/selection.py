@@ -13,7 +13,7 @@ from washboard_plugins.train.validation import Validator
 
 Weights = Mapping[str, Tensor]
 
-_SHARES = (1, 0.85, 0.7, 0.5, 0.3, 0.15)
+_SHARES = (1, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3, 0.15)
 _CHANCE = 0.05
 
 
