@@ -18,6 +18,7 @@ from washboard.cli import execute
 from washboard.suite.suite import load_suite
 from washboard_plugins.monitor.fitting import Recipe, calibration_conditions, choose_predictors
 from washboard_plugins.monitor.observer import Observer
+from washboard_plugins.perturbations.attacks.gradient import Pgd
 
 QUIET = {"workers": 1, "progress": False}
 
@@ -49,9 +50,17 @@ def test_the_figures_are_those_of_the_frames_under_the_benchmark_alone(evaluated
 
 
 def test_thinning_shares_the_slow_conditions_out_and_counts_each_alike(
-    project, saved, evaluated, tmp_path
+    project, saved, evaluated, tmp_path, monkeypatch
 ):
+    attacked, changes = [], Pgd.changes
+
+    def counting(attack, headrooms, epsilons, subject):
+        attacked.append(len(epsilons))
+        return changes(attack, headrooms, epsilons, subject)
+
+    monkeypatch.setattr(Pgd, "changes", counting)
     found = wb.monitor_evaluate(saved, project / "test.yaml", out=tmp_path, thin=2, **QUIET)
+    assert max(attacked) == 2  # of the 4 levels
     errors = {condition.id: [] for condition in found.benchmark}
     for row in table(tmp_path / "frames.csv"):
         if row["condition"] in errors:

@@ -212,7 +212,9 @@ class Engine:
         """The first half of `outcomes`: decode each sample once, perturb it and resize it."""
         wanted = wanted or (lambda position, condition: True)
         decoded: dict[int, tuple[Scene, Any]] = {}
-        for sweep in sweeps(conditions):
+        # A sweep makes all of its strengths at once, and an attack's are dear.
+        needed = [each for each in conditions if any(wanted(at, each) for at in positions)]
+        for sweep in sweeps(needed):
             cells = [cell for cell in product(positions, sweep.conditions) if wanted(*cell)]
             asked = list(dict.fromkeys(position for position, _ in cells))
             if self.in_order(sweep.perturbation):
