@@ -10,6 +10,8 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import washboard as wb
+
 
 @dataclass(frozen=True)
 class Call:
@@ -40,7 +42,7 @@ def watching(
             listener(Call(name, module, inputs, output))
 
     with ExitStack() as hooks:
-        if isinstance(model, torch.jit.ScriptModule | torch.fx.GraphModule):
+        if _is_saved_program(model):
             hooks.enter_context(_Convolutions(hook))
         else:
             for name, part in model.named_modules():
@@ -49,6 +51,22 @@ def watching(
                 register = part.register_forward_pre_hook if before else part.register_forward_hook
                 hooks.enter_context(register(partial(hook, name)))
         yield
+
+
+@contextmanager
+def watching_network(
+    network: wb.TorchNetwork, listener: Callable[[Call], None], only: Collection[str] | None = None
+) -> Iterator[None]:
+    """Watch the tuned copy of a model, and the copy in which a batch runs again if that one fails."""
+    with network.module() as tuned, network.module(as_given=True) as given, ExitStack() as hooks:
+        for model in [tuned] if given is tuned or _is_saved_program(tuned) else [tuned, given]:
+            hooks.enter_context(watching(model, listener, only))
+        yield
+
+
+def _is_saved_program(model: nn.Module) -> bool:
+    """Such a model is watched through every operation on the thread, whichever copy runs it."""
+    return isinstance(model, torch.jit.ScriptModule | torch.fx.GraphModule)
 
 
 class _Convolutions(TorchDispatchMode):
@@ -60,7 +78,7 @@ class _Convolutions(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         output = func(*args, **(kwargs or {}))
-        if "convolution" in func.name():
+        if "convolution" in func.name() and "reorder" not in func.name():
             self.count += 1
             self.hook(f"conv{self.count}", None, args, output)
         return output

@@ -156,3 +156,17 @@ def test_apgd_is_as_strong_as_torchattacks(
     apgd = attack(subject, "apgd", norm=norm, steps=40)
     clean, ours = (losses(subject, list(apgd.perturb(scenes, [e], subject))) for e in (0, 16))
     assert (ours - clean).sum() > 0.98 * (theirs - clean).sum() > 0
+
+
+def test_a_sample_keeps_its_break_when_a_larger_epsilon_is_added_to_a_run(tmp_path):
+    model = linear(3)
+    data = [(scene.image, scene.label) for scene in answered(model, 2)]
+
+    def changes(strengths, out):
+        attack = {"type": "auto", "strengths": strengths, "members": QUICK}
+        suite = {"task": "classification", "scenarios": {"worst": [attack]}}
+        results = wb.run(suite, model=model, dataset=data, out=tmp_path / out, reuse=True)
+        return [result.measures.get("effective_epsilon") for result in results.conditions.values()]
+
+    changes([60], "grown")
+    assert changes([60, 255], "grown") == changes([60, 255], "whole")

@@ -13,7 +13,7 @@ import torch
 import washboard as wb
 from fake_gpu import fake_gpus
 from support import frames, predictions, suite
-from washboard_plugins.sensitivity.features import FeatureProbe
+from washboard_plugins.sensitivity.features import Extractor, FeatureProbe
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -49,12 +49,13 @@ def test_a_case_of_the_script(script, tmp_path, name):
 
 
 def test_fids_features_are_fetched_from_the_gpu():
-    images = [np.float32(image) for image, _ in frames(3)]
-    outcomes = [SimpleNamespace(probed=(image, 0.0)) for image in images]
+    images = [image for image, _ in frames(3)]
+    extractor = Extractor("none", torch.nn.BatchNorm2d(3, eps=1e-9), (24, 32), [0] * 3, [1] * 3)
+    outcomes = [SimpleNamespace(probed=(extractor.prepared(image), 0.0)) for image in images]
     with fake_gpus():
-        network = wb.TorchNetwork(torch.nn.BatchNorm2d(3, eps=1e-9), device="cuda")
+        network = wb.TorchNetwork(extractor.module, device="cuda")
         with network.running():
-            rows = FeatureProbe("", network, (24, 32), [0] * 3, [1] * 3).measure(outcomes)
+            rows = FeatureProbe(None, "cuda", extractor, network).measure(outcomes)
     for row, image in zip(rows, images, strict=True):
         assert row["features"] == pytest.approx(image.transpose(2, 0, 1).ravel() / 255, abs=1e-6)
 

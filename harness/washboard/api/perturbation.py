@@ -57,6 +57,8 @@ class Perturbation(Plugin):
     """Whether it ignores the pixels that it is given, so that it can only start a chain."""
     adversarial: ClassVar[bool] = False
     """Whether it searches for the change that harms the model, so that its pixels depend on that."""
+    linked_strengths: ClassVar[bool] = False
+    """Whether one strength builds on another, so that all are made even if only some are needed."""
     chains: ClassVar[bool] = False
     """Whether it applies its option `steps` in turn. `limits` builds its mixtures with it."""
 

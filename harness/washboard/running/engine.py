@@ -212,9 +212,12 @@ class Engine:
         """The first half of `outcomes`: decode each sample once, perturb it and resize it."""
         wanted = wanted or (lambda position, condition: True)
         decoded: dict[int, tuple[Scene, Any]] = {}
-        # A sweep makes all of its strengths at once, and an attack's are dear.
-        needed = [each for each in conditions if any(wanted(at, each) for at in positions)]
-        for sweep in sweeps(needed):
+
+        def is_needed(condition: Condition) -> bool:
+            linked = condition.perturbation and condition.perturbation.linked_strengths
+            return linked or any(wanted(position, condition) for position in positions)
+
+        for sweep in sweeps(filter(is_needed, conditions)):
             cells = [cell for cell in product(positions, sweep.conditions) if wanted(*cell)]
             asked = list(dict.fromkeys(position for position, _ in cells))
             if self.in_order(sweep.perturbation):

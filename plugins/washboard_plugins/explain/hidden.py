@@ -11,7 +11,7 @@ import torch
 import washboard as wb
 from washboard import tools
 from washboard.results import Estimate
-from washboard_plugins._layers import Call, watching
+from washboard_plugins._layers import Call, watching_network
 
 _FOLDS = 5
 _PERPLEXITY = 30
@@ -84,7 +84,7 @@ def _watched(
 ) -> Any:
     """Return the model's prediction, while the listener hears of its layers."""
     assert isinstance(subject.network, wb.TorchNetwork)
-    with subject.network.module() as model, watching(model, listener, only):
+    with watching_network(subject.network, listener, only):
         return subject.predict([image])[0]
 
 

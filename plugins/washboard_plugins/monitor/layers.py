@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch import Tensor
 
 import washboard as wb
 from washboard import tools
-from washboard_plugins._layers import Call, watching
+from washboard_plugins._layers import Call, watching_network
 
 # A finer map would let the decoder copy the frame, and a coarser one has been pooled.
 _FINEST_STRIDE, _COARSEST_STRIDE = 3, 40
@@ -109,12 +109,7 @@ def _listening(
         if call.name and is_map:
             listener(call.name, output)
 
-    # A batch that fails in the tuned copy of the model runs again in the model as it was given.
-    network = torch_network(subject)
-    with network.module() as tuned, network.module(as_given=True) as given, ExitStack() as hooks:
-        hooks.enter_context(watching(tuned, hear, only))
-        if given is not tuned:
-            hooks.enter_context(watching(given, hear, only))
+    with watching_network(torch_network(subject), hear, only):
         yield
 
 

@@ -32,6 +32,7 @@ class Apgd(GradientAttack):
     """Gradient ascent that sets its own step size, within epsilon, in units of 1/255."""
 
     name = "apgd"
+    linked_strengths = True
     outdoes: ClassVar[tuple[str, ...]] = ("fgsm", "pgd", "square")
 
     steps: PositiveInt = 100
@@ -78,6 +79,7 @@ class Auto(Calibrated):
 
     name = "auto"
     adversarial = True
+    linked_strengths = True
     outdoes: ClassVar[tuple[str, ...]] = ("fgsm", "pgd", "apgd", "square")
     advice: ClassVar[str] = "Give its `members` more `steps` or `queries`."
 
