@@ -53,7 +53,7 @@ class Feed:
         frames = (self._epoch[at] for order in epochs for at in order)
         draws = enumerate(frames, 1 + step * self.batch_size)
         pool = ThreadPoolExecutor(self.workers)
-        jobs = (pool.submit(self._visit, lesson, *frame, draw) for draw, frame in draws)
+        jobs = (pool.submit(self._visit, lesson, plan, at, draw) for draw, (plan, at) in draws)
         try:
             ahead = deque(islice(jobs, self.batch_size + self.workers))
             for job in jobs:
