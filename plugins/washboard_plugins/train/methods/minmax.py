@@ -24,7 +24,7 @@ class MinMax(Method):
 
     name = "minmax"
 
-    rounds: PositiveInt = Field(40, description="How often the worst levels are chosen.")
+    rounds: PositiveInt = Field(24, description="How often the worst levels are chosen.")
     reuse: PositiveInt = Field(2, description="How many batches each perturbed image serves.")
     clean_rounds: NonNegativeInt = Field(
         4, description="The limit of the second stage, which has 4% of the steps. 0 leaves it out."
