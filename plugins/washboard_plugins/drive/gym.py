@@ -1,6 +1,7 @@
 """Any Gymnasium environment with a camera, through an adapter."""
 
 import math
+import threading
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 import washboard as wb
 from washboard import tools
 from washboard_plugins.drive.simulator import ONE_CAR, Car, Episode, Simulator
+
+# Environments take turns, because pygame, which draws many of them, is not safe on two threads.
+_ONE_STEP = threading.Lock()
 
 
 class Gymnasium(Simulator):
@@ -85,7 +89,7 @@ class EnvironmentCar(Car):
         except gymnasium.error.Error as error:
             raise wb.InputError(f"Gymnasium cannot make {keys.id}: {error}") from error
         self._course, self._frame = course, 0
-        with ExitStack() as on_failure:
+        with ExitStack() as on_failure, _ONE_STEP:
             on_failure.callback(self.close)
             observation, info = self._env.reset(seed=course.seed)
             self._adapter = course.adapter(self._env, **keys.adapter_args)
@@ -98,7 +102,9 @@ class EnvironmentCar(Car):
         return wb.Scene(f"{name}, frame {self._frame}", self._image, camera=camera)
 
     def steer(self, angle: float) -> None:
-        observation, _, terminated, truncated, info = self._env.step(self._adapter.action(angle))
+        action = self._adapter.action(angle)
+        with _ONE_STEP:
+            observation, _, terminated, truncated, info = self._env.step(action)
         self._frame += 1
         self.seconds = self._frame / self._adapter.fps
         self._observe(observation, info)
